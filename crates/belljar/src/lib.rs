@@ -1,0 +1,1 @@
+//! Sandboxes for AI agents: commands, processes, files and more, without root.

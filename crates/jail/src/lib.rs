@@ -1,0 +1,1 @@
+//! The kernel mechanisms behind Belljar's sandboxes.

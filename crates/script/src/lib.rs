@@ -1,0 +1,1 @@
+//! Code Mode's engine: TypeScript in, tool calls out.

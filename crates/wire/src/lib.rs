@@ -1,0 +1,1 @@
+//! The messages and framing that Belljar's host and guest share.
