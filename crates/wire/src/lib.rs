@@ -1,1 +1,33 @@
-//! The messages and framing that Belljar's host and guest share.
+//! What Belljar's host and guest share: messages, framing, outcomes, errors and file transfer.
+//!
+//! One call is one Unix stream. The caller sends a [`Request`] and waits for the first reply
+//! before it sends anything else; closing the stream cancels the call.
+
+mod atomic_file;
+pub mod blocking;
+mod call;
+mod capability;
+mod command;
+mod connection;
+pub mod descriptors;
+mod error;
+mod files;
+mod frame;
+mod launch;
+mod os_text;
+mod outcome;
+mod signal;
+pub mod tree;
+
+pub use atomic_file::AtomicFile;
+pub use call::{Call, LogEvent, LogQuery, Request, Usage, VERSION};
+pub use capability::Capability;
+pub use command::{CommandSpec, Input, Restart, Rlimits, Stream, TerminalSize};
+pub use connection::{Connection, Reader, Writer};
+pub use error::{Error, ErrorCode, Result};
+pub use files::{FileCall, FileKind, Metadata};
+pub use frame::{CHUNK, Frame, Kind, header};
+pub use launch::{Confinement, GuestConfig, Launch, LogLimits, Ready, Seed};
+pub use os_text::OsText;
+pub use outcome::{Limit, Outcome, ProcessInfo, State};
+pub use signal::{signal_name, signal_number};

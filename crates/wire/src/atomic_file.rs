@@ -1,0 +1,132 @@
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, MemfdFlags, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+
+/// A file that appears whole or not at all. It replaces a link at its name, never the link's
+/// target. Dropped without a commit, it leaves nothing.
+#[derive(Debug)]
+pub struct AtomicFile {
+    file: File,
+    directory: OwnedFd,
+    name: OsString,
+    staging: Staging,
+}
+
+#[derive(Debug)]
+enum Staging {
+    /// Without a name, so that even SIGKILL leaves nothing behind.
+    Unnamed,
+    Named(String),
+    /// The folder takes no new files, but the file itself can be written.
+    Memory,
+}
+
+const WRITE: OFlags = OFlags::WRONLY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const DEFAULT_MODE: Mode = Mode::from_raw_mode(0o666);
+
+impl AtomicFile {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Self::create_in(fs::open(parent.unwrap_or(Path::new(".")), flags, Mode::empty())?, name)
+    }
+
+    pub fn create_in(directory: impl AsFd, name: &OsStr) -> io::Result<Self> {
+        let directory = directory.as_fd().try_clone_to_owned()?;
+        let unnamed = OFlags::RDWR | OFlags::TMPFILE | OFlags::CLOEXEC;
+        let (file, staging) = match fs::openat(&directory, ".", unnamed, DEFAULT_MODE) {
+            Ok(file) => (file, Staging::Unnamed),
+            Err(Errno::ROFS | Errno::ACCESS) if is_writable(&directory, name) => {
+                (fs::memfd_create("staged", MemfdFlags::CLOEXEC)?, Staging::Memory)
+            }
+            Err(_) => {
+                let temporary = temporary_name()?;
+                let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let file = fs::openat(&directory, &temporary, flags, DEFAULT_MODE)?;
+                (file, Staging::Named(temporary))
+            }
+        };
+        Ok(Self { file: file.into(), directory, name: name.to_owned(), staging })
+    }
+
+    pub fn file(&mut self) -> &mut File {
+        &mut self.file
+    }
+
+    /// Sets the permission bits, never setuid or setgid.
+    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+        Ok(fs::fchmod(&self.file, Mode::from_raw_mode(mode & 0o777))?)
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.finish(RenameFlags::empty())
+    }
+
+    /// Fails with `AlreadyExists` if the name is taken.
+    pub fn commit_new(self) -> io::Result<()> {
+        self.finish(RenameFlags::NOREPLACE)
+    }
+
+    fn finish(mut self, flags: RenameFlags) -> io::Result<()> {
+        if let Staging::Unnamed = self.staging {
+            match self.link_as(&self.name) {
+                Err(Errno::EXIST) if flags.is_empty() => {}
+                linked => return Ok(linked?),
+            }
+            let temporary = temporary_name()?;
+            self.link_as(temporary.as_ref())?;
+            self.staging = Staging::Named(temporary);
+        }
+        match &self.staging {
+            Staging::Named(temporary) => {
+                let directory = &self.directory;
+                match fs::renameat_with(directory, temporary, directory, &self.name, flags) {
+                    Ok(()) => self.staging = Staging::Unnamed,
+                    // The file is a mount point.
+                    Err(Errno::BUSY) => self.overwrite_in_place()?,
+                    Err(cause) => return Err(cause.into()),
+                }
+            }
+            _ if flags.is_empty() => self.overwrite_in_place()?,
+            _ => return Err(io::ErrorKind::AlreadyExists.into()),
+        }
+        Ok(())
+    }
+
+    fn link_as(&self, name: &OsStr) -> rustix::io::Result<()> {
+        let unnamed = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        fs::linkat(fs::CWD, unnamed, &self.directory, name, AtFlags::SYMLINK_FOLLOW)
+    }
+
+    fn overwrite_in_place(&mut self) -> io::Result<()> {
+        let target = fs::openat(&self.directory, &self.name, WRITE, Mode::empty())?;
+        let mut target = File::from(target);
+        self.file.rewind()?;
+        let length = io::copy(&mut self.file, &mut target)?;
+        target.set_len(length)
+    }
+}
+
+impl Drop for AtomicFile {
+    fn drop(&mut self) {
+        if let Staging::Named(temporary) = &self.staging {
+            let _ = fs::unlinkat(&self.directory, temporary, AtFlags::empty());
+        }
+    }
+}
+
+fn is_writable(directory: &OwnedFd, name: &OsStr) -> bool {
+    fs::openat(directory, name, WRITE | OFlags::NONBLOCK, Mode::empty()).is_ok()
+}
+
+pub(crate) fn temporary_name() -> io::Result<String> {
+    let mut random = [0; 8];
+    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+    Ok(format!(".belljar-{:016x}", u64::from_ne_bytes(random)))
+}

@@ -1,0 +1,79 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CommandSpec, FileCall, Outcome, Stream, TerminalSize};
+
+/// Raised whenever a running guest of the version before could misread a call.
+pub const VERSION: u32 = 1;
+
+/// The first frame of every stream.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request<C> {
+    pub version: u32,
+    pub call: C,
+}
+
+/// What the guest can be asked. Each says what it answers; an error frame may replace any reply.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    /// The process's id; then data and stderr frames; then its `Outcome`. With `Input::Pipe` the
+    /// caller sends stdin as data frames and an end. Hanging up ends the process's tree.
+    Run(CommandSpec),
+    /// A `ProcessInfo`, once the program has started or failed to.
+    Spawn(CommandSpec),
+    /// `()`, then each `ProcessInfo`, oldest first, and an end.
+    List,
+    /// A `ProcessInfo`. Without an id, that of the newest process that has a log.
+    Status { id: Option<String> },
+    /// `()`, then the `Outcome` once the process has ended.
+    Wait { id: String },
+    /// `()`, then `LogEvent`s and data frames.
+    Logs(LogQuery),
+    /// `()`; the caller sends data frames and an end; then `()`.
+    Stdin { id: String, close: bool },
+    /// `()`, once the signal has been sent to the process's whole tree.
+    Signal { id: String, signal: i32 },
+    /// `()`; then `signal`, the grace period and SIGKILL; then the `Outcome`.
+    Cancel { id: String, signal: i32, grace: Option<Duration> },
+    /// `()`
+    Resize { id: String, size: TerminalSize },
+    /// A `Usage`.
+    Usage,
+    /// `()`, once every process has ended. The guest then exits.
+    Shutdown,
+    /// Served by a helper, with the workload's confinement.
+    File(FileCall),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogQuery {
+    pub id: String,
+    pub stream: Stream,
+    pub offset: u64,
+    /// Start no earlier than this many lines before the end.
+    pub tail_lines: Option<u64>,
+    pub follow: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogEvent {
+    /// The data frames that follow start at `offset`, after `dropped` bytes that the log lacks.
+    At { offset: u64, dropped: u64 },
+    /// The last frame. The outcome was true before the last data was read.
+    End(Outcome),
+}
+
+/// What a sandbox's processes use now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Memory in use: the cgroup's count under a memory limit, else the sum of resident sizes.
+    pub memory_bytes: u64,
+    /// CPU time that the living processes and their finished children have used.
+    pub cpu_ms: u64,
+    /// Processes and threads.
+    pub pids: u64,
+}

@@ -1,0 +1,87 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::OsText;
+
+/// A program to run, and how to supervise it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandSpec {
+    pub arguments: Vec<OsText>,
+    /// Runs the arguments with the sandbox's shell: bash, else sh.
+    pub shell: bool,
+    /// Added to the sandbox's environment.
+    pub environment: Vec<(OsText, OsText)>,
+    /// Relative to the workspace.
+    pub directory: Option<OsText>,
+    pub input: Input,
+    pub terminal: Option<TerminalSize>,
+    pub timeout: Option<Duration>,
+    pub grace: Option<Duration>,
+    pub rlimits: Rlimits,
+    /// Keeps a log and a record of a foreground command, as of a background process.
+    pub logged: bool,
+    /// Also logs [`Stream::Combined`].
+    pub combined_log: bool,
+    /// The id to use in place of the next free one.
+    pub id: Option<String>,
+    pub restart: Restart,
+    /// Does not keep the sandbox from its idle timeout.
+    pub lets_sandbox_idle: bool,
+    /// The caller's own text, kept in the process's record.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    #[default]
+    Closed,
+    Pipe,
+    /// A file inside the sandbox, read from its start at each restart.
+    File(OsText),
+}
+
+/// When the sandbox starts a program again after it has ended by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Restart {
+    /// It runs once.
+    #[default]
+    Never,
+    /// After any end but exit code 0.
+    OnFailure,
+    /// After any end.
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rlimits {
+    pub cpu_seconds: Option<u64>,
+    pub address_space: Option<u64>,
+    pub file_size: Option<u64>,
+    pub open_files: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TerminalSize {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+/// One of a process's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stream {
+    /// Standard output, and everything that a program with a terminal prints.
+    Stdout,
+    /// Standard error.
+    Stderr,
+    /// Both in the order that they came; only Belljar's own features log it.
+    #[doc(hidden)]
+    Combined,
+}

@@ -1,0 +1,73 @@
+//! How the keeper starts a guest.
+//!
+//! The launcher's stdin is the *tether*, a Unix stream. The keeper sends one byte that carries the
+//! listener and the lock of a lasting sandbox, then a [`Launch`]; the answer is [`Ready`] or an
+//! error. After that each byte carries the stream of a new call, and EOF ends the sandbox.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::OsText;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Launch<Plan> {
+    /// Without one, the guest runs on the host as the caller.
+    pub jail: Option<Plan>,
+    /// The host folder for logs and outcomes. Without one they are kept in memory.
+    pub records: Option<PathBuf>,
+    pub guest: GuestConfig,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GuestConfig {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    pub environment: Vec<(OsText, OsText)>,
+    pub seeds: Vec<Seed>,
+    pub confinement: Confinement,
+    pub idle_timeout: Option<Duration>,
+    pub ttl: Option<Duration>,
+    pub log_limits: LogLimits,
+}
+
+/// A default that the guest puts in the home folder unless something is there already.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seed {
+    File { path: PathBuf, text: String },
+    Link { path: PathBuf, target: PathBuf },
+}
+
+/// What the guest itself must hold calls to, where no kernel mechanism does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confinement {
+    #[default]
+    None,
+    /// File calls within the workspace, and no programs.
+    Workspace { read_only: bool },
+    /// Only looking at the records of a stopped sandbox.
+    Records,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LogLimits {
+    pub stream_bytes: u64,
+    pub total_bytes: u64,
+    pub finished_processes: usize,
+}
+
+impl Default for LogLimits {
+    fn default() -> Self {
+        Self { stream_bytes: 64 << 20, total_bytes: 1 << 30, finished_processes: 1000 }
+    }
+}
+
+/// The guest is serving. It says which optional protections the kernel really gave it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Ready {
+    pub landlock_files: bool,
+    pub landlock_abstract_sockets: bool,
+}
