@@ -1,1 +1,23 @@
-//! The kernel mechanisms behind Belljar's sandboxes.
+//! The kernel mechanisms behind a sandbox: namespaces, mounts, cgroups, filters and forks.
+//!
+//! This is the only crate with unsafe code. What goes into a sandbox is decided elsewhere, as a
+//! [`Plan`]; [`enter`] carries it out.
+
+#![allow(unsafe_code)]
+
+pub mod cgroup;
+mod enter;
+mod error;
+mod identity;
+pub mod landlock;
+mod loopback;
+mod mounts;
+mod plan;
+mod privileges;
+pub mod process;
+mod seccomp;
+mod sys;
+
+pub use enter::{Inside, Outside, Side, enter};
+pub use error::{Error, Mechanism};
+pub use plan::{Access, Mount, Plan, Source};

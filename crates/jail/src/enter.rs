@@ -1,0 +1,96 @@
+//! The order in which a jail is built.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use crate::cgroup::{Cgroups, Workload};
+use crate::error::{Result, Step};
+use crate::identity::{Caller, Owner};
+use crate::landlock::{self, Enforced, Fence};
+use crate::mounts::{self, Sources};
+use crate::process::{exit_now, fork_into};
+use crate::{Plan, loopback, privileges, seccomp};
+
+const NAMESPACES: i32 = libc::CLONE_NEWUSER
+    | libc::CLONE_NEWNS
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUTS
+    | libc::CLONE_NEWCGROUP;
+
+/// [`enter`] returns twice, as `fork` does.
+pub enum Side {
+    Outside(Outside),
+    /// The jail's first process. After an error it must do nothing but report it and exit.
+    Inside(Result<Inside>),
+}
+
+pub struct Outside {
+    pub guest: Pid,
+    /// Drop them once the guest has been reaped.
+    pub cgroups: Cgroups,
+}
+
+#[derive(Default)]
+pub struct Inside {
+    /// The storage's `processes` folder, which has no path inside.
+    pub records: Option<OwnedFd>,
+    pub workload: Workload,
+    pub landlock: Enforced,
+}
+
+/// Builds a jail around a new process. The caller must have one thread.
+pub fn enter(plan: &Plan) -> Result<Side> {
+    let caller = Caller::detect()?;
+    let (cgroups, workload) = Cgroups::create(&plan.limits)?;
+    // Only the host's root can map a mount, and the child will not be able to reach root's paths.
+    let sources = (caller == Caller::Root).then(|| Sources::open(plan)).transpose()?;
+    let (mapped, announce_mapped) = pipe_with(PipeFlags::CLOEXEC).step("make a pipe")?;
+
+    let Some(guest) = fork_into(NAMESPACES).step("create a user namespace")? else {
+        drop(announce_mapped);
+        cgroups.disown();
+        return Ok(Side::Inside(furnish(plan, caller, sources, mapped, workload)));
+    };
+    if let Some(sources) = sources {
+        let namespace = Owner::ROOT.map_onto_workload(guest).step("map the sandbox's user ids");
+        if let Err(error) = namespace.and_then(|namespace| sources.map_owners(namespace)) {
+            let _ = rustix::process::kill_process(guest, Signal::KILL);
+            let _ = rustix::process::waitpid(Some(guest), WaitOptions::empty());
+            return Err(error);
+        }
+    }
+    // This fails only if the child has failed, and the child says why.
+    let _ = rustix::io::write(announce_mapped, &[0]);
+    Ok(Side::Outside(Outside { guest, cgroups }))
+}
+
+fn furnish(
+    plan: &Plan,
+    caller: Caller,
+    sources: Option<Sources>,
+    mapped: OwnedFd,
+    workload: Workload,
+) -> Result<Inside> {
+    // First, because it is slow and needs no ids: the parent maps them meanwhile.
+    if !plan.shares_network {
+        loopback::isolate().step("create a network namespace")?;
+    }
+    if rustix::io::read(mapped, &mut [0]) != Ok(1) {
+        exit_now(1);
+    }
+    caller.assume().step("take an identity in the user namespace")?;
+    rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
+
+    let sources = sources.map_or_else(|| Sources::open(plan), Ok)?;
+    let built = mounts::build(plan, sources)?;
+
+    privileges::drop_all().step("drop privileges")?;
+    let writable: Vec<_> = built.writable.iter().chain(&built.records).map(AsFd::as_fd).collect();
+    let landlock = landlock::restrict(Fence::Writing, &writable).step("apply Landlock")?;
+    // Last, so that the filter need not permit the calls above.
+    seccomp::install(caller).step("install the seccomp filter")?;
+    Ok(Inside { records: built.records, workload, landlock })
+}

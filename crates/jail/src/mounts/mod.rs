@@ -1,0 +1,127 @@
+//! The sandbox's view of the filesystem.
+
+mod devices;
+mod proc;
+mod root;
+mod sources;
+mod stage;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::CWD;
+use rustix::io::Errno;
+use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags};
+
+use self::root::Root;
+pub(crate) use self::sources::Sources;
+use self::stage::Stage;
+use crate::error::{Error, Mechanism, Result, Step};
+use crate::{Mount, Plan, Source};
+
+const WRITABLE: MountAttrFlags =
+    MountAttrFlags::MOUNT_ATTR_NOSUID.union(MountAttrFlags::MOUNT_ATTR_NODEV);
+const READ_ONLY: MountAttrFlags = WRITABLE.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
+
+pub(crate) struct Built {
+    /// The top of everything that the workload may write.
+    pub writable: Vec<OwnedFd>,
+    pub records: Option<OwnedFd>,
+}
+
+/// Builds the plan's root folder and moves this process into it.
+pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
+    let private = mount::MountPropagationFlags::PRIVATE | mount::MountPropagationFlags::REC;
+    mount::mount_change("/", private).step("detach from the host's mounts")?;
+    // The modes below are meant exactly.
+    let umask = rustix::process::umask(rustix::fs::Mode::empty());
+
+    let host_devices = devices::open().step("open the host's devices")?;
+    let mut stage = Stage::new(sources.take_storage()).step("mount a tmpfs")?;
+    let root = Root::new(&stage).step("mount the root folder")?;
+    let mut writable = vec![
+        devices::mount(&root, &stage, host_devices).step("mount /dev")?,
+        proc::mount(&root, &stage, plan.shares_network).step("mount /proc")?,
+    ];
+    for (index, entry) in plan.mounts.iter().enumerate() {
+        let mounted = place(entry, sources.take(index), &root, &mut stage)
+            .map_err(|cause| mount_error("mount", &entry.target, cause))?;
+        writable.extend(mounted.filter(|_| entry.is_writable()));
+    }
+    let records = plan.storage.is_some().then(|| stage.private(Path::new("processes"), 0o700));
+    let records = records.transpose().step("open the process records")?;
+
+    root.pivot().step("enter the root folder")?;
+    rustix::process::umask(umask);
+    Ok(Built { writable, records })
+}
+
+fn place(
+    entry: &Mount,
+    host: Option<OwnedFd>,
+    root: &Root,
+    stage: &mut Stage,
+) -> io::Result<Option<OwnedFd>> {
+    let target = entry.target.as_path();
+    match &entry.source {
+        Source::Host { .. } => return root.attach(host.ok_or(Errno::BADF)?, target).map(Some),
+        Source::Private { name, mode } => {
+            return root.attach(stage.private(name, *mode)?, target).map(Some);
+        }
+        Source::Link(destination) => root.link(target, destination)?,
+        Source::Text(text) => match root.attach(stage.text(text)?, target) {
+            Err(cause) if cause.kind() == io::ErrorKind::ReadOnlyFilesystem => {}
+            result => drop(result?),
+        },
+        Source::Pin => root.rebind(target, WRITABLE)?,
+        Source::Seal => root.rebind(target, READ_ONLY)?,
+        Source::Mask => root.mask(target, stage)?,
+    }
+    Ok(None)
+}
+
+fn mount_error(operation: &str, path: &Path, cause: impl Into<io::Error>) -> Error {
+    Error::new(Mechanism::Mount, format!("{operation} {}", path.display()), cause)
+}
+
+/// A new, detached instance of a filesystem.
+fn instantiate(
+    filesystem: &str,
+    options: &[(&str, &str)],
+    flags: MountAttrFlags,
+) -> io::Result<OwnedFd> {
+    let context = mount::fsopen(filesystem, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    for &(key, value) in [("source", filesystem)].iter().chain(options) {
+        mount::fsconfig_set_string(&context, key, value)?;
+    }
+    mount::fsconfig_create(&context)?;
+    Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags)?)
+}
+
+/// A detached copy of the mounts at `path`, which may be empty. A link there is not followed.
+fn clone_tree(folder: impl AsFd, path: impl AsRef<Path>) -> io::Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_EMPTY_PATH
+        | OpenTreeFlags::AT_RECURSIVE
+        | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
+    Ok(mount::open_tree(folder, path.as_ref(), flags)?)
+}
+
+/// Attaches `tree` at `path`, which may be empty. A link there is covered, not followed.
+fn attach_at(tree: impl AsFd, folder: impl AsFd, path: impl AsRef<Path>) -> io::Result<()> {
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(tree, "", folder, path.as_ref(), flags)?)
+}
+
+/// Opens a host path of which no part is a link.
+fn open_without_links(path: &Path) -> rustix::io::Result<OwnedFd> {
+    use rustix::fs::{Mode, OFlags, ResolveFlags};
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
+fn is_folder(file: impl AsFd) -> io::Result<bool> {
+    Ok(rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode).is_dir())
+}

@@ -1,0 +1,109 @@
+//! The new root folder. Every path is resolved as the workload would resolve it, so a link that it
+//! left in its home cannot lead the set-up out to the host.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::mount::{MountAttrFlags, UnmountFlags};
+
+use super::stage::Stage;
+use super::{READ_ONLY, attach_at, clone_tree, is_folder};
+use crate::sys::{Depth, restrict_mount};
+
+const FOLDER_MODE: Mode = Mode::from_raw_mode(0o755);
+
+pub(super) struct Root(OwnedFd);
+
+impl Root {
+    pub fn new(stage: &Stage) -> io::Result<Self> {
+        let tree = stage.folder(Path::new("skeleton"), FOLDER_MODE.bits())?;
+        stage.hold(&tree, "root")?;
+        Ok(Self(tree))
+    }
+
+    /// Mounts `tree` at `target`, which is made if it is missing.
+    pub fn attach(&self, tree: OwnedFd, target: &Path) -> io::Result<OwnedFd> {
+        if is_folder(&tree)? {
+            attach_at(&tree, self.folder(target)?, "")?;
+            return Ok(tree);
+        }
+        let (parent, name) = self.parent(target)?;
+        let kind = rustix::fs::FileType::RegularFile;
+        match rustix::fs::mknodat(&parent, name, kind, Mode::RUSR | Mode::WUSR, 0) {
+            Ok(()) | Err(Errno::EXIST) => attach_at(&tree, parent, name).map(|()| tree),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    pub fn link(&self, target: &Path, destination: &Path) -> io::Result<()> {
+        let (parent, name) = self.parent(target)?;
+        match rustix::fs::symlinkat(destination, parent, name) {
+            Ok(()) | Err(Errno::EXIST) => Ok(()),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    /// Mounts `target` on itself, if it exists.
+    pub fn rebind(&self, target: &Path, flags: MountAttrFlags) -> io::Result<()> {
+        let Some(place) = self.existing(target)? else { return Ok(()) };
+        let tree = clone_tree(&place, "")?;
+        restrict_mount(&tree, Depth::Tree, flags)?;
+        attach_at(tree, place, "")
+    }
+
+    /// Covers `target`, if it exists.
+    pub fn mask(&self, target: &Path, stage: &Stage) -> io::Result<()> {
+        let Some(place) = self.existing(target)? else { return Ok(()) };
+        attach_at(stage.closed(is_folder(&place)?)?, place, "")
+    }
+
+    /// Opens a folder, making it and its parents if need be.
+    pub fn folder(&self, path: &Path) -> io::Result<OwnedFd> {
+        match self.open(path, OFlags::DIRECTORY) {
+            Err(Errno::NOENT) => {
+                let (parent, name) = self.parent(path)?;
+                rustix::fs::mkdirat(parent, name, FOLDER_MODE)?;
+                Ok(self.open(path, OFlags::DIRECTORY)?)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    pub fn pivot(self) -> io::Result<()> {
+        restrict_mount(&self.0, Depth::Top, READ_ONLY)?;
+        rustix::process::fchdir(&self.0)?;
+        // This stacks the old root on the new one, so it needs no folder of its own.
+        rustix::process::pivot_root(".", ".")?;
+        rustix::mount::unmount(".", UnmountFlags::DETACH)?;
+        Ok(rustix::process::chdir("/")?)
+    }
+
+    fn existing(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
+        match self.open(path, OFlags::NOFOLLOW) {
+            // The workload cannot reach it either.
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => Ok(None),
+            result => Ok(Some(result?)),
+        }
+    }
+
+    fn parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        Ok((self.folder(parent)?, name))
+    }
+
+    fn open(&self, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+        let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
+        let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+        loop {
+            // A rename or mount anywhere on the host makes the kernel give up on a `..`.
+            match rustix::fs::openat2(&self.0, path, flags, Mode::empty(), resolve) {
+                Err(Errno::AGAIN) => {}
+                result => return result,
+            }
+        }
+    }
+}

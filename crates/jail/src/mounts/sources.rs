@@ -1,0 +1,88 @@
+//! Host paths, held as detached mounts while the host's root is still in reach.
+
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use super::{READ_ONLY, WRITABLE, clone_tree, mount_error, open_without_links};
+use crate::error::{Result, Step};
+use crate::identity::Owner;
+use crate::sys::{Depth, map_mount, restrict_mount};
+use crate::{Access, Plan, Source};
+
+pub(crate) struct Sources {
+    /// One for each mount of the plan.
+    mounts: Vec<Option<Opened>>,
+    storage: Option<Opened>,
+}
+
+struct Opened {
+    tree: OwnedFd,
+    path: PathBuf,
+    access: Access,
+}
+
+impl Sources {
+    pub fn open(plan: &Plan) -> Result<Self> {
+        let mounts = plan.mounts.iter().map(|mount| match &mount.source {
+            Source::Host { path, access } => Opened::new(path, *access).map(Some),
+            _ => Ok(None),
+        });
+        let storage = plan.storage.as_deref().map(|path| Opened::new(path, Access::Write));
+        Ok(Self { mounts: mounts.collect::<Result<_>>()?, storage: storage.transpose()? })
+    }
+
+    /// Makes the workload the owner of the paths that root has given it.
+    pub fn map_owners(&self, sandbox_namespace: OwnedFd) -> Result<()> {
+        let mut mappings = vec![(Owner::ROOT, sandbox_namespace)];
+        let given = self.mounts.iter().chain([&self.storage]).flatten();
+        for source in given.filter(|source| source.access != Access::System) {
+            let stat = rustix::fs::fstat(&source.tree).step("find a mount's owner")?;
+            let owner = Owner { user: stat.st_uid, group: stat.st_gid };
+            let known = mappings.iter().position(|(known, _)| *known == owner);
+            if known.is_none() {
+                mappings.push((owner, owner.mapping().step("map a mount's owner")?));
+            }
+            source.map(&mappings[known.unwrap_or(mappings.len() - 1)].1)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn take(&mut self, index: usize) -> Option<OwnedFd> {
+        self.mounts[index].take().map(|source| source.tree)
+    }
+
+    pub(super) fn take_storage(&mut self) -> Option<OwnedFd> {
+        self.storage.take().map(|source| source.tree)
+    }
+}
+
+impl Opened {
+    fn new(path: &Path, access: Access) -> Result<Self> {
+        let location = open_without_links(path).map_err(|cause| match cause {
+            Errno::LOOP => mount_error("mount", path, std::io::Error::other("it is now a link"))
+                .with_fix("a sandbox could have made that link; put the real path back"),
+            _ => mount_error("mount", path, cause),
+        })?;
+        let tree = clone_tree(location, "").step("copy a mount")?;
+        let flags = if access == Access::Write { WRITABLE } else { READ_ONLY };
+        restrict_mount(&tree, Depth::Tree, flags).step("restrict a mount")?;
+        Ok(Self { tree, path: path.to_owned(), access })
+    }
+
+    fn map(&self, mapping: &OwnedFd) -> Result<()> {
+        // What stays unmapped is seen with a stranger's rights, which are never more.
+        let mapped = map_mount(&self.tree, Depth::Tree, mapping)
+            .or_else(|_| map_mount(&self.tree, Depth::Top, mapping));
+        match mapped {
+            Err(cause) if self.access == Access::Write => {
+                Err(mount_error("make an idmapped mount of", &self.path, cause).with_fix(
+                    "root's sandboxes can write only to filesystems that can be idmapped, such as \
+                     ext4, XFS and Btrfs; use one of those, or run as an ordinary user",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}

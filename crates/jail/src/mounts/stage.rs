@@ -1,0 +1,72 @@
+//! A scratch tmpfs that the sandbox's own files are made on. Only parts of it are shown inside.
+
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
+use rustix::io::Errno;
+
+use super::{READ_ONLY, WRITABLE, attach_at, clone_tree, instantiate};
+use crate::sys::{Depth, restrict_mount};
+
+/// Older kernels clone only attached mounts. This folder exists everywhere, and covering it hides
+/// nothing that is still needed.
+const PLACE: &str = "/dev";
+
+pub(super) struct Stage {
+    top: OwnedFd,
+    texts: usize,
+}
+
+impl Stage {
+    pub fn new(storage: Option<OwnedFd>) -> io::Result<Self> {
+        let top = instantiate("tmpfs", &[("mode", "755")], WRITABLE)?;
+        attach_at(&top, CWD, PLACE)?;
+        mkdirat(&top, "storage", Mode::RWXU)?;
+        if let Some(storage) = storage {
+            attach_at(storage, &top, "storage")?;
+        }
+        mkdirat(&top, "closed-folder", Mode::empty())?;
+        openat(&top, "closed-file", OFlags::CREATE | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { top, texts: 0 })
+    }
+
+    /// A mount of a folder in memory, or in the storage if `name` lies under `storage`.
+    pub fn folder(&self, name: &Path, mode: u32) -> io::Result<OwnedFd> {
+        match mkdirat(&self.top, name, Mode::from_raw_mode(mode)) {
+            Ok(()) | Err(Errno::EXIST) => clone_tree(&self.top, name),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    pub fn private(&self, name: &Path, mode: u32) -> io::Result<OwnedFd> {
+        self.folder(&Path::new("storage").join(name), mode)
+    }
+
+    pub fn text(&mut self, text: &str) -> io::Result<OwnedFd> {
+        self.texts += 1;
+        let name = format!("text-{}", self.texts);
+        let flags = OFlags::CREATE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = openat(&self.top, &name, flags, Mode::from_raw_mode(0o644))?;
+        std::fs::File::from(file).write_all(text.as_bytes())?;
+        self.read_only(&name)
+    }
+
+    /// A mount of a file or folder that has no permissions and cannot be given any.
+    pub fn closed(&self, is_folder: bool) -> io::Result<OwnedFd> {
+        self.read_only(if is_folder { "closed-folder" } else { "closed-file" })
+    }
+
+    /// Puts `tree` on the stage, so that other mounts can be attached to it.
+    pub fn hold(&self, tree: &OwnedFd, name: &str) -> io::Result<()> {
+        mkdirat(&self.top, name, Mode::RWXU)?;
+        attach_at(tree, &self.top, name)
+    }
+
+    fn read_only(&self, name: &str) -> io::Result<OwnedFd> {
+        let tree = clone_tree(&self.top, name)?;
+        restrict_mount(&tree, Depth::Top, READ_ONLY)?;
+        Ok(tree)
+    }
+}

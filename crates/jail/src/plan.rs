@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cgroup::Limits;
+
+/// All that a jail holds beside its own `/dev` and `/proc`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub hostname: String,
+    /// Mounted in this order, so a folder comes before what lies in it.
+    pub mounts: Vec<Mount>,
+    pub shares_network: bool,
+    /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
+    pub storage: Option<PathBuf>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    pub target: PathBuf,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    /// A host file or folder. No part of its path may be a link.
+    Host { path: PathBuf, access: Access },
+    /// A writable folder in the storage, made with `mode` if it is missing.
+    Private { name: PathBuf, mode: u32 },
+    /// A symbolic link.
+    Link(PathBuf),
+    /// A read-only file. It is left out where a read-only folder has no file for it to cover.
+    Text(String),
+    /// What is at the target already, but it cannot be renamed or removed.
+    Pin,
+    /// What is at the target already, but read-only.
+    Seal,
+    /// Covers what is at the target with something that cannot be opened.
+    Mask,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    /// Read-only, and never with the rights of root.
+    System,
+    /// Read-only, with the rights of its owner if the caller is root.
+    Read,
+    /// Writable, with the rights of its owner if the caller is root.
+    Write,
+}
+
+impl Mount {
+    pub fn new(target: impl Into<PathBuf>, source: Source) -> Self {
+        Self { target: target.into(), source }
+    }
+
+    /// A host path, at the same path inside.
+    pub fn host(path: impl Into<PathBuf>, access: Access) -> Self {
+        let path = path.into();
+        Self { target: path.clone(), source: Source::Host { path, access } }
+    }
+
+    pub fn is_writable(&self) -> bool {
+        matches!(self.source, Source::Host { access: Access::Write, .. } | Source::Private { .. })
+    }
+}

@@ -1,0 +1,12 @@
+//! Forking, spawning, signals and waiting, for single-threaded supervisors.
+
+mod fork;
+mod signals;
+mod spawn;
+mod wait;
+
+pub(crate) use fork::fork_into;
+pub use fork::{close_inherited, exit_now, fork, fork_helper};
+pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};
+pub use spawn::{Program, spawn};
+pub use wait::{Exit, Waited, wait_any};

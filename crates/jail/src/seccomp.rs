@@ -1,0 +1,104 @@
+//! The system calls that a workload may not make.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
+    SeccompFilter, SeccompRule, sock_filter,
+};
+
+use crate::identity::Caller;
+
+/// Parts of the kernel that ordinary work does not need and that exploits favour. Calls that only
+/// work with a capability are not listed: the workload has none, and no way to get one.
+const REFUSED: &[i64] = &[
+    libc::SYS_io_uring_setup,
+    libc::SYS_io_uring_enter,
+    libc::SYS_io_uring_register,
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_userfaultfd,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    libc::SYS_keyctl,
+    libc::SYS_init_module,
+    libc::SYS_finit_module,
+    libc::SYS_delete_module,
+    libc::SYS_syslog,
+    libc::SYS_setns,
+    libc::SYS_open_by_handle_at,
+];
+
+const SYS_FCHMODAT2: i64 = 452;
+
+/// Calls that set a file's mode, and which argument holds it.
+const MODE_SETTERS: &[(i64, u8)] = &[
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chmod, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_creat, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_mknod, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 2),
+    (libc::SYS_fchmod, 1),
+    (libc::SYS_fchmodat, 2),
+    (SYS_FCHMODAT2, 2),
+    (libc::SYS_mknodat, 2),
+    (libc::SYS_openat, 3),
+];
+
+pub(crate) fn install(caller: Caller) -> io::Result<()> {
+    let mut program = absent_calls(caller);
+    program.extend(refused_calls(caller).map_err(io::Error::other)?);
+    seccompiler::apply_filter(&program).map_err(io::Error::other)
+}
+
+fn refused_calls(caller: Caller) -> Result<BpfProgram, BackendError> {
+    let rule = |argument, comparison, value| {
+        let length = SeccompCmpArgLen::Dword;
+        SeccompRule::new(vec![SeccompCondition::new(argument, length, comparison, value)?])
+    };
+    let is = |argument, value| rule(argument, SeccompCmpOp::Eq, value);
+    let has = |argument, bit| rule(argument, SeccompCmpOp::MaskedEq(bit), bit);
+
+    let mut rules: BTreeMap<_, _> = REFUSED.iter().map(|&call| (call, Vec::new())).collect();
+    for call in [libc::SYS_clone, libc::SYS_unshare] {
+        rules.insert(call, vec![has(0, libc::CLONE_NEWUSER as u64)?]);
+    }
+    rules.insert(libc::SYS_ioctl, vec![is(1, libc::TIOCSTI as _)?, is(1, libc::TIOCLINUX as _)?]);
+    // Sockets to a hypervisor pass through a network namespace.
+    rules.insert(libc::SYS_socket, vec![is(0, libc::AF_VSOCK as u64)?]);
+    // The guest has the workload's user id, which is enough to lower its limits.
+    rules.insert(libc::SYS_prlimit64, vec![is(0, 1)?]);
+    if caller == Caller::Root {
+        // Files on a mapped mount are really root's, and the host does not see them as `nosuid`.
+        for &(call, mode) in MODE_SETTERS {
+            let bits = vec![has(mode, libc::S_ISUID.into())?, has(mode, libc::S_ISGID.into())?];
+            rules.insert(call, bits);
+        }
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let architecture = std::env::consts::ARCH.try_into()?;
+    // seccompiler begins by ending a process that uses another architecture's calls.
+    SeccompFilter::new(rules, SeccompAction::Allow, refuse, architecture)?.try_into()
+}
+
+/// Answers `ENOSYS`, so that libraries fall back, to calls whose flags a filter cannot read, and to
+/// the x32 calls, which share the native architecture's tag.
+fn absent_calls(caller: Caller) -> BpfProgram {
+    const X32_BIT: u32 = 0x4000_0000;
+    let instruction = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let absent = instruction(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0);
+
+    let mut tests = vec![(libc::BPF_JGE, X32_BIT), (libc::BPF_JEQ, libc::SYS_clone3 as u32)];
+    if caller == Caller::Root {
+        tests.push((libc::BPF_JEQ, libc::SYS_openat2 as u32));
+    }
+    let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    for (test, number) in tests {
+        program.extend([instruction(libc::BPF_JMP | test, number, 1), absent.clone()]);
+    }
+    program
+}
