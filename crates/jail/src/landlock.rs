@@ -58,8 +58,8 @@ fn enforce(
     }
     let mut ruleset = ruleset.create()?;
     for &path in allowed {
-        let is_folder =
-            rustix::fs::fstat(path).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+        let is_folder = rustix::fs::fstat(path)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
         let access = if is_folder { fenced } else { fenced & AccessFs::from_file(files) };
         ruleset = ruleset.add_rule(PathBeneath::new(path, access))?;
     }

@@ -8,7 +8,8 @@ use super::{CPU_PERIOD_MICROSECONDS, Cgroups, Hierarchies, Limit, Limits, Worklo
 use crate::error::Result;
 
 const PARENT_VARIABLE: &str = "BELLJAR_CGROUP";
-const FIX: &str = "log in under systemd, or name a cgroup that is delegated to you in BELLJAR_CGROUP";
+const FIX: &str =
+    "log in under systemd, or name a cgroup that is delegated to you in BELLJAR_CGROUP";
 
 /// What a launcher with limits needs of the caller's environment.
 pub const LAUNCHER_VARIABLES: [&str; 3] =
@@ -40,7 +41,9 @@ pub(super) fn apply(
     let parent = find_parent(first, hierarchies).map_err(|error| error.with_fix(FIX))?;
     for &limit in limits {
         let enable = format!("+{}", limit.controller());
-        limit.write(&parent, "cgroup.subtree_control", enable).map_err(|error| error.with_fix(FIX))?;
+        limit
+            .write(&parent, "cgroup.subtree_control", enable)
+            .map_err(|error| error.with_fix(FIX))?;
     }
     let folder = cgroups.make(first, &parent).map_err(|error| error.with_fix(FIX))?;
     for &limit in limits {

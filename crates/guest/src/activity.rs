@@ -1,0 +1,49 @@
+//! A count of the things under way, which can be awaited without polling.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+#[derive(Default)]
+pub struct Activity {
+    under_way: Cell<usize>,
+    changed: Notify,
+}
+
+/// Counts as activity until it is dropped.
+pub struct Busy(Rc<Activity>);
+
+impl Activity {
+    pub fn begin(self: &Rc<Self>) -> Busy {
+        self.set(self.under_way.get() + 1);
+        Busy(self.clone())
+    }
+
+    pub async fn idle(&self) {
+        while self.under_way.get() > 0 {
+            self.changed.notified().await;
+        }
+    }
+
+    pub async fn idle_for(&self, period: Duration) {
+        loop {
+            self.idle().await;
+            if tokio::time::timeout(period, self.changed.notified()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn set(&self, count: usize) {
+        self.under_way.set(count);
+        self.changed.notify_waiters();
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.set(self.0.under_way.get() - 1);
+    }
+}

@@ -1,0 +1,158 @@
+//! File calls. They run in a helper, so the kernel gives them exactly the workload's rights.
+
+mod scope;
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use belljar_wire::blocking::Connection;
+use belljar_wire::{AtomicFile, Error, ErrorCode, FileCall, Metadata, OsText, Result, tree};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+pub use self::scope::{Access, Scope};
+
+pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
+    match call {
+        FileCall::Read { path, offset } => {
+            read(&scope.resolve(&path, Access::Read)?, offset, caller)
+        }
+        FileCall::Write { path, mode, overwrite } => {
+            write(&scope.resolve(&path, Access::Write)?, mode, overwrite, caller)
+        }
+        FileCall::Stat { path, follow: true } => {
+            caller.send(&stat(&scope.resolve(&path, Access::Read)?)?)
+        }
+        FileCall::Stat { path, .. } => caller.send(&stat(&scope.entry(&path, Access::Read)?)?),
+        FileCall::List { path } => list(&scope.resolve(&path, Access::Read)?, caller),
+        FileCall::MakeDirectory { path } => {
+            caller.send(&make_directory(&scope.resolve(&path, Access::Write)?)?)
+        }
+        FileCall::Rename { from, to } => {
+            let (from, to) = (scope.entry(&from, Access::Write)?, scope.entry(&to, Access::Write)?);
+            let operation = format!("rename {} to", from.display());
+            caller.send(&fs::rename(&from, &to).map_err(|cause| Error::io(&operation, &to, cause))?)
+        }
+        FileCall::Remove { path, recursive } => {
+            caller.send(&remove(&scope.entry(&path, Access::Write)?, recursive, scope)?)
+        }
+        FileCall::SendTree { path } => {
+            let path = scope.resolve(&path, Access::Read)?;
+            caller.queue(&stat(&path)?)?;
+            tree::send(caller, &path, &mut |_, _| true, &mut |_| {})
+        }
+        FileCall::ReceiveTree { path, name } => {
+            let mut path = scope.resolve(&path, Access::Write)?;
+            if let Some(name) = name.filter(|_| path.is_dir()) {
+                path = scope.entry(&OsText::from(&path.join(name.path())), Access::Write)?;
+            }
+            make_parents(&path)?;
+            caller.send(&())?;
+            tree::receive(caller, &path, &mut |_| {})?;
+            caller.send(&())
+        }
+    }
+}
+
+/// Opens a regular file. A pipe or a device could keep its reader for ever.
+pub fn open(path: &Path) -> Result<(File, fs::Metadata)> {
+    let failed = |cause| Error::io("read", path, cause);
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
+    let file = File::options().read(true).custom_flags(flags).open(path).map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    require_regular(&metadata).map_err(failed)?;
+    Ok((file, metadata))
+}
+
+/// Begins to replace the file at `path`, or to make it and its folders. It keeps its mode.
+pub fn replace(path: &Path) -> Result<AtomicFile> {
+    let failed = |cause| Error::io("write", path, cause);
+    let existing = fs::metadata(path).ok();
+    match &existing {
+        Some(existing) => {
+            require_regular(existing).map_err(failed)?;
+            // Replacing it would get round its permissions.
+            let writable = rustix::fs::access(path, rustix::fs::Access::WRITE_OK);
+            writable.map_err(|cause| failed(cause.into()))?;
+        }
+        None => make_parents(path)?,
+    }
+    let file = AtomicFile::create(path).map_err(failed)?;
+    existing.map(|existing| file.set_mode(existing.mode())).transpose().map_err(failed)?;
+    Ok(file)
+}
+
+fn require_regular(metadata: &fs::Metadata) -> io::Result<()> {
+    match metadata.file_type() {
+        kind if kind.is_file() => Ok(()),
+        kind if kind.is_dir() => Err(Errno::ISDIR.into()),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")),
+    }
+}
+
+fn read(path: &Path, offset: u64, caller: &mut Connection) -> Result<()> {
+    let failed = |cause| Error::io("read", path, cause);
+    let (mut file, metadata) = open(path)?;
+    file.seek(SeekFrom::Start(offset)).map_err(failed)?;
+    caller.queue(&Metadata::from(&metadata))?;
+    caller.queue_all(file, &mut |_| {}, failed)?;
+    caller.flush()
+}
+
+fn write(path: &Path, mode: Option<u32>, overwrite: bool, caller: &mut Connection) -> Result<()> {
+    let failed = |cause| Error::io("write", path, cause);
+    if !overwrite && path.exists() {
+        return Err(failed(Errno::EXIST.into()));
+    }
+    let mut file = replace(path)?;
+    mode.map(|mode| file.set_mode(mode)).transpose().map_err(failed)?;
+    caller.send(&())?;
+    while let Some(bytes) = caller.frame()?.data()? {
+        file.file().write_all(bytes).map_err(failed)?;
+    }
+    if overwrite { file.commit() } else { file.commit_new() }.map_err(failed)?;
+    caller.send(&())
+}
+
+fn stat(path: &Path) -> Result<Metadata> {
+    let metadata = fs::symlink_metadata(path).map_err(|cause| Error::io("find", path, cause))?;
+    Ok(Metadata::from(&metadata))
+}
+
+fn list(path: &Path, caller: &mut Connection) -> Result<()> {
+    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let mut entries = entries.map_err(|cause| Error::io("list", path, cause))?;
+    entries.sort_by_cached_key(fs::DirEntry::file_name);
+    caller.queue(&())?;
+    for entry in entries {
+        // It may have gone since the folder was read.
+        if let Ok(metadata) = entry.metadata() {
+            caller.queue(&(OsText(entry.file_name()), Metadata::from(&metadata)))?;
+        }
+    }
+    caller.queue_end();
+    caller.flush()
+}
+
+fn make_directory(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|cause| Error::io("make the folder", path, cause))
+}
+
+fn make_parents(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), make_directory)
+}
+
+fn remove(path: &Path, recursive: bool, scope: &Scope<'_>) -> Result<()> {
+    if scope.workspace().starts_with(path) {
+        let message = format!("cannot remove {}: it holds the whole workspace", path.display());
+        return Err(Error::new(ErrorCode::PermissionDenied, message));
+    }
+    let removed = fs::symlink_metadata(path).and_then(|metadata| match metadata.is_dir() {
+        true if recursive => fs::remove_dir_all(path),
+        true => fs::remove_dir(path),
+        false => fs::remove_file(path),
+    });
+    removed.map_err(|cause| Error::io("remove", path, cause))
+}

@@ -1,0 +1,52 @@
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
+use rustix::process::Signal;
+
+use super::Job;
+use crate::guest::Guest;
+
+/// A caller that has its answer may hang up a moment before the helper reports.
+const HANG_UP_GRACE: Duration = Duration::from_millis(200);
+
+/// Whether the helper is fit for another job afterwards.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reuse {
+    Yes,
+}
+
+/// Hands a call's stream to a helper, which is killed if the caller hangs up.
+pub async fn delegate(
+    guest: &Guest,
+    call: Call,
+    connection: &Connection,
+    reuse: Reuse,
+) -> Result<()> {
+    let _busy = guest.activity.begin();
+    let socket = connection.writer.socket().as_fd();
+    let (mut helper, _) = guest.helpers.assign(guest, &Job::Answer(call), &[socket]).await?;
+    let abandoned = async {
+        connection.writer.closed().await;
+        tokio::time::sleep(HANG_UP_GRACE).await;
+    };
+    let is_done = tokio::select! {
+        reply = helper.reply() => reply.is_ok(),
+        () = abandoned => false,
+    };
+    if !is_done {
+        guest.helpers.signal(helper.pid, Signal::KILL);
+        // The helper made the socket block, which the guest must never do.
+        rustix::io::ioctl_fionbio(socket, true).map_err(|cause| Error::os("reply", cause))?;
+        return Err(killed());
+    }
+    if reuse == Reuse::Yes {
+        guest.helpers.release(helper);
+    }
+    Ok(())
+}
+
+pub(super) fn killed() -> Error {
+    Error::new(ErrorCode::LimitExceeded, "the process that served the call was killed")
+        .with_hint("the sandbox is out of memory, or a program in it kills other processes")
+}

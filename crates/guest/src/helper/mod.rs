@@ -1,0 +1,36 @@
+//! Helpers: forks of the guest that have the workload's limits and none of the guest's descriptors.
+//! The workload can kill one at any time.
+
+mod delegate;
+mod pool;
+mod program;
+mod work;
+
+use belljar_jail::process::Exit;
+use belljar_wire::{Call, CommandSpec};
+use serde::{Deserialize, Serialize};
+
+pub use self::delegate::{Reuse, delegate};
+pub use self::pool::{Helper, Pool, Reply};
+
+/// Sent after a byte that carries the job's descriptors.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job<C = CommandSpec> {
+    /// Carries stdin, stdout and stderr. A data frame announces the program's pid.
+    Run { command: C, confirms_start: bool },
+    /// Carries the call's stream.
+    Answer(Call),
+}
+
+/// What a helper tells the guest. An error frame means that a program could not be started.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    Accepted,
+    Started,
+    /// The program has ended, and some of its descendants have not.
+    MainEnded(Exit),
+    /// The job is over, and no process is left of it. The exit is that of the last one.
+    Done(Exit),
+}

@@ -1,0 +1,126 @@
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+
+use belljar_jail::process;
+use belljar_wire::{CommandSpec, Connection, Error, ErrorCode, Result, descriptors};
+use rustix::process::{Resource, Rlimit, Signal};
+
+use super::{Job, Report, work};
+use crate::guest::Guest;
+
+/// A spare helper saves the next command a fork, and costs memory and a pid until then.
+const MOST_SPARE: usize = 2;
+
+pub struct Pool {
+    spare: RefCell<Vec<Helper>>,
+    living: RefCell<HashSet<i32>>,
+    /// The caller's limit. The guest needs more, and programs that use `select` need no more.
+    open_files: Rlimit,
+}
+
+/// Dropping it lets the helper exit once its job is done.
+pub struct Helper {
+    pub pid: i32,
+    pub connection: Connection,
+}
+
+/// A helper's first word on a job.
+pub enum Reply {
+    Pid(i32),
+    Report(Report),
+}
+
+impl Pool {
+    pub fn new() -> Self {
+        let open_files = rustix::process::getrlimit(Resource::Nofile);
+        let raised = Rlimit { current: open_files.maximum, ..open_files };
+        let _ = rustix::process::setrlimit(Resource::Nofile, raised);
+        Self { spare: RefCell::default(), living: RefCell::default(), open_files }
+    }
+
+    /// Gives `job` to a spare helper or, if none of those is still alive, to a new one.
+    pub async fn assign(
+        &self,
+        guest: &Guest,
+        job: &Job<&CommandSpec>,
+        descriptors: &[BorrowedFd<'_>],
+    ) -> Result<(Helper, Reply)> {
+        loop {
+            let spare = self.spare.borrow_mut().pop();
+            let is_new = spare.is_none();
+            let mut helper = spare.map_or_else(|| self.fork(guest), Ok)?;
+            match helper.offer(job, descriptors).await {
+                Ok(reply) => return Ok((helper, reply)),
+                Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
+                Err(_) if is_new => return Err(super::delegate::killed()),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Takes back a helper that has reported its job done.
+    pub fn release(&self, helper: Helper) {
+        let mut spare = self.spare.borrow_mut();
+        if spare.len() < MOST_SPARE {
+            spare.push(helper);
+        }
+    }
+
+    /// Notes that a child has been reaped.
+    pub fn forget(&self, pid: i32) {
+        if self.living.borrow_mut().remove(&pid) {
+            self.spare.borrow_mut().retain(|helper| helper.pid != pid);
+        }
+    }
+
+    /// Does nothing unless `pid` is a helper that has not been reaped.
+    pub fn signal(&self, pid: i32, signal: Signal) {
+        if self.living.borrow().contains(&pid) {
+            let _ = process::send_signal(pid, signal.as_raw());
+        }
+    }
+
+    fn fork(&self, guest: &Guest) -> Result<Helper> {
+        let failed = |cause: io::Error| Error::os("start a helper", cause);
+        let (ours, theirs) = UnixStream::pair().map_err(failed)?;
+        let kept: Vec<_> = guest.workload.entrances().chain([theirs.as_raw_fd()]).collect();
+        let body = || work::serve(theirs, &guest.config, &guest.workload, self.open_files);
+        let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();
+        self.living.borrow_mut().insert(pid);
+        Ok(Helper { pid, connection: Connection::new(ours)? })
+    }
+}
+
+impl Helper {
+    /// Safe to cancel.
+    pub async fn reply(&mut self) -> Result<Reply> {
+        let frame = self.connection.reader.frame().await?;
+        match <[u8; 4]>::try_from(frame.payload) {
+            Ok(pid) if frame.kind == belljar_wire::Kind::Data => {
+                Ok(Reply::Pid(i32::from_le_bytes(pid)))
+            }
+            _ => frame.message().map(Reply::Report),
+        }
+    }
+
+    async fn offer(
+        &mut self,
+        job: &Job<&CommandSpec>,
+        carried: &[BorrowedFd<'_>],
+    ) -> Result<Reply> {
+        // A helper that could not set itself up has said why, so the reply is read in any case.
+        if descriptors::send(self.connection.writer.socket(), carried).is_ok() {
+            match self.connection.send(job).await {
+                Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
+                _ => {}
+            }
+        } else {
+            let socket = self.connection.writer.socket();
+            let _ = rustix::net::shutdown(socket, rustix::net::Shutdown::Write);
+        }
+        self.reply().await
+    }
+}

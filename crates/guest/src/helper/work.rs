@@ -1,0 +1,108 @@
+//! A helper's life, from the inside.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use belljar_jail::cgroup::Workload;
+use belljar_jail::process::{self, Exit, Waited};
+use belljar_wire::blocking::Connection;
+use belljar_wire::{Call, CommandSpec, Error, GuestConfig, Result, descriptors};
+use rustix::process::{Resource, Rlimit, WaitOptions};
+
+use super::program::{self, Start};
+use super::{Job, Report};
+use crate::files::{self, Scope};
+
+pub fn serve(socket: UnixStream, config: &GuestConfig, workload: &Workload, open_files: Rlimit) {
+    let mut guest = Connection::new(socket);
+    let scope = Scope::new(config);
+    let served = settle(&scope, workload, open_files)
+        .map_err(|cause| Error::os("set up a helper", cause))
+        .and_then(|()| take_jobs(&mut guest, config, &scope));
+    if let Err(error) = served {
+        let _ = guest.fail(&error);
+    }
+}
+
+fn settle(scope: &Scope<'_>, workload: &Workload, open_files: Rlimit) -> io::Result<()> {
+    workload.join()?;
+    crate::launcher::adopt_orphans()?;
+    rustix::process::setrlimit(Resource::Nofile, open_files)?;
+    scope.fence()
+}
+
+fn take_jobs(guest: &mut Connection, config: &GuestConfig, scope: &Scope<'_>) -> Result<()> {
+    while let Ok(carried) = descriptors::receive(guest.socket()) {
+        let exit = match guest.receive::<Job>()? {
+            Job::Run { command, confirms_start } => {
+                shepherd(guest, config, &command, exactly(carried)?, confirms_start)?
+            }
+            Job::Answer(call) => {
+                let [stream] = exactly(carried)?;
+                guest.send(&Report::Accepted)?;
+                answer(call, stream, scope);
+                Exit::default()
+            }
+        };
+        guest.send(&Report::Done(exit))?;
+    }
+    Ok(())
+}
+
+fn exactly<const N: usize>(carried: Vec<OwnedFd>) -> Result<[OwnedFd; N]> {
+    carried.try_into().map_err(|_| Error::os("take a job", rustix::io::Errno::MFILE))
+}
+
+fn answer(call: Call, stream: OwnedFd, scope: &Scope<'_>) {
+    let _ = rustix::io::ioctl_fionbio(&stream, false);
+    let mut caller = Connection::new(stream);
+    let answered = match call {
+        Call::File(call) => files::answer(call, scope, &mut caller),
+        _ => Err(Error::invalid("helpers do not answer this call")),
+    };
+    if let Err(error) = answered {
+        let _ = caller.fail(&error);
+    }
+}
+
+/// Starts a program, and reaps it and all its descendants. Returns the last exit.
+fn shepherd(
+    guest: &mut Connection,
+    config: &GuestConfig,
+    command: &CommandSpec,
+    stdio: [OwnedFd; 3],
+    confirms_start: bool,
+) -> Result<Exit> {
+    let started = program::start(command, config, stdio, guest.socket());
+    // A helper that sat in the folder would keep it busy.
+    let _ = rustix::process::chdir("/");
+    let main = match started? {
+        Start::Running(pid) => pid,
+        Start::Failed { code } => return Ok(Exit { code: Some(code), ..Exit::default() }),
+    };
+    if confirms_start {
+        guest.send(&Report::Started)?;
+    }
+    let mut last = Exit::default();
+    while let Waited::Ended(pid, exit) = process::wait_any(WaitOptions::empty()) {
+        last = exit;
+        if pid == main {
+            if !has_living_children() {
+                break;
+            }
+            guest.send(&Report::MainEnded(exit))?;
+        }
+    }
+    Ok(last)
+}
+
+fn has_living_children() -> bool {
+    loop {
+        match process::wait_any(WaitOptions::NOHANG) {
+            Waited::AllRunning => return true,
+            Waited::NoChildren => return false,
+            Waited::Ended(..) | Waited::Stopped(_) => {}
+        }
+    }
+}

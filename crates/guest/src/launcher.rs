@@ -1,0 +1,161 @@
+//! The process between the keeper and the guest. It builds the jail, then stays outside it to end
+//! the guest when the keeper goes and to clean up afterwards.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use belljar_jail::cgroup::Cgroups;
+use belljar_jail::process::{self, Waited, exit_now};
+use belljar_jail::{Inside, Mechanism, Plan, Side};
+use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descriptors};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
+
+use crate::process::Tree;
+use crate::server;
+
+/// Starts the guest that the keeper describes on stdin. Call it before any thread exists.
+pub fn launch() -> ! {
+    let Ok(tether) = detach() else { exit_now(1) };
+    let mut tether = blocking::Connection::new(tether);
+    if let Err(error) = start(&mut tether) {
+        let _ = tether.fail(&error);
+        exit_now(1);
+    }
+    exit_now(0)
+}
+
+/// Lets go of all that came from the caller, except the tether.
+fn detach() -> io::Result<OwnedFd> {
+    process::close_inherited(&[])?;
+    process::reset_signals();
+    process::block_signals();
+    // This fails only for the leader of a group, which is apart from the caller's already.
+    let _ = rustix::process::setsid();
+    rustix::process::chdir("/")?;
+    let tether = rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?;
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&nothing)?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    rustix::stdio::dup2_stderr(&nothing)?;
+    // A core dump can be piped to a program on the host.
+    let maximum = rustix::process::getrlimit(Resource::Core).maximum;
+    rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum })?;
+    Ok(tether)
+}
+
+fn start(tether: &mut blocking::Connection) -> Result<()> {
+    let handed = descriptors::receive(tether.socket());
+    let mut handed = handed.map_err(|cause| Error::os("hear from the keeper", cause))?.into_iter();
+    let (listener, running_lock) = (handed.next(), handed.next());
+    let launch: Launch<Plan> = tether.receive()?;
+
+    let side = match &launch.jail {
+        Some(plan) => belljar_jail::enter(plan).map_err(refusal)?,
+        None => fork_unconfined(launch.records.as_deref())?,
+    };
+    match side {
+        Side::Outside(outside) => {
+            drop(listener);
+            let watched = watch(outside.guest, tether.socket());
+            if launch.jail.is_none() {
+                end_descendants();
+            }
+            drop(outside.cgroups);
+            drop(running_lock);
+            watched.map_err(|cause| Error::os("watch the guest", cause))
+        }
+        Side::Inside(inside) => {
+            drop(running_lock);
+            let inside = inside.map_err(refusal)?;
+            harden().map_err(|cause| Error::os("protect the guest", cause))?;
+            let tether = tether.socket().as_fd().try_clone_to_owned();
+            let tether = tether.map_err(|cause| Error::os("take the tether", cause))?;
+            server::run(launch.guest, inside, tether, listener)
+        }
+    }
+}
+
+fn fork_unconfined(records: Option<&Path>) -> Result<Side> {
+    let open = |path| File::open(path).map_err(|cause| Error::io("open", path, cause));
+    let records = records.map(open).transpose()?.map(OwnedFd::from);
+    let forked = adopt_orphans().and_then(|()| process::fork());
+    Ok(match forked.map_err(|cause| Error::os("start the guest", cause))? {
+        Some(guest) => Side::Outside(belljar_jail::Outside { guest, cgroups: Cgroups::default() }),
+        None => Side::Inside(Ok(Inside { records, ..Inside::default() })),
+    })
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(Pid::INIT))?)
+}
+
+fn harden() -> io::Result<()> {
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // The launcher has one thread, so this signal means that the launcher has died.
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    rustix::process::setsid()?;
+    adopt_orphans()
+}
+
+/// Returns once the guest has been reaped. It is killed if the keeper hangs up.
+fn watch(guest: Pid, tether: impl AsFd) -> io::Result<()> {
+    let signals = process::child_signals()?;
+    let mut options = WaitOptions::NOHANG;
+    loop {
+        match process::wait_any(options) {
+            Waited::Ended(child, _) if child == guest.as_raw_pid() => return Ok(()),
+            Waited::NoChildren => return Ok(()),
+            Waited::Ended(..) | Waited::Stopped(_) => continue,
+            Waited::AllRunning => {}
+        }
+        let mut watched =
+            [PollFd::new(&tether, PollFlags::RDHUP), PollFd::new(&signals, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
+        if !watched[0].revents().is_empty() {
+            rustix::process::kill_process(guest, Signal::KILL)?;
+            options = WaitOptions::empty();
+        }
+        let _ = rustix::io::read(&signals, &mut [0; 128]);
+    }
+}
+
+/// Does for an unconfined guest what the kernel does when a PID namespace loses its first process.
+fn end_descendants() {
+    let tree = Tree::Under(rustix::process::getpid().as_raw_pid());
+    loop {
+        match process::wait_any(WaitOptions::NOHANG) {
+            Waited::NoChildren => return,
+            Waited::AllRunning => {
+                // What is left belongs to another user, by way of `sudo` for instance.
+                if tree.signal(Signal::KILL.as_raw()) == 0 {
+                    return;
+                }
+                process::wait_any(WaitOptions::empty());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn refusal(error: belljar_jail::Error) -> Error {
+    let capability = match error.mechanism {
+        Mechanism::Isolation => Some(Capability::Isolation),
+        Mechanism::Memory => Some(Capability::Memory),
+        Mechanism::Cpus => Some(Capability::Cpus),
+        Mechanism::Pids => Some(Capability::Pids),
+        Mechanism::Mount => None,
+    };
+    let mut refusal = Error::os(&error.operation, error.cause);
+    if capability.is_some() || refusal.code() == ErrorCode::IoError {
+        refusal = refusal
+            .with_code(ErrorCode::CapabilityUnavailable)
+            .with_capability(capability.unwrap_or(Capability::Mounts));
+    }
+    match error.fix {
+        Some(fix) => refusal.with_hint(fix),
+        None => refusal,
+    }
+}

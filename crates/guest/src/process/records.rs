@@ -1,0 +1,101 @@
+//! The folder where logs and outcomes outlast the guest: `ID.json`, `ID.stdout` and `ID.stderr`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+
+use belljar_wire::{AtomicFile, Error, ErrorCode, ProcessInfo, Result, State};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags};
+use serde::{Deserialize, Serialize};
+
+use super::Process;
+use crate::output::{Log, Place};
+
+const VERSION: u32 = 1;
+/// In the order of a process's logs.
+const LOG_SUFFIXES: [&str; 3] = ["stdout", "stderr", "combined"];
+
+/// Without a folder, nothing outlasts the guest.
+pub struct Records(Option<Rc<OwnedFd>>);
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    sequence: u64,
+    has_combined_log: bool,
+    process: ProcessInfo,
+}
+
+impl Records {
+    pub fn new(folder: Option<OwnedFd>) -> Self {
+        Self(folder.map(Rc::new))
+    }
+
+    pub fn log_places(&self, id: &str, has_combined_log: bool) -> impl Iterator<Item = Place> {
+        let suffixes = &LOG_SUFFIXES[..if has_combined_log { 3 } else { 2 }];
+        suffixes.iter().map(move |suffix| match &self.0 {
+            Some(folder) => Place::File { folder: folder.clone(), name: format!("{id}.{suffix}") },
+            None => Place::Memory,
+        })
+    }
+
+    /// What an earlier guest recorded. Whatever was running under it has been lost.
+    pub fn load(&self) -> Result<Vec<Process>> {
+        let Some(folder) = &self.0 else { return Ok(Vec::new()) };
+        let failed = |cause| Error::os("read the process records", cause);
+        let open = |name: &std::ffi::CStr| {
+            rustix::fs::openat(folder, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+        };
+        let mut processes = Vec::new();
+        for entry in open(c".").and_then(Dir::new).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            if !entry.file_name().to_bytes().ends_with(b".json") {
+                continue;
+            }
+            let file = io::BufReader::new(File::from(open(entry.file_name()).map_err(failed)?));
+            // A power cut can leave a record empty, which must not keep the sandbox from starting.
+            if let Ok(record) = serde_json::from_reader(file) {
+                processes.push(self.revive(record)?);
+            }
+        }
+        Ok(processes)
+    }
+
+    pub fn save(&self, process: &Process) -> io::Result<()> {
+        let Some(folder) = &self.0 else { return Ok(()) };
+        let record = Record {
+            version: VERSION,
+            sequence: process.sequence,
+            has_combined_log: process.logs.borrow().len() == LOG_SUFFIXES.len(),
+            process: process.snapshot(),
+        };
+        let mut file = AtomicFile::create_in(folder, record_name(process).as_ref())?;
+        file.file().write_all(&serde_json::to_vec(&record)?)?;
+        file.commit()
+    }
+
+    pub fn remove(&self, process: &Process) {
+        process.logs.borrow_mut().iter_mut().for_each(Log::remove);
+        if let Some(folder) = &self.0 {
+            let _ = rustix::fs::unlinkat(folder, record_name(process), AtFlags::empty());
+        }
+    }
+
+    fn revive(&self, record: Record) -> Result<Process> {
+        let mut info = record.process;
+        if record.version > VERSION {
+            let message = format!("process {} was recorded by a newer Belljar", info.id);
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
+        }
+        if !info.outcome.has_ended() {
+            info.outcome.state = State::Lost;
+        }
+        let logs = self.log_places(&info.id, record.has_combined_log).map(Log::load).collect();
+        Ok(Process::new(record.sequence, info, logs))
+    }
+}
+
+fn record_name(process: &Process) -> String {
+    format!("{}.json", process.id())
+}

@@ -1,0 +1,190 @@
+//! Accepts calls until the sandbox is told to stop, or its time is up.
+
+use std::future::pending;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use belljar_jail::Inside;
+use belljar_wire::{
+    Call, Confinement, Connection, Error, ErrorCode, GuestConfig, Ready, Request, Result, VERSION,
+    descriptors,
+};
+use rustix::net::SocketFlags;
+use serde::de::IgnoredAny;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::Notify;
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use crate::activity::Activity;
+use crate::children::Children;
+use crate::guest::Guest;
+use crate::helper::{self, Pool, Reuse};
+use crate::process::{self, Table};
+use crate::seeds;
+
+/// How long callers get to read their last replies once every process has ended.
+const FAREWELL: Duration = Duration::from_millis(500);
+const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
+
+struct Server {
+    guest: Rc<Guest>,
+    open_calls: Rc<Activity>,
+    stop: Notify,
+}
+
+pub fn run(
+    config: GuestConfig,
+    inside: Inside,
+    tether: OwnedFd,
+    listener: Option<OwnedFd>,
+) -> Result<()> {
+    seeds::plant(&config.home, &config.seeds);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::os("start the guest", cause))?;
+    LocalSet::new().block_on(&runtime, async {
+        let ready = Ready {
+            landlock_files: inside.landlock.files,
+            landlock_abstract_sockets: inside.landlock.abstract_sockets,
+        };
+        let guest = Rc::new(Guest {
+            children: Children::new().map_err(|cause| Error::os("watch for signals", cause))?,
+            helpers: Pool::new(),
+            processes: Table::load(inside.records, config.log_limits)?,
+            activity: Rc::default(),
+            workload: inside.workload,
+            config,
+        });
+        let listener = listener.map(watch).transpose();
+        let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
+        let tether = Connection::new(tether)?;
+        tether.send(&ready).await?;
+
+        let server = Rc::new(Server { guest, open_calls: Rc::default(), stop: Notify::new() });
+        tokio::select! {
+            () = server.serve(&tether, listener) => {}
+            () = server.guest.children.reap_forever(&server.guest.helpers) => {}
+        }
+        // Unwinding the tasks would record their processes as ended.
+        belljar_jail::process::exit_now(0)
+    })
+}
+
+fn watch(listener: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    rustix::io::ioctl_fionbio(&listener, true)?;
+    AsyncFd::with_interest(listener, Interest::READABLE)
+}
+
+async fn when<F: Future>(period: Option<Duration>, wait: impl FnOnce(Duration) -> F) -> F::Output {
+    match period {
+        Some(period) => wait(period).await,
+        None => pending().await,
+    }
+}
+
+impl Server {
+    async fn serve(self: &Rc<Self>, tether: &Connection, listener: Option<AsyncFd<OwnedFd>>) {
+        let Guest { config, activity, processes, .. } = &*self.guest;
+        tokio::select! {
+            () = self.accept_from_keeper(tether) => return,
+            () = self.accept(listener) => {}
+            () = self.stop.notified() => {}
+            () = when(config.ttl, sleep) => {}
+            () = when(config.idle_timeout, |period| activity.idle_for(period)) => {}
+        }
+        processes.end_all().await;
+        let _ = timeout(FAREWELL, self.open_calls.idle()).await;
+    }
+
+    async fn accept_from_keeper(self: &Rc<Self>, tether: &Connection) {
+        let socket = tether.writer.socket();
+        let next = || socket.async_io(Interest::READABLE, || descriptors::receive(socket));
+        while let Ok(streams) = next().await {
+            streams.into_iter().for_each(|stream| self.begin(stream));
+        }
+    }
+
+    async fn accept(self: &Rc<Self>, listener: Option<AsyncFd<OwnedFd>>) {
+        let Some(listener) = listener else { return pending().await };
+        let next = |socket: &OwnedFd| Ok(rustix::net::accept_with(socket, SocketFlags::CLOEXEC)?);
+        loop {
+            match listener.async_io(Interest::READABLE, next).await {
+                Ok(stream) => self.begin(stream),
+                Err(_) => sleep(OUT_OF_DESCRIPTORS_PAUSE).await,
+            }
+        }
+    }
+
+    fn begin(self: &Rc<Self>, stream: OwnedFd) {
+        let (server, open) = (self.clone(), self.open_calls.begin());
+        spawn_local(async move {
+            let Ok(mut connection) = Connection::new(stream) else { return };
+            if let Err(error) = server.answer(&mut connection).await {
+                let _ = connection.writer.fail(&error).await;
+            }
+            drop(open);
+        });
+    }
+
+    async fn answer(&self, connection: &mut Connection) -> Result<()> {
+        let guest = &self.guest;
+        let call = read_call(connection).await?;
+        permit(guest.config.confinement, &call)?;
+        match call {
+            Call::Run(command) => process::run(guest, command, connection).await,
+            Call::Spawn(command) => connection.send(&process::spawn(guest, command).await?).await,
+            Call::List => process::list(guest, connection).await,
+            Call::Status { id } => connection.send(&process::status(guest, id)?).await,
+            Call::Wait { id } => process::wait(guest, &id, connection).await,
+            Call::Logs(query) => process::send_log(guest, &query, connection).await,
+            Call::Stdin { id, close } => process::feed(guest, &id, close, connection).await,
+            Call::Signal { id, signal } => {
+                connection.send(&guest.processes.find(&id)?.signal(signal)?).await
+            }
+            Call::Cancel { id, signal, grace } => {
+                process::cancel(guest, &id, signal, grace, connection).await
+            }
+            Call::Resize { id, size } => {
+                connection.send(&guest.processes.find(&id)?.resize(size)?).await
+            }
+            Call::Usage => connection.send(&process::usage(&guest.workload)).await,
+            Call::Shutdown => {
+                self.stop.notify_one();
+                guest.processes.end_all().await;
+                connection.send(&()).await
+            }
+            Call::File(_) => helper::delegate(guest, call, connection, Reuse::Yes).await,
+        }
+    }
+}
+
+async fn read_call(connection: &mut Connection) -> Result<Call> {
+    let frame = connection.reader.frame().await?;
+    match frame.message::<Request<Call>>() {
+        // Any version may stop a sandbox, or it could never be restarted.
+        Ok(Request { call: Call::Shutdown, .. }) => Ok(Call::Shutdown),
+        Ok(Request { version: VERSION, call }) => Ok(call),
+        _ => {
+            frame.message::<Request<IgnoredAny>>()?;
+            let message = "the sandbox was started by another version of Belljar";
+            Err(Error::new(ErrorCode::Conflict, message).with_hint("stop it and start it again"))
+        }
+    }
+}
+
+fn permit(confinement: Confinement, call: &Call) -> Result<()> {
+    match (confinement, call) {
+        (Confinement::Workspace { .. }, Call::Run(_) | Call::Spawn(_)) => {
+            Err(Error::new(ErrorCode::PermissionDenied, "this sandbox runs no programs"))
+        }
+        (Confinement::Records, Call::List | Call::Status { .. } | Call::Wait { .. })
+        | (Confinement::Records, Call::Logs(_) | Call::Cancel { .. } | Call::Shutdown) => Ok(()),
+        (Confinement::Records, _) => {
+            Err(Error::new(ErrorCode::SandboxStopped, "the sandbox is stopped"))
+        }
+        _ => Ok(()),
+    }
+}
