@@ -1,1 +1,55 @@
-//! Sandboxes for AI agents: commands, processes, files and more, without root.
+//! Sandboxes for AI agents: commands, background processes and files, without root.
+//!
+//! ```no_run
+//! use belljar::{Belljar, Command, SandboxSpec};
+//!
+//! # async fn example() -> belljar::Result<()> {
+//! let sandbox = Belljar::new()?.temporary(SandboxSpec::new().workspace("project")).await?;
+//! let output = sandbox.exec()?.run(Command::shell("make test")).await?;
+//! println!("{}", String::from_utf8_lossy(&output.stdout));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The library needs a Tokio runtime, and the `belljar` binary as its helper: see
+//! [`Belljar::with_binary`].
+
+#![warn(missing_docs)]
+
+mod belljar;
+mod exec;
+mod files;
+mod host_path;
+mod keeper;
+mod name;
+mod processes;
+mod provider;
+mod sandbox;
+mod spec;
+mod store;
+mod text;
+mod units;
+
+pub use belljar_wire::{
+    Capability, Error, ErrorCode, FileKind, Limit, Metadata, Outcome, ProcessInfo, Result, State,
+    Stream, Usage,
+};
+
+pub use crate::belljar::{Belljar, Origin};
+pub use crate::exec::{Child, ChildControl, ChildStdin, Command, Event, Exec, Output};
+pub use crate::files::{Entry, FileReader, Files, WriteOptions};
+pub use crate::processes::{LogChunk, LogOptions, Logs, Processes};
+pub use crate::provider::Provider;
+pub use crate::sandbox::{Sandbox, SandboxInfo, SandboxState};
+pub use crate::spec::{Network, SandboxSpec};
+
+/// What the `belljar` binary needs beyond the API. It can change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use belljar_wire::{signal_name, signal_number};
+
+    pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, keep};
+    pub use crate::spec::Pair;
+    pub use crate::text::{Utf8Decoder, printable};
+    pub use crate::units::{Size, Time};
+}

@@ -24,7 +24,7 @@ pub struct Children {
 
 impl Children {
     pub fn new() -> io::Result<Self> {
-        let signals = AsyncFd::with_interest(process::child_signals()?, Interest::READABLE)?;
+        let signals = belljar_jail::watch(process::child_signals()?, Interest::READABLE)?;
         Ok(Self { signals, exits: RefCell::default(), reaped: Notify::new() })
     }
 

@@ -1,7 +1,6 @@
 //! Accepts calls until the sandbox is told to stop, or its time is up.
 
 use std::future::pending;
-use std::io;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -58,7 +57,8 @@ pub fn run(
             workload: inside.workload,
             config,
         });
-        let listener = listener.map(watch).transpose();
+        let listener =
+            listener.map(|socket| belljar_jail::watch(socket, Interest::READABLE)).transpose();
         let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
         let tether = Connection::new(tether)?;
         tether.send(&ready).await?;
@@ -71,11 +71,6 @@ pub fn run(
         // Unwinding the tasks would record their processes as ended.
         belljar_jail::process::exit_now(0)
     })
-}
-
-fn watch(listener: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
-    rustix::io::ioctl_fionbio(&listener, true)?;
-    AsyncFd::with_interest(listener, Interest::READABLE)
 }
 
 async fn when<F: Future>(period: Option<Duration>, wait: impl FnOnce(Duration) -> F) -> F::Output {

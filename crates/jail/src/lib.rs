@@ -15,9 +15,11 @@ mod mounts;
 mod plan;
 mod privileges;
 pub mod process;
+mod readiness;
 mod seccomp;
 mod sys;
 
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
 pub use plan::{Access, Mount, Plan, Source};
+pub use readiness::watch;

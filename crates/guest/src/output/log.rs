@@ -48,7 +48,8 @@ impl Log {
         let mut header = [[0; 8]; 3];
         let read = log.open(OFlags::RDONLY);
         let read = read.and_then(|file| file.read_exact_at(header.as_flattened_mut(), 0));
-        if let (Ok(()), [VERSION, capacity @ 16.., total]) = (read, header.map(u64::from_le_bytes))
+        if let (Ok(()), [VERSION, capacity @ (16..), total]) =
+            (read, header.map(u64::from_le_bytes))
         {
             (log.capacity, log.total) = (capacity, total);
         }

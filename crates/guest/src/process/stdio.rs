@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 
+use belljar_jail::watch;
 use belljar_wire::{CommandSpec, Input, Stream, TerminalSize};
 use rustix::fs::{Mode, OFlags};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -124,9 +125,4 @@ impl Stdin {
 pub fn resize(terminal: impl AsFd, size: TerminalSize) -> io::Result<()> {
     let size = Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
     Ok(termios::tcsetwinsize(terminal, size)?)
-}
-
-fn watch(descriptor: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
-    rustix::io::ioctl_fionbio(&descriptor, true)?;
-    AsyncFd::with_interest(descriptor, interest)
 }

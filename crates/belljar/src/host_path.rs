@@ -1,0 +1,71 @@
+//! Host paths that a workload may have tampered with.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+
+/// The kernel's own limit.
+const MOST_LINKS: usize = 40;
+const LARGEST_UNTRUSTED_FILE: u64 = 1 << 20;
+
+/// Where a path leads, and the links on the way.
+pub(crate) struct Trace {
+    pub real: PathBuf,
+    pub links: Vec<PathBuf>,
+}
+
+/// Follows an absolute path, whose end may be missing. A loop of links has no trace.
+pub(crate) fn trace(path: &Path) -> Option<Trace> {
+    let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let mut trace = Trace { real: PathBuf::new(), links: Vec::new() };
+    let mut pending = names(path);
+    while let Some(name) = pending.pop() {
+        match name.to_str() {
+            Some(".") => {}
+            Some("..") => drop(trace.real.pop()),
+            _ => {
+                let next = trace.real.join(name);
+                match next.read_link() {
+                    Ok(_) if trace.links.len() == MOST_LINKS => return None,
+                    Ok(target) => {
+                        pending.extend(names(&target));
+                        trace.links.push(next);
+                    }
+                    Err(_) => trace.real = next,
+                }
+            }
+        }
+    }
+    Some(trace)
+}
+
+pub(crate) fn is_under_any(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            std::path::Component::ParentDir => drop(normal.pop()),
+            std::path::Component::CurDir => {}
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// The start of a regular file. A pipe in its place cannot hold the reader up.
+pub(crate) fn read_untrusted(path: &Path) -> Option<String> {
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
+    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    file.take(LARGEST_UNTRUSTED_FILE).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,90 @@
+//! Reaches a sandbox's keeper, starting one if need be.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use belljar_wire::{Connection, Error, ErrorCode, Request, Result, VERSION};
+use serde::de::DeserializeOwned;
+
+use super::{KEEPER_ARGUMENT, KeeperCall};
+use crate::store::{Folder, Lock, Socket, Store};
+
+const BINARY_NAME: &str = "belljar";
+
+/// What to do where no keeper runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Absent<'a> {
+    /// Start one from this binary. The caller must hold the sandbox's lock.
+    Start {
+        binary: &'a Path,
+        store: &'a Store,
+        name: &'a str,
+        _lock: &'a Lock,
+    },
+    Skip,
+}
+
+/// The first reply and the call's stream, or nothing if the keeper was absent and skipped.
+pub(crate) async fn call<T: DeserializeOwned>(
+    folder: &Folder,
+    call: &KeeperCall,
+    absent: Absent<'_>,
+) -> Result<Option<(T, Connection)>> {
+    let request = Request { version: VERSION, call };
+    if let Some(stream) = folder.connect(Socket::Keeper)? {
+        let mut keeper = Connection::new(stream)?;
+        // A keeper that was just leaving hangs up without a word.
+        if keeper.send(&request).await.is_ok() && keeper.reader.fill().await.is_ok() {
+            return Ok(Some((keeper.receive().await?, keeper)));
+        }
+    }
+    let Absent::Start { binary, store, name, .. } = absent else { return Ok(None) };
+    let mut keeper = Connection::new(spawn(binary, store, name, folder).await?)?;
+    let _ = keeper.send(&request).await;
+    if keeper.reader.fill().await.is_err() {
+        let said = std::fs::read_to_string(folder.path().join("keeper.log")).unwrap_or_default();
+        let message =
+            format!("{} ended without starting the sandbox: {}", binary.display(), said.trim());
+        return Err(Error::new(ErrorCode::ProviderUnavailable, message));
+    }
+    Ok(Some((keeper.receive().await?, keeper)))
+}
+
+async fn spawn(binary: &Path, store: &Store, name: &str, folder: &Folder) -> Result<UnixStream> {
+    let start = async {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = tokio::process::Command::new(binary);
+        command.arg(KEEPER_ARGUMENT).arg(store.root()).arg(name);
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        command.stderr(File::create(folder.path().join("keeper.log"))?).status().await?;
+        std::io::Result::Ok(ours)
+    };
+    start
+        .await
+        .map_err(|cause| Error::io("run", binary, cause).with_code(ErrorCode::ProviderUnavailable))
+}
+
+/// `BELLJAR_BIN`, else the binary beside this program, else the one on `PATH`.
+pub(crate) fn locate_binary(untrusted: &[&Path]) -> Result<PathBuf> {
+    if let Some(named) = std::env::var_os("BELLJAR_BIN").filter(|named| !named.is_empty()) {
+        return std::path::absolute(&named).map_err(|cause| Error::io("find", &named, cause));
+    }
+    let beside = std::env::current_exe().ok().map(|own| own.with_file_name(BINARY_NAME));
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    // A workload could have put a `belljar` in a folder on `PATH` that it can write.
+    let on_path = std::env::split_paths(&search_path)
+        .filter(|folder| folder.is_absolute())
+        .filter_map(|folder| crate::host_path::trace(&folder.join(BINARY_NAME)))
+        .filter(|trace| {
+            let mut steps = trace.links.iter().chain([&trace.real]);
+            !steps.any(|step| crate::host_path::is_under_any(step, untrusted))
+        })
+        .map(|trace| trace.real);
+    beside.into_iter().chain(on_path).find(|path| path.is_file()).ok_or_else(|| {
+        Error::new(ErrorCode::ProviderUnavailable, "cannot find the belljar binary")
+            .with_hint("put it on PATH or beside this program, or name it in BELLJAR_BIN")
+    })
+}

@@ -1,0 +1,163 @@
+//! Starts a guest on this host, and holds its tether.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::process::Stdio;
+
+use belljar_jail::Plan;
+use belljar_jail::cgroup::{LAUNCHER_VARIABLES, Limits, launcher_prefix};
+use belljar_wire::{
+    Call, Capability, Connection, Error, ErrorCode, Launch, Ready, Request, Result, VERSION,
+    descriptors,
+};
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, Interest};
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+
+use super::{Hold, LAUNCHER_ARGUMENT};
+use crate::store::Lock;
+
+/// A launcher that waits to be told what to build. Dropping it ends it.
+pub(crate) struct Launcher {
+    child: Child,
+    tether: Connection,
+    /// The limit for which systemd was asked for a cgroup.
+    delegated: Option<Capability>,
+}
+
+/// A running guest. Dropping it ends the sandbox.
+pub(crate) struct Guest {
+    pub ready: Ready,
+    tether: Connection,
+    /// Closed once the launcher has cleaned up and exited.
+    launcher: watch::Receiver<()>,
+}
+
+impl Launcher {
+    pub fn spawn(binary: &Path, limits: &Limits) -> Result<Self> {
+        let (ours, theirs) =
+            UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
+        let mut words = launcher_prefix(limits);
+        let asked = [
+            (limits.memory.is_some(), Capability::Memory),
+            (limits.cpus.is_some(), Capability::Cpus),
+        ];
+        let first = asked.into_iter().find_map(|(is_set, limit)| is_set.then_some(limit));
+        let delegated = (!words.is_empty()).then(|| first.unwrap_or(Capability::Pids));
+        words.extend([binary.into(), LAUNCHER_ARGUMENT.into()]);
+
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        command.stderr(if delegated.is_some() { Stdio::piped() } else { Stdio::null() });
+        if *limits != Limits::default() {
+            let values = LAUNCHER_VARIABLES.map(|name| Some((name, std::env::var_os(name)?)));
+            command.envs(values.into_iter().flatten());
+        }
+        let child = command.spawn().map_err(|cause| {
+            Error::io("run", &words[0], cause).with_code(ErrorCode::ProviderUnavailable)
+        })?;
+        Ok(Self { child, tether: Connection::new(ours)?, delegated })
+    }
+
+    /// `handed` is the socket on which the guest takes calls, and the lock that says it runs.
+    pub async fn launch(
+        mut self,
+        launch: &Launch<Plan>,
+        handed: Option<(UnixListener, Lock)>,
+        hold: Option<Hold>,
+    ) -> Result<Guest> {
+        let carried: Vec<_> =
+            handed.iter().flat_map(|(listener, lock)| [listener.as_fd(), lock.as_fd()]).collect();
+        // If the launcher has died, the reply says more than these errors do.
+        if descriptors::send(self.tether.writer.socket(), &carried).is_ok() {
+            match self.tether.send(launch).await {
+                Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
+                _ => {}
+            }
+        }
+        drop(handed);
+        let ready = match self.tether.receive().await {
+            Ok(ready) => ready,
+            Err(error) => return Err(self.failure(error).await),
+        };
+        let (exited, launcher) = watch::channel(());
+        let mut child = self.child;
+        tokio::spawn(async move {
+            let _ = child.wait().await;
+            drop((exited, hold));
+        });
+        Ok(Guest { ready, tether: self.tether, launcher })
+    }
+
+    /// Waits for the launcher to clean up, and explains a death without a word.
+    async fn failure(mut self, error: Error) -> Error {
+        drop(self.tether);
+        let mut said = String::new();
+        if let Some(stderr) = self.child.stderr.take() {
+            let _ = stderr.take(4096).read_to_string(&mut said).await;
+        }
+        let status = self
+            .child
+            .wait()
+            .await
+            .map_or_else(|cause| cause.to_string(), |status| status.to_string());
+        match (error.code(), self.delegated) {
+            (ErrorCode::SandboxStopped, Some(capability)) if !said.is_empty() => {
+                let message = format!("systemd gave no cgroup: {}", said.trim());
+                Error::new(ErrorCode::CapabilityUnavailable, message)
+                    .with_capability(capability)
+                    .with_hint("log in under systemd, or name a delegated cgroup in BELLJAR_CGROUP")
+            }
+            (ErrorCode::SandboxStopped, _) => {
+                let message = format!("the sandbox died while it was starting ({status})");
+                Error::new(ErrorCode::ProviderUnavailable, message)
+            }
+            _ => error,
+        }
+    }
+}
+
+impl Guest {
+    /// A stream for one call.
+    pub async fn open_stream(&self) -> Result<UnixStream> {
+        let (ours, theirs) =
+            UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
+        let socket = self.tether.writer.socket();
+        let send = || descriptors::send(socket, &[theirs.as_fd()]);
+        let sent = match send() {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                socket.async_io(Interest::WRITABLE, send).await
+            }
+            sent => sent,
+        };
+        sent.map_err(|_| Error::new(ErrorCode::SandboxStopped, "the sandbox has ended"))?;
+        Ok(ours)
+    }
+
+    /// Makes a call, and returns its first reply and its stream.
+    pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<(T, Connection)> {
+        let mut connection = Connection::new(self.open_stream().await?)?;
+        connection.send(&Request { version: VERSION, call }).await?;
+        Ok((connection.receive().await?, connection))
+    }
+
+    /// Has the launcher kill every process at once.
+    pub fn kill(&self) {
+        let _ = rustix::net::shutdown(self.tether.writer.socket(), rustix::net::Shutdown::Write);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.launcher.has_changed().is_err()
+    }
+
+    /// Completes when no process, mount or cgroup of the sandbox is left.
+    pub fn ended(&self) -> impl Future<Output = ()> + use<> {
+        let mut launcher = self.launcher.clone();
+        async move {
+            let _ = launcher.changed().await;
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! The keeper: a sandbox's one owner on the host. It is a process of its own, or for a sandbox
+//! without a folder, part of the program that made the sandbox.
+
+mod client;
+mod daemon;
+mod launcher;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use belljar_wire::{Call, Connection, Error, ErrorCode, Ready, Request, Result, VERSION};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+pub(crate) use self::client::{Absent, call, locate_binary};
+pub use self::daemon::keep;
+pub(crate) use self::launcher::{Guest, Launcher};
+use crate::provider::{self, Site};
+use crate::store::{Folder, Lock, Record, Socket, Store};
+
+/// The first argument that makes the binary a keeper.
+pub const KEEPER_ARGUMENT: &str = "__keeper";
+/// The first argument that makes the binary a launcher.
+pub const LAUNCHER_ARGUMENT: &str = "__jail";
+/// How long a stop waits for processes' own grace periods.
+const LONGEST_STOP: Duration = Duration::from_secs(10);
+
+/// What the keeper can be asked. Each says what it answers.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KeeperCall {
+    /// `()`, once the guest takes calls.
+    Start,
+    /// `()`, once no process of the sandbox is left.
+    Stop,
+    /// As `Stop`; then the keeper exits, whatever else it holds.
+    Exit,
+    /// The running guest's `Ready`, if there is one.
+    Status,
+    /// `()`, once the keeper has read the record again.
+    Reload,
+    /// `()`. When the caller hangs up, the sandbox is removed.
+    Own,
+}
+
+pub(crate) struct Keeper {
+    pub name: String,
+    store: Store,
+    folder: Option<Folder>,
+    binary: PathBuf,
+    record: Mutex<Arc<Record>>,
+    guest: Mutex<Option<Arc<Guest>>>,
+    /// Held while the guest is started or stopped.
+    transition: tokio::sync::Mutex<()>,
+    /// Each receiver is a reason for the keeper's process to stay.
+    holds: watch::Sender<()>,
+    is_exiting: watch::Sender<bool>,
+}
+
+/// Keeps the keeper's process alive until it is dropped.
+pub(crate) type Hold = watch::Receiver<()>;
+
+impl Keeper {
+    pub fn new(
+        name: &str,
+        store: Store,
+        folder: Option<Folder>,
+        binary: PathBuf,
+        record: Record,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.to_owned(),
+            store,
+            folder,
+            binary,
+            record: Mutex::new(Arc::new(record)),
+            guest: Mutex::default(),
+            transition: tokio::sync::Mutex::default(),
+            holds: watch::Sender::new(()),
+            is_exiting: watch::Sender::new(false),
+        })
+    }
+
+    pub fn record(&self) -> Arc<Record> {
+        locked(&self.record).clone()
+    }
+
+    pub fn set_record(&self, record: Record) {
+        *locked(&self.record) = Arc::new(record);
+    }
+
+    pub fn hold(&self) -> Hold {
+        self.holds.subscribe()
+    }
+
+    /// The guest, unless it has ended.
+    pub fn guest(&self) -> Option<Arc<Guest>> {
+        locked(&self.guest).clone().filter(|guest| !guest.has_ended())
+    }
+
+    pub async fn start(self: &Arc<Self>) -> Result<Arc<Guest>> {
+        let _transition = self.transition.lock().await;
+        if let Some(guest) = self.guest() {
+            // A guest that is stopping by itself has closed its socket.
+            match &self.folder {
+                Some(folder) if folder.connect(Socket::Guest)?.is_none() => guest.ended().await,
+                _ => return Ok(guest),
+            }
+        }
+        let has_run = locked(&self.guest).is_some();
+        if *self.is_exiting.borrow() || has_run && self.folder.is_none() {
+            let message = format!("the sandbox {} has ended", self.name);
+            return Err(Error::new(ErrorCode::SandboxStopped, message));
+        }
+        let guest = Arc::new(self.launch().await?);
+        *locked(&self.guest) = Some(guest.clone());
+        Ok(guest)
+    }
+
+    pub async fn stop(&self) {
+        let _transition = self.transition.lock().await;
+        let Some(guest) = self.guest() else { return };
+        let orderly = async {
+            if guest.call::<()>(&Call::Shutdown).await.is_ok() {
+                guest.ended().await;
+            }
+        };
+        let _ = tokio::time::timeout(LONGEST_STOP, orderly).await;
+        guest.kill();
+        guest.ended().await;
+    }
+
+    /// Answers one caller.
+    pub async fn serve(self: Arc<Self>, mut caller: Connection, _hold: Hold) {
+        if let Err(error) = self.answer(&mut caller).await {
+            let _ = caller.writer.fail(&error).await;
+        }
+    }
+
+    async fn answer(self: &Arc<Self>, caller: &mut Connection) -> Result<()> {
+        let call = match caller.receive::<Request<KeeperCall>>().await {
+            Ok(Request { call: call @ (KeeperCall::Stop | KeeperCall::Exit), .. })
+            | Ok(Request { version: VERSION, call }) => call,
+            _ => {
+                let message = "the sandbox was started by another version of Belljar";
+                let error = Error::new(ErrorCode::Conflict, message);
+                return Err(error.with_hint("stop it and start it again"));
+            }
+        };
+        match call {
+            KeeperCall::Start => drop(self.start().await?),
+            KeeperCall::Stop => self.stop().await,
+            KeeperCall::Exit => {
+                self.stop().await;
+                let replied = caller.send(&()).await;
+                self.is_exiting.send_replace(true);
+                return replied;
+            }
+            KeeperCall::Status => {
+                return caller.send(&self.guest().map(|guest| -> Ready { guest.ready })).await;
+            }
+            KeeperCall::Reload => self.reload()?,
+            KeeperCall::Own => {
+                caller.send(&()).await?;
+                caller.writer.closed().await;
+                return self.outlive_owner().await;
+            }
+        }
+        caller.send(&()).await
+    }
+
+    fn reload(&self) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            self.set_record(folder.load()?);
+        }
+        Ok(())
+    }
+
+    async fn launch(self: &Arc<Self>) -> Result<Guest> {
+        self.reload()?;
+        let record = self.record();
+        let provider = record.spec.chosen_provider();
+        // First, so that it loads while the plan is made.
+        let launcher = Launcher::spawn(&self.binary, &provider::limits(&record.spec))?;
+        let data = self.folder.as_ref().map(Folder::data);
+        let site = Site {
+            name: &self.name,
+            record: &record,
+            data: data.as_deref(),
+            state: self.store.root(),
+        };
+        let launch = provider.launch(site)?;
+        let handed = match &self.folder {
+            Some(folder) => {
+                let running = Lock::exclusive(&folder.running_lock()).await?;
+                Some((folder.listen(Socket::Guest)?, running))
+            }
+            None => None,
+        };
+        let launched = launcher.launch(&launch, handed, Some(self.hold())).await;
+        launched.map_err(|error| provider::explain(error, provider))
+    }
+
+    /// Removes a temporary sandbox whose program has gone.
+    async fn outlive_owner(&self) -> Result<()> {
+        self.guest().inspect(|guest| guest.kill());
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let _lock = folder.lock().await?;
+        self.stop().await;
+        let removed = match folder.load()?.is_temporary {
+            true => self.store.discard(folder.path()).await,
+            false => Ok(()),
+        };
+        self.is_exiting.send_replace(true);
+        removed
+    }
+}
+
+/// No update under these locks can be left half done, so a panic elsewhere spoils nothing.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

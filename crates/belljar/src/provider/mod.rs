@@ -1,0 +1,155 @@
+//! Providers: what each can do, and how its guest is started.
+
+mod caller;
+mod diagnosis;
+mod git_config;
+mod native;
+mod unconfined;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use belljar_jail::Plan;
+use belljar_wire::{Capability, Error, ErrorCode, GuestConfig, Launch, OsText, Result};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::caller::Caller;
+pub(crate) use self::diagnosis::explain;
+pub(crate) use self::native::limits;
+use crate::SandboxSpec;
+use crate::spec::{Mapping, PRIVATE_WORKSPACE};
+use crate::store::Record;
+
+/// What a sandbox runs on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Provider {
+    /// Linux namespaces, seccomp and Landlock
+    #[default]
+    Native,
+    /// The host itself, with no isolation
+    Local,
+    /// File operations within the workspace, and no programs
+    Files,
+}
+
+/// All that a provider needs to know to start one sandbox.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub name: &'a str,
+    pub record: &'a Record,
+    /// The folder for its private files. Without one they are in memory.
+    pub data: Option<&'a Path>,
+    /// Belljar's state folder, which it must not see.
+    pub state: &'a Path,
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl Provider {
+    pub(crate) fn has(self, capability: Capability) -> bool {
+        use Capability::*;
+        match capability {
+            Files => true,
+            Exec | Processes | Pty | CpuTime | AddressSpace | FileSize | OpenFiles => {
+                self != Self::Files
+            }
+            Isolation | Mounts | Hide | NetworkOff | Memory | Cpus | Pids => self == Self::Native,
+            _ => false,
+        }
+    }
+
+    /// Refuses what this provider could not honour, before anything is made.
+    pub(crate) fn check(self, spec: &SandboxSpec, caller: &Caller) -> Result<()> {
+        match self {
+            Self::Native => native::check(spec, caller),
+            Self::Local | Self::Files => unconfined::check(spec, caller),
+        }
+    }
+
+    pub(crate) fn launch(self, site: Site<'_>) -> Result<Launch<Plan>> {
+        match self {
+            Self::Native => native::launch(site),
+            Self::Local | Self::Files => unconfined::launch(site),
+        }
+    }
+
+    /// The workspace's path as programs see it.
+    pub(crate) fn workspace(self, site: Site<'_>) -> PathBuf {
+        match (&site.record.spec.workspace, site.data) {
+            (Some(workspace), _) => workspace.clone(),
+            (None, Some(data)) if self != Self::Native => data.join("workspace"),
+            (None, _) => PRIVATE_WORKSPACE.into(),
+        }
+    }
+
+    /// The path to upload a `--copy` to.
+    pub(crate) fn copy_destination(self, record: &Record, copy: &Mapping) -> Result<PathBuf> {
+        match self {
+            Self::Native => native::copy_destination(&record.spec, &record.caller, copy),
+            _ => unconfined::copy_destination(&record.spec, &record.caller, copy),
+        }
+    }
+}
+
+impl SandboxSpec {
+    pub(crate) fn supports(&self, capability: Capability) -> bool {
+        self.chosen_provider().has(capability) && self.withholder(capability).is_none()
+    }
+
+    /// `needed_by` is what the user asked for, such as "--hide" or "running a command".
+    pub(crate) fn require(&self, capability: Capability, needed_by: &str) -> Result<()> {
+        if self.supports(capability) {
+            return Ok(());
+        }
+        let provider = self.chosen_provider();
+        let message = format!(
+            "{needed_by} needs the capability {capability}, which this {provider} sandbox lacks"
+        );
+        let error = Error::new(ErrorCode::FeatureNotSupported, message)
+            .with_provider(provider.to_string())
+            .with_capability(capability);
+        Err(match self.withholder(capability) {
+            Some(withheld) => error.with_hint(format!("it was made with --without {withheld}")),
+            None if Provider::Native.has(capability) => {
+                error.with_hint("the native provider has it")
+            }
+            None => error,
+        })
+    }
+
+    /// Withholding `exec` would mean nothing if programs could still be spawned.
+    fn withholder(&self, capability: Capability) -> Option<Capability> {
+        let runs_programs = matches!(capability, Capability::Processes | Capability::Pty);
+        let covers = |withheld: &Capability| {
+            *withheld == capability || runs_programs && *withheld == Capability::Exec
+        };
+        self.without.iter().copied().find(covers)
+    }
+}
+
+/// The part of a guest's configuration that is the same on every provider.
+fn guest_config(site: Site<'_>, home: PathBuf, more: &[(&str, &Path)]) -> GuestConfig {
+    let Record { spec, caller, .. } = site.record;
+    let mut environment: Vec<(OsText, OsText)> =
+        caller.variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let user = Path::new(&caller.user);
+    let own = [("HOME", home.as_path()), ("USER", user), ("LOGNAME", user)];
+    environment.extend(own.iter().chain(more).map(|(name, value)| (name.into(), value.into())));
+    let given = spec.env.iter().filter_map(|pair| Some((&pair.name, pair.value.as_ref()?)));
+    environment.extend(given.map(|(name, value)| (name.into(), value.into())));
+    GuestConfig {
+        workspace: spec.chosen_provider().workspace(site),
+        home,
+        environment,
+        seeds: caller.seeds(),
+        idle_timeout: spec.idle_timeout.map(|time| time.0),
+        ttl: spec.ttl.map(|time| time.0),
+        ..GuestConfig::default()
+    }
+}

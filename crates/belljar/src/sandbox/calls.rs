@@ -1,0 +1,159 @@
+//! Carries calls to a sandbox's guest and keeper.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use belljar_jail::cgroup::Limits;
+use belljar_wire::{
+    Call, Confinement, Connection, Error, ErrorCode, GuestConfig, Launch, Request, Result, VERSION,
+};
+use serde::de::DeserializeOwned;
+
+use super::{Backing, Sandbox};
+use crate::keeper::{self, Absent, KeeperCall, Launcher};
+use crate::store::{Folder, Lock, Socket};
+
+/// A sandbox can stop between being started and being called, but not time after time.
+const MOST_STARTS: usize = 3;
+/// While a sandbox is starting or stopping, neither its guest nor its records can be asked.
+const TRANSITION_PAUSE: Duration = Duration::from_millis(10);
+
+/// What a call does if the sandbox is stopped.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// It starts the sandbox.
+    Work,
+    /// It is answered from the sandbox's records.
+    Look,
+    /// It fails.
+    Running,
+}
+
+impl Sandbox {
+    /// Makes a call to the guest, and returns its first reply and its stream.
+    pub(crate) async fn call<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        purpose: Purpose,
+    ) -> Result<(T, Connection)> {
+        let folder = match &self.shared.backing {
+            Backing::Memory(keeper) => {
+                return keeper.guest().ok_or_else(|| self.stopped())?.call(call).await;
+            }
+            Backing::Folder { folder, .. } => folder,
+        };
+        let mut starts = 0;
+        loop {
+            if let Some(stream) = folder.connect(Socket::Guest)?
+                && let Some(answered) = offer(stream, call).await?
+            {
+                return Ok(answered);
+            }
+            match purpose {
+                Purpose::Work if self.may_start && starts < MOST_STARTS => {
+                    Box::pin(self.start()).await?;
+                    starts += 1;
+                }
+                Purpose::Look if !folder.is_running()? => {
+                    if let Some(at_rest) = Lock::try_shared(&folder.running_lock())? {
+                        return Box::pin(self.ask_records(folder, call, at_rest)).await;
+                    }
+                }
+                Purpose::Look => tokio::time::sleep(TRANSITION_PAUSE).await,
+                _ => return Err(self.stopped()),
+            }
+        }
+    }
+
+    /// A call that has one reply.
+    pub(crate) async fn ask<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        purpose: Purpose,
+    ) -> Result<T> {
+        Ok(self.call(call, purpose).await?.0)
+    }
+
+    /// Makes a call to the keeper. With the sandbox's lock, a keeper is started if none runs;
+    /// without it, the answer is then nothing.
+    pub(crate) async fn call_keeper<T: DeserializeOwned>(
+        &self,
+        call: &KeeperCall,
+        lock: Option<&Lock>,
+    ) -> Result<Option<(T, Connection)>> {
+        match (&self.shared.backing, lock) {
+            (Backing::Memory(keeper), _) => {
+                let pair = UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
+                tokio::spawn(keeper.clone().serve(Connection::new(pair.1)?, keeper.hold()));
+                let mut connection = Connection::new(pair.0)?;
+                connection.send(&Request { version: VERSION, call }).await?;
+                Ok(Some((connection.receive().await?, connection)))
+            }
+            (Backing::Folder { folder, .. }, None) => {
+                keeper::call(folder, call, Absent::Skip).await
+            }
+            (Backing::Folder { folder, .. }, Some(_lock)) => {
+                let (belljar, name) = (self.belljar(), self.name());
+                let binary = &belljar.binary(&self.record().spec)?;
+                keeper::call(
+                    folder,
+                    call,
+                    Absent::Start { binary, store: &belljar.store, name, _lock },
+                )
+                .await
+            }
+        }
+    }
+
+    pub(crate) fn stopped(&self) -> Error {
+        Error::new(ErrorCode::SandboxStopped, format!("the sandbox {} is stopped", self.name()))
+    }
+
+    /// Has a guest that can only read answer for a stopped sandbox, so that records have one reader.
+    async fn ask_records<T: DeserializeOwned>(
+        &self,
+        folder: &Folder,
+        call: &Call,
+        at_rest: Lock,
+    ) -> Result<(T, Connection)> {
+        let launch = Launch {
+            jail: None,
+            records: Some(folder.data().join("processes")).filter(|records| records.exists()),
+            guest: GuestConfig { confinement: Confinement::Records, ..GuestConfig::default() },
+        };
+        let binary = self.belljar().binary(&self.record().spec)?;
+        let reader =
+            Launcher::spawn(&binary, &Limits::default())?.launch(&launch, None, None).await?;
+        drop(at_rest);
+        let (reply, connection) = reader.call(call).await?;
+        // The reader lives until it has hung up, which it does when the call is over for either side.
+        let ended = connection.writer.clone();
+        tokio::spawn(async move {
+            ended.closed().await;
+            drop(reader);
+        });
+        Ok((reply, connection))
+    }
+}
+
+/// Nothing, if the guest was stopping and is sure not to have acted on the call.
+async fn offer<T: DeserializeOwned>(
+    stream: UnixStream,
+    call: &Call,
+) -> Result<Option<(T, Connection)>> {
+    let mut connection = Connection::new(stream)?;
+    let is_stop = |error: &Error| error.code() == ErrorCode::SandboxStopped;
+    match connection.send(&Request { version: VERSION, call }).await {
+        Err(error) if is_stop(&error) => return Ok(None),
+        sent => sent?,
+    }
+    let has_answered = match connection.reader.fill().await {
+        Err(cause) if cause.kind() == io::ErrorKind::ConnectionReset => return Ok(None),
+        filled => filled.is_ok(),
+    };
+    match connection.receive().await {
+        Err(error) if has_answered && is_stop(&error) => Ok(None),
+        reply => Ok(Some((reply?, connection))),
+    }
+}

@@ -1,0 +1,158 @@
+//! Creating, starting, changing, stopping and removing a sandbox.
+
+use belljar_wire::{Call, Error, Result};
+
+use super::{Backing, Sandbox};
+use crate::keeper::{self, Absent, Keeper, KeeperCall, locked};
+use crate::provider::limits;
+use crate::store::{Folder, Lock, Record, Store};
+use crate::{Belljar, SandboxSpec};
+
+impl Sandbox {
+    /// Starts it, unless it is running. Callers at the same time share one start.
+    pub async fn start(&self) -> Result<()> {
+        self.start_under(self.lock().await?.as_ref()).await
+    }
+
+    /// Ends every process, with SIGTERM and then SIGKILL. Its files and logs stay.
+    pub async fn stop(&self) -> Result<()> {
+        self.stop_under(self.lock().await?.as_ref()).await
+    }
+
+    /// Changes the options that `changes` sets; lists and variables are added to. Labels change at
+    /// once, and the rest at the next start.
+    pub async fn update(&self, changes: SandboxSpec) -> Result<()> {
+        let _lock = self.lock().await?;
+        let mut record = Record::clone(&*self.reload()?);
+        let spec = record.spec.overlaid_with(&changes.resolve(&record.caller)?)?;
+        if spec.provider != record.spec.provider {
+            return Err(Error::invalid("a sandbox's provider cannot be changed")
+                .with_hint("create another sandbox"));
+        }
+        spec.check(&record.caller)?;
+        record.spec = spec;
+        self.save(record)?;
+        self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
+    }
+
+    /// Stops it and deletes its private files and logs. A host workspace is left as it is.
+    pub async fn remove(&self) -> Result<()> {
+        match &self.shared.backing {
+            Backing::Folder { folder, .. } => {
+                destroy(&self.belljar().store, folder, &folder.lock().await?).await
+            }
+            Backing::Memory(keeper) => {
+                let Some(guest) = keeper.guest() else { return Ok(()) };
+                let is_empty = guest.call::<()>(&Call::Shutdown).await.is_ok();
+                guest.kill();
+                // With no program left, only cgroups would show that the kernel is still tidying up.
+                if !is_empty || limits(&self.record().spec) != Default::default() {
+                    guest.ended().await;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) async fn create(belljar: &Belljar, name: &str, record: Record) -> Result<Self> {
+        belljar.binary(&record.spec)?;
+        let (folder, lock) = belljar.store.create(name, &record).await?;
+        let started = async {
+            let sandbox = Self::open(belljar, name)?;
+            if record.is_temporary
+                && let Backing::Folder { ownership, .. } = &sandbox.shared.backing
+            {
+                let owned = sandbox.call_keeper::<()>(&KeeperCall::Own, Some(&lock)).await?;
+                *locked(ownership) = owned.map(|((), connection)| connection);
+            }
+            sandbox.start_under(Some(&lock)).await.map(|()| sandbox)
+        };
+        let started = started.await;
+        if started.is_err() {
+            // The first error is the one that says what is wrong.
+            let _ = destroy(&belljar.store, &folder, &lock).await;
+        }
+        started
+    }
+
+    pub(crate) async fn create_in_memory(
+        belljar: &Belljar,
+        name: &str,
+        record: Record,
+    ) -> Result<Self> {
+        let binary = belljar.binary(&record.spec)?;
+        let keeper = Keeper::new(name, belljar.store.clone(), None, binary, record);
+        let sandbox = Self::new(belljar, name, Backing::Memory(keeper));
+        sandbox.start_under(None).await.map(|()| sandbox)
+    }
+
+    /// The lock for starting, stopping and changing it. A sandbox in memory needs none.
+    pub(crate) async fn lock(&self) -> Result<Option<Lock>> {
+        match self.folder() {
+            Some(folder) => folder.lock().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
+        self.reload()?;
+        let was_running = self.is_running()?;
+        match &self.shared.backing {
+            Backing::Memory(keeper) => drop(keeper.start().await?),
+            Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),
+        }
+        if was_running {
+            return Ok(());
+        }
+        let copied = self.make_copies().await;
+        if copied.is_err() {
+            self.stop_under(lock).await?;
+        }
+        copied
+    }
+
+    pub(crate) async fn stop_under(&self, _lock: Option<&Lock>) -> Result<()> {
+        self.call_keeper::<()>(&KeeperCall::Stop, None).await?;
+        match self.folder() {
+            // A sandbox whose keeper was killed may still be on its way out.
+            Some(folder) if Lock::try_shared(&folder.keeper_lock())?.is_some() => {
+                Lock::shared(&folder.running_lock()).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn is_running(&self) -> Result<bool> {
+        match &self.shared.backing {
+            Backing::Memory(keeper) => Ok(keeper.guest().is_some()),
+            Backing::Folder { folder, .. } => folder.is_running(),
+        }
+    }
+
+    /// A handle that never starts the sandbox, for work that is done under its lock.
+    pub(crate) fn without_starting(&self) -> Self {
+        Self { may_start: false, ..self.clone() }
+    }
+
+    async fn make_copies(&self) -> Result<()> {
+        let record = self.record();
+        for copy in record.spec.copy.iter().filter(|copy| !record.copied.contains(copy)) {
+            let destination = self.provider().copy_destination(&record, copy)?;
+            let files = self.without_starting().files()?;
+            let copied = files.upload_as(&copy.host, &destination, None, |_| {}).await;
+            copied.map_err(|error| error.context("--copy"))?;
+            let mut done = Record::clone(&self.record());
+            done.copied.push(copy.clone());
+            self.save(done)?;
+        }
+        Ok(())
+    }
+}
+
+/// Ends a sandbox's processes and its keeper, then deletes its folder.
+pub(crate) async fn destroy(store: &Store, folder: &Folder, _lock: &Lock) -> Result<()> {
+    keeper::call::<()>(folder, &KeeperCall::Exit, Absent::Skip).await?;
+    let _no_keeper = Lock::shared(&folder.keeper_lock()).await?;
+    let _no_guest = Lock::shared(&folder.running_lock()).await?;
+    store.discard(folder.path()).await
+}

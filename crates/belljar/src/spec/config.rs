@@ -1,0 +1,53 @@
+//! Options from a TOML file or a JSON object. Each key is a flag's name.
+
+use std::path::Path;
+
+use belljar_wire::{Error, Result};
+use serde_json::{Map, Value};
+
+use super::SandboxSpec;
+use crate::text::read_settings;
+
+impl SandboxSpec {
+    pub(super) fn from_config(path: &Path) -> Result<Self> {
+        let text = read_settings(path)?;
+        let options = toml::from_str(&text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let line = before.split('\n').count();
+            Error::invalid(format!("{}:{line}: {}", path.display(), error.message().trim()))
+        })?;
+        Self::from_options(options).map_err(|error| error.context(path.display()))
+    }
+
+    /// Names the key that is unknown or has a wrong value.
+    pub(crate) fn from_options(options: Map<String, Value>) -> Result<Self> {
+        let known = Self::default().all_options()?;
+        let mut spec = Self::default();
+        for (key, value) in options {
+            let name = key.replace('-', "_");
+            let value = match (known.get(&name).filter(|_| name != "sealed"), value) {
+                (None, _) => {
+                    return Err(Error::invalid(format!("{key:?} is not an option"))
+                        .with_hint("the keys are the sandbox options of `belljar create --help`"));
+                }
+                (Some(Value::Array(_)), single @ Value::String(_)) => Value::Array(vec![single]),
+                (_, value) => value,
+            };
+            let one: Self = serde_json::from_value(Value::Object(Map::from_iter([(name, value)])))
+                .map_err(|cause| Error::invalid(format!("{key}: {cause}")))?;
+            spec = spec.joined_with(one)?;
+        }
+        Ok(spec)
+    }
+
+    /// As `overlaid_with`, for two options that are given together: neither displaces the other.
+    fn joined_with(self, other: Self) -> Result<Self> {
+        let mut options = self.options()?;
+        for (name, value) in other.options()? {
+            if options.insert(name.clone(), value).is_some() {
+                return Err(Error::invalid(format!("{name} is given twice")));
+            }
+        }
+        serde_json::from_value(options.into()).map_err(|cause| Error::invalid(cause.to_string()))
+    }
+}

@@ -1,0 +1,134 @@
+//! One sandbox's folder.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use serde::Deserialize;
+
+use super::record::VERSION;
+use super::{Lock, Record};
+
+const LONGEST_SOCKET_PATH: usize = 107;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Folder {
+    name: String,
+    path: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Socket {
+    Guest,
+    Keeper,
+}
+
+impl Folder {
+    pub(super) fn new(name: &str, path: PathBuf) -> Self {
+        Self { name: name.to_owned(), path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The private home, `/tmp` and workspace, and the process records.
+    pub fn data(&self) -> PathBuf {
+        self.path.join("data")
+    }
+
+    /// The launcher holds it for as long as any process of the sandbox lives.
+    pub fn running_lock(&self) -> PathBuf {
+        self.path.join("running.lock")
+    }
+
+    /// The keeper holds it for as long as it lives.
+    pub fn keeper_lock(&self) -> PathBuf {
+        self.path.join("keeper.lock")
+    }
+
+    /// The lock for starting, stopping, changing and removing the sandbox.
+    pub async fn lock(&self) -> Result<Lock> {
+        Lock::exclusive(&self.path.join("lock")).await.map_err(|error| self.if_missing(error))
+    }
+
+    pub fn is_running(&self) -> Result<bool> {
+        let lock =
+            Lock::try_shared(&self.running_lock()).map_err(|error| self.if_missing(error))?;
+        Ok(lock.is_none())
+    }
+
+    pub fn load(&self) -> Result<Record> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let path = self.path.join("sandbox.json");
+        let bytes = std::fs::read(&path);
+        let bytes = bytes.map_err(|cause| self.if_missing(Error::io("read", &path, cause)))?;
+        if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned| found.version > VERSION) {
+            let message = format!("the sandbox {} was made by a newer Belljar", self.name);
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
+        }
+        serde_json::from_slice(&bytes).map_err(|cause| {
+            Error::io("read", &path, io::Error::other(cause))
+                .with_hint(format!("repair it, or run `belljar rm --force {}`", self.name))
+        })
+    }
+
+    pub fn save(&self, record: &Record) -> Result<()> {
+        let path = self.path.join("sandbox.json");
+        let write = || {
+            let mut file = AtomicFile::create(&path)?;
+            file.set_mode(0o600)?;
+            file.file().write_all(&serde_json::to_vec_pretty(record)?)?;
+            // A power cut must not leave a sandbox's files without their record.
+            if !record.is_temporary {
+                file.file().sync_data()?;
+            }
+            file.commit()
+        };
+        write().map_err(|cause| Error::io("write", &path, cause))
+    }
+
+    /// Nothing, if nobody listens there.
+    pub fn connect(&self, socket: Socket) -> Result<Option<UnixStream>> {
+        use io::ErrorKind::{ConnectionRefused, NotFound};
+        match self.at_socket(socket, |path| UnixStream::connect(path)) {
+            Err(cause) if matches!(cause.kind(), ConnectionRefused | NotFound) => Ok(None),
+            connected => connected.map(Some).map_err(|cause| Error::io("reach", &self.path, cause)),
+        }
+    }
+
+    pub fn listen(&self, socket: Socket) -> Result<UnixListener> {
+        let bind = |path: &Path| {
+            let _ = std::fs::remove_file(path);
+            UnixListener::bind(path)
+        };
+        self.at_socket(socket, bind).map_err(|cause| Error::io("listen in", &self.path, cause))
+    }
+
+    fn at_socket<T>(&self, socket: Socket, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+        let name = match socket {
+            Socket::Guest => "guest.sock",
+            Socket::Keeper => "keeper.sock",
+        };
+        let path = self.path.join(name);
+        if path.as_os_str().len() <= LONGEST_SOCKET_PATH {
+            return act(&path);
+        }
+        let folder = File::open(&self.path)?;
+        act(Path::new(&format!("/proc/self/fd/{}/{name}", folder.as_raw_fd())))
+    }
+
+    fn if_missing(&self, error: Error) -> Error {
+        if error.code() != ErrorCode::NotFound {
+            return error;
+        }
+        Error::new(ErrorCode::NotFound, format!("there is no sandbox named {}", self.name))
+            .with_hint("`belljar ls` lists them")
+    }
+}

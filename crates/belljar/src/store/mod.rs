@@ -1,0 +1,132 @@
+//! The state folder: plain files under kernel locks that a crash releases.
+
+mod folder;
+mod lock;
+mod record;
+mod removal;
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use belljar_wire::{Error, ErrorCode, Result};
+use rustix::fs::{CWD, RenameFlags};
+
+pub(crate) use self::folder::{Folder, Socket};
+pub(crate) use self::lock::Lock;
+pub(crate) use self::record::Record;
+use crate::name;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn new(root: &Path) -> Result<Self> {
+        let absolute = std::path::absolute(root).map_err(|cause| Error::io("use", root, cause))?;
+        let real = crate::host_path::trace(&absolute).map(|trace| trace.real);
+        Ok(Self { root: real.ok_or_else(|| Error::io("use", root, rustix::io::Errno::LOOP))? })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn folder(&self, name: &str) -> Result<Folder> {
+        name::check("a sandbox's name", name)?;
+        Ok(Folder::new(name, self.root.join("sandboxes").join(name)))
+    }
+
+    /// The sandboxes' names, in order.
+    pub fn names(&self) -> Result<Vec<String>> {
+        let entries = list(&self.root.join("sandboxes"))?;
+        let mut names: Vec<_> = entries
+            .iter()
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+            .collect();
+        names.retain(|name| name::check("", name).is_ok());
+        names.sort();
+        Ok(names)
+    }
+
+    /// Makes a sandbox's folder appear whole, with its lock held.
+    pub async fn create(&self, name: &str, record: &Record) -> Result<(Folder, Lock)> {
+        let folder = self.folder(name)?;
+        let (staged, _scratch) = self.scratch().await?;
+        let staged = Folder::new(name, staged);
+        let placed = async {
+            make_private(&staged.data())?;
+            make_private(&self.root.join("sandboxes"))?;
+            staged.save(record)?;
+            let lock = staged.lock().await?;
+            let flags = RenameFlags::NOREPLACE;
+            match rustix::fs::renameat_with(CWD, staged.path(), CWD, folder.path(), flags) {
+                // A filesystem without the flag still refuses to replace a folder that has files.
+                Err(rustix::io::Errno::INVAL) => rustix::fs::rename(staged.path(), folder.path()),
+                renamed => renamed,
+            }
+            .map_err(|cause| match cause {
+                rustix::io::Errno::EXIST | rustix::io::Errno::NOTEMPTY => Error::new(
+                    ErrorCode::AlreadyExists,
+                    format!("the sandbox {name} exists already"),
+                ),
+                _ => Error::io("create", folder.path(), cause),
+            })?;
+            Ok(lock)
+        };
+        let lock = placed.await.inspect_err(|_| drop(removal::remove_tree(staged.path())))?;
+        Ok((folder, lock))
+    }
+
+    /// Takes a folder out of sight at once, then deletes it. Nothing may be running in it.
+    pub async fn discard(&self, path: &Path) -> Result<()> {
+        let (doomed, _scratch) = self.scratch().await?;
+        std::fs::rename(path, &doomed).map_err(|cause| Error::io("remove", path, cause))?;
+        blocking(move || removal::remove_tree(&doomed)).await
+    }
+
+    /// Deletes what interrupted work left behind, unless such work is going on now.
+    pub async fn sweep(&self) -> Result<()> {
+        let scratch = self.root.join("scratch");
+        let leftovers = list(&scratch)?;
+        if leftovers.is_empty() {
+            return Ok(());
+        }
+        let Some(_alone) = Lock::try_exclusive(&self.root.join("scratch.lock"))? else {
+            return Ok(());
+        };
+        blocking(move || leftovers.iter().try_for_each(|path| removal::remove_tree(path))).await
+    }
+
+    /// An unused path on the state folder's filesystem, safe from a sweep while the lock is held.
+    pub async fn scratch(&self) -> Result<(PathBuf, Lock)> {
+        let scratch = self.root.join("scratch");
+        make_private(&scratch)?;
+        let lock = Lock::shared(&self.root.join("scratch.lock")).await?;
+        Ok((scratch.join(name::random("work")?), lock))
+    }
+}
+
+/// Makes a folder, and its missing parents, for the user alone.
+pub(crate) fn make_private(path: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.map_err(|cause| Error::io("make the folder", path, cause))
+}
+
+/// Runs work that may take long without holding up the runtime.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let finished = tokio::task::spawn_blocking(work).await;
+    finished.map_err(|cause| Error::os("finish a task", io::Error::other(cause)))?
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder);
+    match entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed.map_err(|cause| Error::io("list", folder, cause)),
+    }
+}

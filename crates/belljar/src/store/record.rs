@@ -1,0 +1,31 @@
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::SandboxSpec;
+use crate::provider::Caller;
+use crate::spec::Mapping;
+
+pub(super) const VERSION: u32 = 1;
+
+/// A sandbox's `sandbox.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub version: u32,
+    pub created_at_ms: u64,
+    pub spec: SandboxSpec,
+    /// Kept so that the sandbox is the same whoever starts it next.
+    pub caller: Caller,
+    /// It is removed when the program that made it ends.
+    pub is_temporary: bool,
+    /// The copies that have been made.
+    pub copied: Vec<Mapping>,
+}
+
+impl Record {
+    pub fn new(spec: SandboxSpec, caller: Caller, is_temporary: bool) -> Self {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let created_at_ms = now.as_millis() as u64;
+        Self { version: VERSION, created_at_ms, spec, caller, is_temporary, copied: Vec::new() }
+    }
+}
