@@ -18,6 +18,13 @@ pub(crate) struct Trace {
     pub links: Vec<PathBuf>,
 }
 
+impl Trace {
+    /// Whether a workload that can write these folders had a say in where the path leads.
+    pub fn passes_through(&self, folders: &[&Path]) -> bool {
+        self.links.iter().chain([&self.real]).any(|step| is_under_any(step, folders))
+    }
+}
+
 /// Follows an absolute path, whose end may be missing. A loop of links has no trace.
 pub(crate) fn trace(path: &Path) -> Option<Trace> {
     let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();

@@ -1,1 +1,51 @@
-fn main() {}
+//! The `belljar` command. It parses, calls the library and prints.
+
+mod commands;
+mod foreground;
+mod options;
+mod report;
+
+use std::env;
+use std::path::Path;
+
+use belljar::internal::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
+use belljar::{Belljar, Error};
+use clap::Parser;
+
+use crate::commands::{Context, Subcommand};
+use crate::report::Format;
+
+/// Sandboxes for AI agents
+#[derive(Parser)]
+#[command(name = "belljar", version)]
+struct Arguments {
+    #[command(subcommand)]
+    subcommand: Subcommand,
+
+    /// Print one JSON value, errors included
+    #[arg(long, global = true, help_heading = "Options")]
+    json: bool,
+}
+
+fn main() {
+    // These two fork, so they come before anything that could start a thread.
+    match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
+        [role] if role == LAUNCHER_ARGUMENT => belljar_guest::launch(),
+        [role, state, name] if role == KEEPER_ARGUMENT => {
+            belljar::internal::keep(Path::new(state), &name.to_string_lossy())
+        }
+        _ => {}
+    }
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| report::exit_for_usage(&error));
+    let format = if arguments.json { Format::Json } else { Format::Text };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.unwrap_or_else(|cause| format.exit_for(&Error::os("start", cause)));
+    let finished = runtime.block_on(async {
+        arguments.subcommand.run(&Context { belljar: Belljar::new()?, format }).await
+    });
+    // Dropping the runtime would wait for a thread that is reading stdin.
+    match finished {
+        Ok(status) => std::process::exit(status.into()),
+        Err(error) => format.exit_for(&error),
+    }
+}

@@ -35,6 +35,7 @@ fn detach() -> io::Result<OwnedFd> {
     // This fails only for the leader of a group, which is apart from the caller's already.
     let _ = rustix::process::setsid();
     rustix::process::chdir("/")?;
+    rustix::thread::set_name(c"belljar")?;
     let tether = rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?;
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&nothing)?;

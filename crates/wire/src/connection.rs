@@ -1,5 +1,6 @@
 //! Frames over a Unix stream, for async code.
 
+use std::any::Any;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -26,9 +27,19 @@ impl Connection {
         let socket = socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket));
         let socket = Arc::new(socket.map_err(|cause| Error::os("watch a socket", cause))?);
         Ok(Self {
-            reader: Reader { socket: socket.clone(), decoder: Decoder::default() },
+            reader: Reader {
+                socket: socket.clone(),
+                decoder: Decoder::default(),
+                kept: Vec::new(),
+            },
             writer: Writer { socket },
         })
+    }
+
+    /// Keeps `owner`, without which the peer would end, for as long as the reader lasts.
+    pub fn keeping(mut self, owner: impl Any + Send + Sync) -> Self {
+        self.reader.kept.push(Box::new(owner));
+        self
     }
 
     pub async fn send(&self, message: &impl Serialize) -> Result<()> {
@@ -64,6 +75,7 @@ impl Connection {
 pub struct Reader {
     socket: Arc<UnixStream>,
     decoder: Decoder,
+    kept: Vec<Box<dyn Any + Send + Sync>>,
 }
 
 impl Reader {

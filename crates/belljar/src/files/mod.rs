@@ -64,8 +64,6 @@ pub struct FileReader {
     metadata: Metadata,
     connection: Connection,
     is_finished: bool,
-    /// A temporary sandbox lasts as long as its files are being read.
-    _sandbox: Sandbox,
 }
 
 impl FileReader {
@@ -110,7 +108,7 @@ impl Files {
     /// Streams a file, from `offset` bytes into it.
     pub async fn open(&self, path: impl AsRef<Path>, offset: u64) -> Result<FileReader> {
         let (metadata, connection) = self.call(FileCall::Read { path: text(path), offset }).await?;
-        Ok(FileReader { metadata, connection, is_finished: false, _sandbox: self.sandbox.clone() })
+        Ok(FileReader { metadata, connection, is_finished: false })
     }
 
     /// Writes a file, whole or not at all, and makes its folders.

@@ -78,10 +78,7 @@ pub(crate) fn locate_binary(untrusted: &[&Path]) -> Result<PathBuf> {
     let on_path = std::env::split_paths(&search_path)
         .filter(|folder| folder.is_absolute())
         .filter_map(|folder| crate::host_path::trace(&folder.join(BINARY_NAME)))
-        .filter(|trace| {
-            let mut steps = trace.links.iter().chain([&trace.real]);
-            !steps.any(|step| crate::host_path::is_under_any(step, untrusted))
-        })
+        .filter(|trace| !trace.passes_through(untrusted))
         .map(|trace| trace.real);
     beside.into_iter().chain(on_path).find(|path| path.is_file()).ok_or_else(|| {
         Error::new(ErrorCode::ProviderUnavailable, "cannot find the belljar binary")

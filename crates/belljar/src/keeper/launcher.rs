@@ -52,6 +52,9 @@ impl Launcher {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         command.stderr(if delegated.is_some() { Stdio::piped() } else { Stdio::null() });
+        if delegated.is_none() {
+            command.arg0("belljar");
+        }
         if *limits != Limits::default() {
             let values = LAUNCHER_VARIABLES.map(|name| Some((name, std::env::var_os(name)?)));
             command.envs(values.into_iter().flatten());

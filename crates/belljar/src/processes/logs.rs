@@ -3,7 +3,6 @@
 use belljar_wire::{Call, Connection, Kind, LogEvent, LogQuery, Outcome, Result, Stream};
 
 use super::Processes;
-use crate::Sandbox;
 use crate::sandbox::Purpose;
 
 /// Which part of a log to read. By default, all of stdout as it is now.
@@ -67,8 +66,6 @@ pub struct Logs {
     offset: u64,
     dropped_bytes: u64,
     outcome: Option<Outcome>,
-    /// A temporary sandbox lasts as long as its logs are being read.
-    _sandbox: Sandbox,
 }
 
 impl Processes {
@@ -77,13 +74,7 @@ impl Processes {
         let LogOptions { stream, offset, tail_lines, follow } = options;
         let call = Call::Logs(LogQuery { id: id.to_owned(), stream, offset, tail_lines, follow });
         let ((), connection) = self.sandbox.call(&call, Purpose::Look).await?;
-        Ok(Logs {
-            connection,
-            offset,
-            dropped_bytes: 0,
-            outcome: None,
-            _sandbox: self.sandbox.clone(),
-        })
+        Ok(Logs { connection, offset, dropped_bytes: 0, outcome: None })
     }
 }
 

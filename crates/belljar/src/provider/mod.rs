@@ -98,6 +98,13 @@ impl Provider {
 }
 
 impl SandboxSpec {
+    /// Refuses a sandbox that is wanted for a command before it is made, rather than afterwards.
+    #[doc(hidden)]
+    pub fn check_can_run(&self, in_terminal: bool) -> Result<()> {
+        self.require(Capability::Exec, "running a command")?;
+        if in_terminal { self.require(Capability::Pty, "a terminal") } else { Ok(()) }
+    }
+
     pub(crate) fn supports(&self, capability: Capability) -> bool {
         self.chosen_provider().has(capability) && self.withholder(capability).is_none()
     }

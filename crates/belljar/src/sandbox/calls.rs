@@ -37,6 +37,16 @@ impl Sandbox {
         call: &Call,
         purpose: Purpose,
     ) -> Result<(T, Connection)> {
+        let (reply, connection) = self.reach_guest(call, purpose).await?;
+        // A temporary sandbox lasts as long as its calls do.
+        Ok((reply, connection.keeping(self.clone())))
+    }
+
+    async fn reach_guest<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        purpose: Purpose,
+    ) -> Result<(T, Connection)> {
         let folder = match &self.shared.backing {
             Backing::Memory(keeper) => {
                 return keeper.guest().ok_or_else(|| self.stopped())?.call(call).await;
@@ -127,13 +137,7 @@ impl Sandbox {
             Launcher::spawn(&binary, &Limits::default())?.launch(&launch, None, None).await?;
         drop(at_rest);
         let (reply, connection) = reader.call(call).await?;
-        // The reader lives until it has hung up, which it does when the call is over for either side.
-        let ended = connection.writer.clone();
-        tokio::spawn(async move {
-            ended.closed().await;
-            drop(reader);
-        });
-        Ok((reply, connection))
+        Ok((reply, connection.keeping(reader)))
     }
 }
 

@@ -118,6 +118,12 @@ impl SandboxSpec {
         Self { config: Some(file.into()), ..self }
     }
 
+    /// Removes the variables that were set one by one, and returns them.
+    #[doc(hidden)]
+    pub fn take_variables(&mut self) -> Vec<Pair> {
+        std::mem::take(&mut self.env)
+    }
+
     /// Keeps the workload from changing a host file that directs Belljar.
     #[doc(hidden)]
     pub fn seal(mut self, file: impl Into<PathBuf>) -> Self {

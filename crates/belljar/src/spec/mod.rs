@@ -112,6 +112,12 @@ pub struct SandboxSpec {
 }
 
 impl SandboxSpec {
+    /// Whether, as an update, it changes something that a running sandbox cannot.
+    #[doc(hidden)]
+    pub fn takes_effect_at_start(&self) -> bool {
+        Self { label: Vec::new(), ..self.clone() } != Self::default()
+    }
+
     pub(crate) fn chosen_provider(&self) -> Provider {
         self.provider.unwrap_or_default()
     }

@@ -25,7 +25,7 @@ pub async fn delegate(
 ) -> Result<()> {
     let _busy = guest.activity.begin();
     let socket = connection.writer.socket().as_fd();
-    let (mut helper, _) = guest.helpers.assign(guest, &Job::Answer(call), &[socket]).await?;
+    let (mut helper, _) = guest.helpers.assign(guest, &Job::Answer(call.into()), &[socket]).await?;
     let abandoned = async {
         connection.writer.closed().await;
         tokio::time::sleep(HANG_UP_GRACE).await;

@@ -20,7 +20,7 @@ pub enum Job<C = CommandSpec> {
     /// Carries stdin, stdout and stderr. A data frame announces the program's pid.
     Run { command: C, confirms_start: bool },
     /// Carries the call's stream.
-    Answer(Call),
+    Answer(Box<Call>),
 }
 
 /// What a helper tells the guest. An error frame means that a program could not be started.

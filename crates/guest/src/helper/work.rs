@@ -41,7 +41,7 @@ fn take_jobs(guest: &mut Connection, config: &GuestConfig, scope: &Scope<'_>) ->
             Job::Answer(call) => {
                 let [stream] = exactly(carried)?;
                 guest.send(&Report::Accepted)?;
-                answer(call, stream, scope);
+                answer(*call, stream, scope);
                 Exit::default()
             }
         };

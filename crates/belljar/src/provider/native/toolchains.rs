@@ -153,8 +153,7 @@ impl Finder<'_> {
 
     fn trusted(&self, path: &Path) -> Option<PathBuf> {
         let trace = trace(path).filter(|_| path.is_absolute())?;
-        let mut steps = trace.links.iter().chain([&trace.real]);
-        (!steps.any(|step| is_under_any(step, &self.untrusted))).then_some(trace.real)
+        (!trace.passes_through(&self.untrusted)).then_some(trace.real)
     }
 
     /// Whether a folder holds much more than one toolchain.

@@ -1,0 +1,31 @@
+use std::ffi::OsString;
+
+use belljar::Result;
+
+use super::Context;
+use crate::foreground;
+use crate::options::{CommandOptions, Variables};
+
+#[derive(clap::Args)]
+pub struct Exec {
+    /// The sandbox
+    name: String,
+
+    /// The program and its arguments [default: a shell]
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    words: Vec<OsString>,
+
+    #[command(flatten)]
+    variables: Variables,
+
+    #[command(flatten)]
+    options: CommandOptions,
+}
+
+impl Exec {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let command = self.options.command(&self.words, &self.variables.env)?;
+        let sandbox = context.belljar.open(&self.name)?;
+        foreground::run(&sandbox, command, &self.options, context.format).await
+    }
+}

@@ -1,0 +1,100 @@
+//! `create`, `update`, `start`, `stop`, `rm` and `prune`.
+
+use belljar::{Result, Sandbox, SandboxSpec, SandboxState};
+use serde_json::json;
+
+use super::Context;
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// A name for the sandbox
+    name: String,
+
+    #[command(flatten)]
+    spec: SandboxSpec,
+}
+
+#[derive(clap::Args)]
+pub struct Update {
+    /// The sandbox
+    name: String,
+
+    #[command(flatten)]
+    changes: SandboxSpec,
+}
+
+#[derive(clap::Args)]
+pub struct Rm {
+    /// The sandboxes
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+
+    /// Remove them even if work would be lost, or their records are damaged
+    #[arg(short, long)]
+    force: bool,
+}
+
+impl Create {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let sandbox = context.belljar.create(&self.name, self.spec).await?;
+        let info = sandbox.inspect().await?;
+        info.warnings.iter().for_each(report::note);
+        context.format.print(&info, || self.name)
+    }
+}
+
+impl Update {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let sandbox = context.belljar.open(&self.name)?;
+        let needs_restart = self.changes.takes_effect_at_start();
+        sandbox.update(self.changes).await?;
+        let info = sandbox.inspect().await?;
+        if needs_restart && info.state == SandboxState::Running {
+            report::note(format!("this takes effect after `belljar stop {}`", self.name));
+        }
+        context.format.print(&info, String::new)
+    }
+}
+
+impl Rm {
+    /// Removes all that it can, and reports every failure.
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let mut failures = Vec::new();
+        for name in &self.names {
+            let remove = async {
+                match self.force {
+                    true => context.belljar.force_remove(name).await,
+                    false => context.belljar.open(name)?.remove().await,
+                }
+            };
+            failures.extend(remove.await.err());
+        }
+        let Some(last) = failures.pop() else {
+            return context.format.print(&json!({ "removed": self.names }), String::new);
+        };
+        failures.iter().for_each(report::note);
+        Err(last)
+    }
+}
+
+pub async fn start(context: &Context, name: &str) -> Result<u8> {
+    let sandbox = context.belljar.open(name)?;
+    sandbox.start().await?;
+    report_state(context, &sandbox).await
+}
+
+pub async fn stop(context: &Context, name: &str) -> Result<u8> {
+    let sandbox = context.belljar.open(name)?;
+    sandbox.stop().await?;
+    report_state(context, &sandbox).await
+}
+
+pub async fn prune(context: &Context) -> Result<u8> {
+    let removed = context.belljar.prune().await?;
+    context.format.print(&json!({ "removed": removed }), || removed.join("\n"))
+}
+
+async fn report_state(context: &Context, sandbox: &Sandbox) -> Result<u8> {
+    context.format.print(&sandbox.inspect().await?, String::new)
+}

@@ -1,0 +1,92 @@
+//! The subcommands.
+
+mod cp;
+mod exec;
+mod inspect;
+mod lifecycle;
+mod logs;
+mod processes;
+mod run;
+mod wait;
+
+use belljar::{Belljar, Result};
+
+use crate::report::Format;
+
+pub struct Context {
+    pub belljar: Belljar,
+    pub format: Format,
+}
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Subcommand {
+    /// Run a program in a new sandbox, which is removed afterwards unless it is named
+    Run(Box<run::Run>),
+    /// Create and start a sandbox that lasts
+    Create(Box<lifecycle::Create>),
+    /// List the sandboxes
+    #[command(alias = "list")]
+    Ls(inspect::Ls),
+    /// Describe a sandbox
+    Inspect(Named),
+    /// Start a stopped sandbox
+    Start(Named),
+    /// End a sandbox's processes, and keep its files
+    Stop(Named),
+    /// Remove sandboxes; a host workspace is left as it is
+    Rm(lifecycle::Rm),
+    /// Remove what crashes have left behind
+    Prune,
+    /// Change a sandbox's options
+    Update(Box<lifecycle::Update>),
+
+    /// Run a program in a sandbox
+    Exec(exec::Exec),
+    /// Start a program in the background, and print its id
+    Spawn(processes::Spawn),
+    /// List a sandbox's processes
+    Ps(Named),
+    /// Print a background process's output
+    Logs(logs::Logs),
+    /// Wait for a process to end or to be ready
+    Wait(wait::Wait),
+    /// Copy stdin to a background process
+    Send(processes::Send),
+    /// End a process and all that it started
+    Kill(processes::Kill),
+    /// Copy files into or out of a sandbox
+    Cp(cp::Cp),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// The sandbox
+    pub name: String,
+}
+
+impl Subcommand {
+    /// Returns the status to exit with.
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        match self {
+            Self::Run(command) => command.run(context).await,
+            Self::Create(command) => command.run(context).await,
+            Self::Ls(command) => command.run(context),
+            Self::Inspect(Named { name }) => inspect::inspect(context, &name).await,
+            Self::Start(Named { name }) => lifecycle::start(context, &name).await,
+            Self::Stop(Named { name }) => lifecycle::stop(context, &name).await,
+            Self::Rm(command) => command.run(context).await,
+            Self::Prune => lifecycle::prune(context).await,
+            Self::Update(command) => command.run(context).await,
+
+            Self::Exec(command) => command.run(context).await,
+            Self::Spawn(command) => command.run(context).await,
+            Self::Ps(Named { name }) => processes::ps(context, &name).await,
+            Self::Logs(command) => command.run(context).await,
+            Self::Wait(command) => command.run(context).await,
+            Self::Send(command) => command.run(context).await,
+            Self::Kill(command) => command.run(context).await,
+            Self::Cp(command) => command.run(context).await,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+use std::ffi::OsString;
+
+use belljar::{Provider, Result, SandboxSpec};
+
+use super::Context;
+use crate::options::CommandOptions;
+use crate::{foreground, report};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Keep the sandbox under this name, or use the one that has it
+    #[arg(long)]
+    name: Option<String>,
+
+    /// The program and its arguments [default: a shell]
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    words: Vec<OsString>,
+
+    #[command(flatten)]
+    spec: SandboxSpec,
+
+    #[command(flatten)]
+    options: CommandOptions,
+}
+
+impl Run {
+    pub async fn run(mut self, context: &Context) -> Result<u8> {
+        let belljar = &context.belljar;
+        // On a sandbox that exists, `--env` is the command's option and not the sandbox's.
+        let exists = self.name.as_ref().is_some_and(|name| belljar.open(name).is_ok());
+        let variables = if exists { self.spec.take_variables() } else { Vec::new() };
+        let command = self.options.command(&self.words, &variables)?;
+        self.spec.check_can_run(self.options.tty)?;
+        let sandbox = match &self.name {
+            Some(name) => belljar.get_or_create(name, self.spec).await?.0,
+            None => belljar.in_memory(self.spec).await?,
+        };
+        // Whoever names `local` has chosen it, and its programs' stderr should stay theirs.
+        if sandbox.provider() != Provider::Local {
+            sandbox.warnings().await.iter().for_each(report::note);
+        }
+        let status = foreground::run(&sandbox, command, &self.options, context.format).await;
+        if self.name.is_none() {
+            sandbox.remove().await?;
+        }
+        status
+    }
+}

@@ -1,0 +1,110 @@
+//! Runs a command as if it were this process: its stdio, its terminal, its signals, its status.
+
+mod signals;
+mod terminal;
+
+use std::future::pending;
+use std::io;
+
+use belljar::{Capability, Child, ChildStdin, Command, Event, Outcome, Result, Sandbox};
+use rustix::event::{PollFd, PollFlags};
+
+pub use self::terminal::{restore as restore_terminal, size as terminal_size};
+use crate::options::CommandOptions;
+use crate::report::{self, Format};
+
+const INPUT_CHUNK: usize = 128 << 10;
+
+/// Returns the status to exit with.
+pub async fn run(
+    sandbox: &Sandbox,
+    mut command: Command,
+    options: &CommandOptions,
+    format: Format,
+) -> Result<u8> {
+    let exec = sandbox.exec()?;
+    let may_default = format == Format::Text && !options.no_tty && !options.no_stdin;
+    let has_terminal = options.tty
+        || may_default && terminal::is_interactive() && sandbox.supports(Capability::Pty);
+    if has_terminal {
+        let (rows, columns) = terminal::size();
+        command = command.terminal(rows, columns);
+    }
+    if !options.no_stdin && !stdin_is_null() {
+        command = command.open_stdin();
+    }
+    let mut child = exec.start(command).await?;
+    let stdin = child.take_stdin();
+    if has_terminal && stdin.is_some() {
+        terminal::make_raw();
+    }
+    signals::forward(child.control(), has_terminal, options.grace.map(|time| time.0));
+    let finished = tokio::select! {
+        finished = finish(child, format) => finished,
+        never = feed(stdin) => never,
+    };
+    terminal::restore();
+    let outcome = finished?;
+    if format == Format::Text {
+        report::note_intervention(&outcome);
+    }
+    Ok(outcome.shell_status())
+}
+
+async fn finish(mut child: Child, format: Format) -> Result<Outcome> {
+    if format == Format::Json {
+        let output = child.output().await?;
+        return report::print_json(&output).map(|()| output.outcome);
+    }
+    loop {
+        match child.next().await? {
+            Event::Stdout(bytes) => report::write_stdout(bytes)?,
+            Event::Stderr(bytes) => report::write_stderr(bytes)?,
+            Event::Ended(outcome) => return Ok(outcome),
+            _ => {}
+        }
+    }
+}
+
+/// Never completes: the command decides when the end is.
+async fn feed<T>(stdin: Option<ChildStdin>) -> T {
+    let Some(mut stdin) = stdin else { return pending().await };
+    let (sender, mut chunks) = tokio::sync::mpsc::channel(1);
+    // Stdin is shared with the caller's shell, so it cannot be made non-blocking.
+    std::thread::spawn(move || {
+        while let Some(chunk) = read_stdin() {
+            if sender.blocking_send(chunk).is_err() {
+                break;
+            }
+        }
+    });
+    while let Some(chunk) = chunks.recv().await {
+        if stdin.write(&chunk).await.is_err() {
+            return pending().await;
+        }
+    }
+    let _ = stdin.close().await;
+    pending().await
+}
+
+fn read_stdin() -> Option<Vec<u8>> {
+    let mut chunk = Vec::with_capacity(INPUT_CHUNK);
+    loop {
+        match rustix::io::read(io::stdin(), rustix::buffer::spare_capacity(&mut chunk)) {
+            Ok(1..) => return Some(chunk),
+            Err(rustix::io::Errno::INTR) => {}
+            Err(rustix::io::Errno::AGAIN) => {
+                let _ = rustix::event::poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], None);
+            }
+            _ => return None,
+        }
+    }
+}
+
+fn stdin_is_null() -> bool {
+    let is_null = |stat: rustix::fs::Stat| {
+        rustix::fs::FileType::from_raw_mode(stat.st_mode).is_char_device()
+            && stat.st_rdev == rustix::fs::makedev(1, 3)
+    };
+    rustix::fs::fstat(io::stdin()).is_ok_and(is_null)
+}

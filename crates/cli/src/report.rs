@@ -1,0 +1,148 @@
+//! Results on stdout, notes on stderr.
+
+use std::fmt::Display;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::exit;
+
+use belljar::internal::printable;
+use belljar::{Error, Outcome, Result, State};
+use clap::error::ErrorKind;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+use serde::Serialize;
+
+pub const SUCCESS: u8 = 0;
+const OWN_ERROR: i32 = 125;
+/// As after SIGPIPE.
+const READER_GONE: i32 = 141;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    /// Prints `value` as JSON, or else `text` and, unless it is empty, a newline.
+    pub fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<u8> {
+        match self {
+            Self::Json => print_json(value)?,
+            Self::Text => match text() {
+                text if text.is_empty() => {}
+                text => write_stdout(format!("{text}\n").as_bytes())?,
+            },
+        }
+        Ok(SUCCESS)
+    }
+
+    pub fn exit_for(self, error: &Error) -> ! {
+        if self == Self::Text || print_json(&serde_json::json!({ "error": error })).is_err() {
+            note(error);
+            for line in error.output().unwrap_or_default().lines() {
+                let _ = write_stderr(format!("  {}\n", printable(line)).as_bytes());
+            }
+        }
+        exit(OWN_ERROR)
+    }
+}
+
+pub fn exit_for_usage(error: &clap::Error) -> ! {
+    let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+    let format = if own_arguments.any(|it| it == "--json") { Format::Json } else { Format::Text };
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        let _ = error.print();
+        exit(if error.use_stderr() { OWN_ERROR } else { 0 });
+    }
+    let rendered = error.render().to_string();
+    let mut paragraphs =
+        rendered.split("\n\n").map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let message = paragraphs.next().unwrap_or_default();
+    let tip = paragraphs
+        .find_map(|text| Some(text.strip_prefix("tip: ")?.split(" tip: ").next()?.to_owned()));
+    let hint = tip.filter(|tip| tip.contains("similar")).unwrap_or_else(|| "see --help".to_owned());
+    format.exit_for(&Error::invalid(message.trim_start_matches("error: ")).with_hint(hint))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut line = serde_json::to_vec(value).map_err(|cause| Error::os("write JSON", cause))?;
+    line.push(b'\n');
+    write_stdout(&line)
+}
+
+/// One line on stderr.
+pub fn note(text: impl Display) {
+    let _ = write_stderr(format!("belljar: {}\n", printable(&text.to_string())).as_bytes());
+}
+
+/// Says so if Belljar ended a program or denied it a host.
+pub fn note_intervention(outcome: &Outcome) {
+    let ending = match (outcome.state, outcome.limit) {
+        (State::TimedOut, _) => Some("the program timed out".to_owned()),
+        (State::Cancelled, _) => Some("the program was cancelled".to_owned()),
+        (State::Lost, _) => Some("the sandbox died under the program".to_owned()),
+        (_, Some(limit)) => Some(format!("the program reached its {limit} limit")),
+        _ => None,
+    };
+    let denial = Some(&outcome.denied_hosts)
+        .filter(|hosts| !hosts.is_empty())
+        .map(|hosts| format!("denied {} (allow a host with --allow-host)", hosts.join(", ")));
+    let parts: Vec<_> = ending.into_iter().chain(denial).collect();
+    if !parts.is_empty() {
+        note(parts.join("; "));
+    }
+}
+
+/// A state with its exit code, signal or limit, such as "exited 0".
+pub fn describe(outcome: &Outcome) -> String {
+    let limit = outcome.limit.map(|limit| limit.to_string());
+    match limit.or(outcome.exit_code.map(|code| code.to_string())).or(outcome.signal.clone()) {
+        Some(detail) => format!("{} {detail}", outcome.state),
+        None => outcome.state.to_string(),
+    }
+}
+
+/// Aligned columns. The cells may come from a sandbox.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let rows = rows.map(|row| row.map(|cell| printable(&cell)));
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] =
+        std::array::from_fn(|column| if column + 1 < N { width(column) } else { 0 });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn write_stdout(bytes: &[u8]) -> Result<()> {
+    write_all(io::stdout(), bytes).map_err(|cause| Error::os("write to stdout", cause))
+}
+
+pub fn write_stderr(bytes: &[u8]) -> Result<()> {
+    write_all(io::stderr(), bytes).map_err(|cause| Error::os("write to stderr", cause))
+}
+
+fn write_all(output: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(&output, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::INTR) => {}
+            // Node, for one, hands its children non-blocking pipes.
+            Err(Errno::AGAIN) => {
+                drop(rustix::event::poll(&mut [PollFd::new(&output, PollFlags::OUT)], None))
+            }
+            Err(Errno::PIPE) => {
+                crate::foreground::restore_terminal();
+                exit(READER_GONE)
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(())
+}
