@@ -135,7 +135,7 @@ fn write_all(output: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
             Err(Errno::INTR) => {}
             // Node, for one, hands its children non-blocking pipes.
             Err(Errno::AGAIN) => {
-                drop(rustix::event::poll(&mut [PollFd::new(&output, PollFlags::OUT)], None))
+                let _ = rustix::event::poll(&mut [PollFd::new(&output, PollFlags::OUT)], None);
             }
             Err(Errno::PIPE) => {
                 crate::foreground::restore_terminal();

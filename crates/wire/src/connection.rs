@@ -93,7 +93,7 @@ impl Reader {
     /// Waits for more bytes. `ConnectionReset` means that the peer closed without having read all
     /// that it was sent.
     pub async fn fill(&mut self) -> io::Result<()> {
-        let Self { socket, decoder } = self;
+        let Self { socket, decoder, .. } = self;
         let read = || decoder.fill(|space| Ok(rustix::io::read(&**socket, space)?));
         match eagerly(socket, Interest::READABLE, read).await? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
