@@ -1,0 +1,78 @@
+//! What the tests share: a private world to run Belljar in, and ways to wait for events.
+
+// Each topic uses its own part of this.
+#![allow(dead_code, unused_macros, unused_imports)]
+
+mod run;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use self::run::{Background, Run};
+pub use self::world::{User, World};
+
+/// Generous, because it bounds only how long a failing test takes, also under emulation.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Makes each `fn name(world: World)` a test as root and a test as an ordinary user.
+macro_rules! for_each_user {
+    ($($test:ident),* $(,)?) => {
+        mod as_root {
+            $(#[test] fn $test() {
+                $crate::support::World::of($crate::support::User::Root).map(super::$test);
+            })*
+        }
+        mod as_user {
+            $(#[test] fn $test() {
+                $crate::support::World::of($crate::support::User::Ordinary).map(super::$test);
+            })*
+        }
+    };
+}
+
+/// Makes each `fn name(world: World)` a test on every provider that runs programs.
+macro_rules! for_each_provider {
+    ($($test:ident),* $(,)?) => {
+        mod native {
+            $(#[test] fn $test() { super::$test($crate::support::World::on("native")) })*
+        }
+        mod local {
+            $(#[test] fn $test() { super::$test($crate::support::World::on("local")) })*
+        }
+    };
+}
+
+/// Says why a test cannot run on this machine. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("BELLJAR_TEST_STRICT").is_none(), "cannot run: {reason}");
+    eprintln!("skipped: {reason}");
+}
+
+/// Waits for a state that no event announces.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The host's living processes that have `marker` in their command line.
+pub fn processes_with(marker: &str) -> Vec<i32> {
+    let matching = std::fs::read_dir("/proc").unwrap().flatten().filter(|entry| {
+        let words = std::fs::read(entry.path().join("cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&words).replace('\0', " ").contains(marker)
+    });
+    matching.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Signals a process that this test started.
+pub fn signal(pid: i32, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async { tokio::time::timeout(PATIENCE, future).await.expect("it hung") })
+}

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+source scripts/checks/common.sh
+# Sandboxes see the system's programs, so these must not be a version manager's.
+need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:curl \
+  /usr/bin/ps:procps /usr/bin/less:less /usr/bin/pip3:python3-pip /usr/share/doc/python3-venv:python3-venv
+
+cargo test --locked --workspace

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the checks and the benchmarks share. They run from the top of the repository.
+
+TOOLS=$PWD/target/tools
+export PATH=$PATH:$HOME/.cargo/bin
+
+# need PATH-OR-PROGRAM:PACKAGE...   Installs the Debian packages of those that are missing.
+need() {
+  local pair missing=() as_root=()
+  for pair in "$@"; do
+    command -v "${pair%%:*}" >/dev/null || [[ -e ${pair%%:*} ]] || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "install these first: ${missing[*]}" >&2
+    return 1
+  fi
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# python_tools REQUIREMENT...   Installs them into one private environment, and puts it on PATH.
+python_tools() {
+  if [[ ! -x $TOOLS/python/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need /nonexistent:python3-venv
+    python3 -m venv "$TOOLS/python"
+  fi
+  "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+  PATH=$TOOLS/python/bin:$PATH
+}
+
+# skip REASON   Ends a check that cannot run on this machine. In CI that is a failure.
+skip() {
+  echo "skipped: $1" >&2
+  [[ -z ${BELLJAR_TEST_STRICT:-} ]] || exit 1
+  exit 0
+}
