@@ -17,17 +17,25 @@
 #![warn(missing_docs)]
 
 mod belljar;
+pub mod changes;
+pub mod checkpoint;
+pub mod code_mode;
+pub mod deploy;
+pub mod doctor;
 mod exec;
 mod files;
 mod host_path;
 mod keeper;
 mod name;
+pub mod network;
 mod processes;
 mod provider;
 mod sandbox;
+pub mod session;
 mod spec;
 mod store;
 mod text;
+pub mod tools;
 mod units;
 
 pub use belljar_wire::{

@@ -4,14 +4,19 @@
 //! touches the workload's files or starts its programs happens in a forked helper.
 
 mod activity;
+mod changes;
 mod children;
 mod files;
 mod guest;
 mod helper;
 mod launcher;
+mod network;
 mod output;
 mod process;
+mod release;
+mod script;
 mod seeds;
 mod server;
+mod text;
 
 pub use launcher::launch;

@@ -151,7 +151,12 @@ impl Server {
                 guest.processes.end_all().await;
                 connection.send(&()).await
             }
-            Call::File(_) => helper::delegate(guest, call, connection, Reuse::Yes).await,
+            Call::Network(call) => crate::network::answer(guest, call, connection).await,
+            Call::Changes(call) => crate::changes::answer(guest, call, connection).await,
+            Call::File(_) | Call::Text(_) | Call::Release(_) => {
+                helper::delegate(guest, call, connection, Reuse::Yes).await
+            }
+            Call::Script(_) => helper::delegate(guest, call, connection, Reuse::No).await,
         }
     }
 }
@@ -172,7 +177,7 @@ async fn read_call(connection: &mut Connection) -> Result<Call> {
 
 fn permit(confinement: Confinement, call: &Call) -> Result<()> {
     match (confinement, call) {
-        (Confinement::Workspace { .. }, Call::Run(_) | Call::Spawn(_)) => {
+        (Confinement::Workspace { .. }, Call::Run(_) | Call::Spawn(_) | Call::Script(_)) => {
             Err(Error::new(ErrorCode::PermissionDenied, "this sandbox runs no programs"))
         }
         (Confinement::Records, Call::List | Call::Status { .. } | Call::Wait { .. })

@@ -2,6 +2,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::changes::ChangesCall;
+use crate::network::NetworkCall;
+use crate::release::ReleaseCall;
+use crate::script::ScriptCall;
+use crate::text::TextCall;
 use crate::{CommandSpec, FileCall, Outcome, Stream, TerminalSize};
 
 /// Raised whenever a running guest of the version before could misread a call.
@@ -45,6 +50,16 @@ pub enum Call {
     Shutdown,
     /// Served by a helper, with the workload's confinement.
     File(FileCall),
+    /// Held changes and checkpoints.
+    Changes(ChangesCall),
+    /// Allowed hosts and published ports.
+    Network(NetworkCall),
+    /// Releases of apps and workers.
+    Release(ReleaseCall),
+    /// Code Mode programs.
+    Script(ScriptCall),
+    /// Reading, searching and editing text for the agent tools.
+    Text(TextCall),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

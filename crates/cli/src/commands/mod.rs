@@ -1,12 +1,19 @@
 //! The subcommands.
 
+mod changes;
+mod code;
 mod cp;
+mod deploy;
+mod doctor;
 mod exec;
 mod inspect;
 mod lifecycle;
 mod logs;
+mod mcp;
+mod network;
 mod processes;
 mod run;
+mod session;
 mod wait;
 
 use belljar::{Belljar, Result};
@@ -57,6 +64,20 @@ pub enum Subcommand {
     Kill(processes::Kill),
     /// Copy files into or out of a sandbox
     Cp(cp::Cp),
+    #[command(flatten)]
+    Network(network::Commands),
+    #[command(flatten)]
+    Doctor(doctor::Commands),
+    #[command(flatten)]
+    Mcp(mcp::Commands),
+    #[command(flatten)]
+    Code(code::Commands),
+    #[command(flatten)]
+    Changes(changes::Commands),
+    #[command(flatten)]
+    Session(session::Commands),
+    #[command(flatten)]
+    Deploy(deploy::Commands),
 }
 
 #[derive(clap::Args)]
@@ -87,6 +108,13 @@ impl Subcommand {
             Self::Send(command) => command.run(context).await,
             Self::Kill(command) => command.run(context).await,
             Self::Cp(command) => command.run(context).await,
+            Self::Network(command) => Box::pin(command.run(context)).await,
+            Self::Doctor(command) => Box::pin(command.run(context)).await,
+            Self::Mcp(command) => Box::pin(command.run(context)).await,
+            Self::Code(command) => Box::pin(command.run(context)).await,
+            Self::Changes(command) => Box::pin(command.run(context)).await,
+            Self::Session(command) => Box::pin(command.run(context)).await,
+            Self::Deploy(command) => Box::pin(command.run(context)).await,
         }
     }
 }

@@ -3,4 +3,14 @@
 #[macro_use]
 mod support;
 
+mod changes;
+mod code_mode;
 mod conformance;
+mod deploy;
+mod isolation;
+mod lifecycle;
+mod limits;
+mod network;
+mod options;
+mod session;
+mod tools;

@@ -14,6 +14,7 @@ const HANG_UP_GRACE: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reuse {
     Yes,
+    No,
 }
 
 /// Hands a call's stream to a helper, which is killed if the caller hangs up.

@@ -59,6 +59,9 @@ fn answer(call: Call, stream: OwnedFd, scope: &Scope<'_>) {
     let mut caller = Connection::new(stream);
     let answered = match call {
         Call::File(call) => files::answer(call, scope, &mut caller),
+        Call::Text(call) => crate::text::answer(call, scope, &mut caller),
+        Call::Script(call) => crate::script::answer(call, scope, &mut caller),
+        Call::Release(call) => crate::release::answer(call, scope, &mut caller),
         _ => Err(Error::invalid("helpers do not answer this call")),
     };
     if let Err(error) = answered {

@@ -1,0 +1,1 @@
+//! Held changes: review, apply and discard.

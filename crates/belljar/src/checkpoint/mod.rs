@@ -1,0 +1,1 @@
+//! Checkpoints: a sandbox's files, saved and restored.

@@ -1,0 +1,1 @@
+//! Held changes and checkpoints.

@@ -1,0 +1,1 @@
+//! Allowed hosts, secrets and ports.
