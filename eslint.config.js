@@ -1,0 +1,11 @@
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  globalIgnores(["target"]),
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ["**/*.{ts,mts,cts}"], extends: [typescript.configs.recommended] },
+);

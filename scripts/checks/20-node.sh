@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+source scripts/checks/common.sh
+need node:nodejs npm:npm
+
+npm ls >/dev/null 2>&1 || npm install --ignore-scripts --no-audit --no-fund --loglevel=error
+node_modules/.bin/eslint --max-warnings 0 .
