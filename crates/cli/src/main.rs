@@ -2,8 +2,10 @@
 
 mod commands;
 mod foreground;
+mod mcp;
 mod options;
 mod report;
+mod tool_options;
 
 use std::env;
 use std::path::Path;

@@ -1,1 +1,39 @@
-//! The agent tools.
+//! Tools for agents: one registry that MCP and Code Mode serve, and that a caller can add to.
+//!
+//! ```no_run
+//! use belljar::tools::{CallOptions, Policy, Tool, ToolOutput, Tools};
+//! use serde_json::json;
+//!
+//! # async fn example(sandbox: belljar::Sandbox) -> belljar::Result<()> {
+//! let mut tools = Tools::for_sandbox(&sandbox);
+//! tools.add(Tool::new("ticket", "The open ticket", json!({ "type": "object" }), |_, _| async {
+//!     Ok(ToolOutput::new("Fix the build", json!({ "title": "Fix the build" })))
+//! }))?;
+//! let tools = tools.with_policy(Policy::new().approve("delete"))?;
+//!
+//! let options = CallOptions::new().approver(|request| async move {
+//!     Ok(request.arguments["path"] == "scratch.txt")
+//! });
+//! let output = tools.call("delete", json!({ "path": "scratch.txt" }), options).await?;
+//! println!("{}", output.text);
+//! # Ok(())
+//! # }
+//! ```
+
+mod audit;
+mod builtin;
+mod context;
+mod instructions;
+mod output;
+mod policy;
+mod registry;
+mod schema;
+mod shown;
+mod tool;
+
+pub use self::context::{ApprovalRequest, CallContext, CallOptions};
+pub use self::instructions::instructions;
+pub use self::output::{Image, ToolOutput};
+pub use self::policy::Policy;
+pub use self::registry::Tools;
+pub use self::tool::{Hints, Tool};

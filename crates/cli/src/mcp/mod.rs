@@ -1,0 +1,9 @@
+//! Serves a registry of tools over the Model Context Protocol.
+
+mod approval;
+mod convert;
+mod progress;
+mod server;
+pub mod stdio;
+
+pub use self::server::Server;

@@ -1,0 +1,92 @@
+//! Serves one client on stdin and stdout.
+
+use std::io;
+use std::time::Duration;
+
+use belljar::{Error, Result};
+use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{RoleServer, ServiceExt};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use super::Server;
+
+/// Room for a `write_file` of as much as can be edited.
+const LONGEST_MESSAGE: usize = 128 << 20;
+/// How long calls can go on after the input has ended. Clients send SIGTERM after two seconds.
+const LAST_CALLS: Duration = Duration::from_millis(1500);
+
+/// Returns when the client has gone or a signal has come, and every call has been ended.
+pub async fn serve(server: Server) -> Result<()> {
+    let (has_ended, mut input) = watch::channel(false);
+    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
+    let transport = Watched { lines: lines.with_max_line_length(LONGEST_MESSAGE), has_ended };
+    let mut told_to_stop =
+        Box::pin(termination().map_err(|cause| Error::os("watch signals", cause))?);
+    let running = tokio::select! {
+        started = server.serve(transport) => match started {
+            Ok(running) => running,
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+            Err(cause) => return Err(Error::invalid(format!("the MCP handshake failed: {cause}"))),
+        },
+        () = &mut told_to_stop => return Ok(()),
+    };
+    let calls = running.cancellation_token();
+    let abandoned = async {
+        let _ = input.wait_for(|has_ended| *has_ended).await;
+        tokio::time::sleep(LAST_CALLS).await;
+    };
+    let mut finished = Box::pin(running.waiting());
+    tokio::select! {
+        _ = &mut finished => return Ok(()),
+        () = abandoned => {}
+        () = told_to_stop => {}
+    }
+    calls.cancel();
+    let _ = finished.await;
+    Ok(())
+}
+
+fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+    })
+}
+
+/// Tells when the input has ended.
+struct Watched<T> {
+    lines: T,
+    has_ended: watch::Sender<bool>,
+}
+
+impl<T: Transport<RoleServer>> Transport<RoleServer> for Watched<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        self.lines.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        let message = self.lines.receive().await;
+        if message.is_none() {
+            self.has_ended.send_replace(true);
+        }
+        message
+    }
+
+    async fn close(&mut self) -> Result<(), T::Error> {
+        self.lines.close().await
+    }
+}
