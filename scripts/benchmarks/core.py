@@ -42,7 +42,9 @@ def streaming(bench: Bench) -> Iterator[Row]:
         for _ in range(1024):
             client.stdout.read(1 << 20)
         peaks = [field(pid, "status", "VmHWM") for pid in [client.pid, *own_processes(bench)]]
-    yield Row("Peak memory of all its processes meanwhile", sum(peaks) / 1024, "limit", 50, 1, "MiB")
+    yield Row(
+        "Peak memory of all its processes meanwhile", sum(peaks) / 1024, "limit", 50, 1, "MiB"
+    )
 
 
 def idle(bench: Bench) -> Iterator[Row]:

@@ -25,7 +25,7 @@ struct Arguments {
     subcommand: Subcommand,
 
     /// Print one JSON value, errors included
-    #[arg(long, global = true, help_heading = "Options")]
+    #[arg(long, global = true, help_heading = None)]
     json: bool,
 }
 

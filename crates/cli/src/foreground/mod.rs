@@ -6,7 +6,7 @@ mod terminal;
 use std::future::pending;
 use std::io;
 
-use belljar::{Capability, Child, ChildStdin, Command, Event, Outcome, Result, Sandbox};
+use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
 use rustix::event::{PollFd, PollFlags};
 
 pub use self::terminal::{restore as restore_terminal, size as terminal_size};
@@ -34,11 +34,12 @@ pub async fn run(
         command = command.open_stdin();
     }
     let mut child = exec.start(command).await?;
+    signals::forward(child.control(), has_terminal, options.grace.map(|time| time.0))
+        .map_err(|cause| Error::os("watch for signals", cause))?;
     let stdin = child.take_stdin();
     if has_terminal && stdin.is_some() {
         terminal::make_raw();
     }
-    signals::forward(child.control(), has_terminal, options.grace.map(|time| time.0));
     let finished = tokio::select! {
         finished = finish(child, format) => finished,
         never = feed(stdin) => never,

@@ -4,36 +4,40 @@ use std::io;
 use std::time::Duration;
 
 use belljar::ChildControl;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::terminal;
 
 /// Beyond the command's own grace period.
 const PATIENCE: Duration = Duration::from_secs(3);
+const ENDING: [SignalKind; 2] = [SignalKind::interrupt(), SignalKind::terminate()];
 
 /// It works on a thread of its own, because the main one blocks while nobody reads stdout.
-pub fn forward(child: ChildControl, has_terminal: bool, grace: Option<Duration>) {
-    std::thread::spawn(move || -> io::Result<()> {
+pub fn forward(child: ChildControl, has_terminal: bool, grace: Option<Duration>) -> io::Result<()> {
+    // Here, so that no signal is missed while the thread starts.
+    let ending = [signal(ENDING[0])?, signal(ENDING[1])?];
+    let patience = grace.unwrap_or_default() + PATIENCE;
+    let watch = move || -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             if has_terminal {
                 tokio::spawn(follow_window(child.clone()));
             }
-            let status = cancel_on_signal(&child, grace.unwrap_or_default() + PATIENCE).await?;
+            let status = cancel_on_signal(&child, ending, patience).await;
             terminal::restore();
             std::process::exit(status)
         })
-    });
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
 }
 
 /// Returns only if the command has not ended in time, or at a second signal.
-async fn cancel_on_signal(child: &ChildControl, patience: Duration) -> io::Result<i32> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
-    let (mut interrupts, mut terminations) = (signal(kinds[0])?, signal(kinds[1])?);
+async fn cancel_on_signal(child: &ChildControl, ending: [Signal; 2], patience: Duration) -> i32 {
+    let [mut interrupts, mut terminations] = ending;
     let mut next = async || {
         tokio::select! {
-            _ = interrupts.recv() => kinds[0].as_raw_value(),
-            _ = terminations.recv() => kinds[1].as_raw_value(),
+            _ = interrupts.recv() => ENDING[0].as_raw_value(),
+            _ = terminations.recv() => ENDING[1].as_raw_value(),
         }
     };
     let number = next().await;
@@ -45,7 +49,7 @@ async fn cancel_on_signal(child: &ChildControl, patience: Duration) -> io::Resul
         _ = tokio::time::timeout(patience, give_time) => {}
         _ = next() => {}
     }
-    Ok(128 + number)
+    128 + number
 }
 
 async fn follow_window(child: ChildControl) -> io::Result<()> {

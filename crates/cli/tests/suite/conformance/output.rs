@@ -30,7 +30,7 @@ fn a_slow_reader_gets_every_byte_and_a_capture_both_ends(world: World) {
     world.create(&[]);
     let script = "printf HEAD; head -c 5000000 /dev/zero | tr '\\0' x; printf TAIL; exit 3";
     let mut client = world.background(&["exec", "dev", "--", "sh", "-c", script]);
-    let (mut streamed, mut sip) = (Vec::new(), [0; 1000]);
+    let (mut streamed, mut sip) = (Vec::<u8>::new(), [0; 1000]);
     while let count @ 1.. = client.stdout.read(&mut sip).unwrap() {
         streamed.extend(&sip[..count]);
     }
