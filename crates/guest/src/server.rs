@@ -54,6 +54,7 @@ pub fn run(
             helpers: Pool::new(),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
+            network: Default::default(),
             workload: inside.workload,
             config,
         });
@@ -91,6 +92,7 @@ impl Server {
             () = when(config.idle_timeout, |period| activity.idle_for(period)) => {}
         }
         processes.end_all().await;
+        self.guest.network.close();
         let _ = timeout(FAREWELL, self.open_calls.idle()).await;
     }
 

@@ -47,6 +47,7 @@ async fn run(state: &Path, name: &str, first: OwnedFd) {
     };
     // The kernel releases it with the process, so whoever waits for it sees no keeper afterwards.
     std::mem::forget(lock);
+    crate::network::restore(&keeper);
     tokio::spawn(keeper.clone().serve(first, keeper.hold()));
     let mut is_exiting = keeper.is_exiting.subscribe();
     loop {

@@ -42,13 +42,16 @@ pub(crate) enum KeeperCall {
     Reload,
     /// `()`. When the caller hangs up, the sandbox is removed.
     Own,
+    /// Published ports, allowed hosts and secrets.
+    Network(crate::network::Request),
 }
 
 pub(crate) struct Keeper {
     pub name: String,
-    store: Store,
-    folder: Option<Folder>,
-    binary: PathBuf,
+    pub store: Store,
+    pub folder: Option<Folder>,
+    pub binary: PathBuf,
+    pub network: crate::network::State,
     record: Mutex<Arc<Record>>,
     guest: Mutex<Option<Arc<Guest>>>,
     /// Held while the guest is started or stopped.
@@ -74,6 +77,7 @@ impl Keeper {
             store,
             folder,
             binary,
+            network: Default::default(),
             record: Mutex::new(Arc::new(record)),
             guest: Mutex::default(),
             transition: tokio::sync::Mutex::default(),
@@ -161,6 +165,9 @@ impl Keeper {
                 return caller.send(&self.guest().map(|guest| -> Ready { guest.ready })).await;
             }
             KeeperCall::Reload => self.reload()?,
+            KeeperCall::Network(request) => {
+                return Box::pin(crate::network::answer(self, request, caller)).await;
+            }
             KeeperCall::Own => {
                 caller.send(&()).await?;
                 caller.writer.closed().await;

@@ -56,7 +56,7 @@ impl Provider {
         use Capability::*;
         match capability {
             Files => true,
-            Exec | Processes | Pty | CpuTime | AddressSpace | FileSize | OpenFiles => {
+            Exec | Processes | Pty | Ports | CpuTime | AddressSpace | FileSize | OpenFiles => {
                 self != Self::Files
             }
             Isolation | Mounts | Hide | NetworkOff | Memory | Cpus | Pids => self == Self::Native,

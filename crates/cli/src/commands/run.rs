@@ -2,7 +2,7 @@ use std::ffi::OsString;
 
 use belljar::{Provider, Result, SandboxSpec};
 
-use super::Context;
+use super::{Context, network};
 use crate::options::CommandOptions;
 use crate::{foreground, report};
 
@@ -11,6 +11,10 @@ pub struct Run {
     /// Keep the sandbox under this name, or use the one that has it
     #[arg(long)]
     name: Option<String>,
+
+    /// Publish a port on the host's loopback while the program runs
+    #[arg(short, long, value_name = "[HOST_PORT:]PORT")]
+    publish: Vec<network::Publish>,
 
     /// The program and its arguments [default: a shell]
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
@@ -39,6 +43,7 @@ impl Run {
         if sandbox.provider() != Provider::Local {
             sandbox.warnings().await.iter().for_each(report::note);
         }
+        let _published = network::publish(&sandbox, &self.publish).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;
         if self.name.is_none() {
             sandbox.remove().await?;

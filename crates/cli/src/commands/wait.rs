@@ -17,6 +17,10 @@ pub struct Wait {
     /// Wait only until its output matches this
     #[arg(long, value_name = "REGEX")]
     for_text: Option<String>,
+
+    /// Wait only until this port inside accepts a connection
+    #[arg(long, value_name = "PORT", value_parser = super::network::parse_port)]
+    for_port: Option<u16>,
 }
 
 impl Wait {
@@ -30,9 +34,15 @@ impl Wait {
 
     async fn wait(&self, context: &Context) -> Result<u8> {
         let Target { name, id } = &self.target;
-        let processes = context.belljar.open(name)?.processes()?;
+        let sandbox = context.belljar.open(name)?;
+        let processes = sandbox.processes()?;
         if let Some(pattern) = &self.for_text {
             processes.wait_for_text(id, pattern).await?;
+        }
+        if let Some(port) = self.for_port {
+            sandbox.ports()?.wait_for_process(id, port).await?;
+        }
+        if self.for_text.is_some() || self.for_port.is_some() {
             return context.format.print(&processes.status(id).await?.outcome, String::new);
         }
         let outcome = processes.wait(id).await?;

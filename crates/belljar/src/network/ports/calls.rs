@@ -1,0 +1,63 @@
+//! What the keeper can be asked about ports.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use belljar_wire::{Connection, Result};
+use serde::{Deserialize, Serialize};
+
+use super::stored::Key;
+use crate::keeper::Keeper;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    /// A `PublishedPort`. Unless it `lasts`, it is closed when the caller hangs up.
+    Open { key: Key, port: u16, address: Option<SocketAddr>, lasts: bool },
+    /// Every `PublishedPort`.
+    List,
+    /// `()`, once the address is free.
+    Close { key: Key },
+    /// `()`. New clients wait until the caller hangs up.
+    Hold { key: Key },
+    /// `()`; then `()` once the old target has no lease left.
+    Switch { key: Key, port: u16 },
+}
+
+pub(crate) async fn answer(
+    keeper: &Arc<Keeper>,
+    request: Request,
+    caller: &mut Connection,
+) -> Result<()> {
+    let table = &keeper.network.ports;
+    match request {
+        Request::Open { key, port, address, lasts } => {
+            let published = table.open(keeper, &key, port, address, lasts)?;
+            let sent = caller.send(&published).await;
+            if !lasts {
+                caller.writer.closed().await;
+                table.give_back(&key, published.address);
+            }
+            sent
+        }
+        Request::List => caller.send(&table.list()?).await,
+        Request::Close { key } => {
+            table.close(keeper, &key).await?;
+            caller.send(&()).await
+        }
+        Request::Hold { key } => {
+            let _held = table.route(&key)?.hold();
+            caller.send(&()).await?;
+            caller.writer.closed().await;
+            Ok(())
+        }
+        Request::Switch { key, port } => {
+            let drained = table.route(&key)?.switch(keeper, port)?;
+            caller.send(&()).await?;
+            tokio::select! {
+                () = drained => caller.send(&()).await,
+                () = caller.writer.closed() => Ok(()),
+            }
+        }
+    }
+}

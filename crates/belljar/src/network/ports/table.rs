@@ -1,0 +1,176 @@
+//! The keeper's routes, kept in step with the stored ones.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use belljar_wire::{Capability, Error, ErrorCode, Result};
+
+use super::listener::{self, Listening};
+use super::stored::{self, Entry, Key};
+use super::{PublishedPort, Route};
+use crate::keeper::{Keeper, locked};
+use crate::network::capacity::Capacity;
+
+const MOST_ROUTES: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Table {
+    rows: Mutex<Rows>,
+    /// Why the stored routes could not be read. They must not be written over then.
+    damage: OnceLock<Error>,
+    pub(super) capacity: OnceLock<Capacity>,
+    /// Held while a stopped sandbox is started for a client.
+    pub(super) waking: tokio::sync::Mutex<()>,
+}
+
+type Rows = BTreeMap<Key, Row>;
+
+struct Row {
+    route: Arc<Route>,
+    address: SocketAddr,
+    /// Nothing, if another program took the address while no keeper ran.
+    listening: Option<Listening>,
+    lasts: bool,
+    /// The callers that want it only while they stay.
+    borrowers: usize,
+}
+
+impl Row {
+    fn entry(&self) -> Entry {
+        let route = self.route.name().map(str::to_owned);
+        Entry { port: self.route.port(), address: self.address, route }
+    }
+
+    fn describe(&self) -> PublishedPort {
+        self.entry().describe(self.listening.as_ref().is_some_and(Listening::is_open))
+    }
+}
+
+impl Table {
+    pub fn restore(&self, keeper: &Arc<Keeper>) {
+        let Some(folder) = &keeper.folder else { return };
+        let entries = match stored::load(folder) {
+            Ok(entries) => entries,
+            Err(error) => return drop(self.damage.set(error)),
+        };
+        let is_withheld = !keeper.record().spec.supports(Capability::Ports);
+        for entry in entries {
+            let route = Route::new(entry.key(), entry.port);
+            let listening = (!is_withheld).then(|| listener::start(keeper, &route, entry.address));
+            let listening = listening.and_then(Result::ok);
+            let row = Row { route, address: entry.address, listening, lasts: true, borrowers: 0 };
+            locked(&self.rows).insert(entry.key(), row);
+        }
+    }
+
+    pub(super) fn open(
+        &self,
+        keeper: &Arc<Keeper>,
+        key: &Key,
+        port: u16,
+        wanted: Option<SocketAddr>,
+        lasts: bool,
+    ) -> Result<PublishedPort> {
+        let mut rows = self.rows()?;
+        let mut row = match rows.remove(key) {
+            Some(row) => row,
+            None if rows.len() >= MOST_ROUTES => {
+                let message = format!("a sandbox can publish at most {MOST_ROUTES} ports");
+                return Err(Error::new(ErrorCode::LimitExceeded, message));
+            }
+            None => Row {
+                route: Route::new(key.clone(), port),
+                address: wanted.unwrap_or((Ipv4Addr::LOCALHOST, 0).into()),
+                listening: None,
+                lasts: false,
+                borrowers: 0,
+            },
+        };
+        let opened = listen(keeper, &mut row, wanted).and_then(|()| {
+            if lasts && !row.lasts {
+                save(keeper, lasting(&rows).chain([row.entry()]))?;
+            }
+            row.lasts |= lasts;
+            row.borrowers += usize::from(!lasts);
+            Ok(row.describe())
+        });
+        if row.lasts || row.borrowers > 0 {
+            rows.insert(key.clone(), row);
+        }
+        opened
+    }
+
+    pub(super) fn give_back(&self, key: &Key, address: SocketAddr) {
+        let mut rows = locked(&self.rows);
+        let Some(row) = rows.get_mut(key).filter(|row| row.address == address) else { return };
+        row.borrowers = row.borrowers.saturating_sub(1);
+        if !row.lasts && row.borrowers == 0 {
+            rows.remove(key);
+        }
+    }
+
+    pub(super) fn list(&self) -> Result<Vec<PublishedPort>> {
+        Ok(self.rows()?.values().map(Row::describe).collect())
+    }
+
+    pub(super) async fn close(&self, keeper: &Keeper, key: &Key) -> Result<()> {
+        let row = {
+            let mut rows = self.rows()?;
+            rows.get(key).ok_or_else(|| unpublished(key))?;
+            save(keeper, lasting(&rows).filter(|entry| entry.key() != *key))?;
+            rows.remove(key)
+        };
+        if let Some(listening) = row.and_then(|row| row.listening) {
+            listening.end().await;
+        }
+        Ok(())
+    }
+
+    pub(super) fn route(&self, key: &Key) -> Result<Arc<Route>> {
+        self.rows()?.get(key).map(|row| row.route.clone()).ok_or_else(|| unpublished(key))
+    }
+
+    pub(super) fn store_target(&self, keeper: &Keeper, key: &Key, port: u16) -> Result<()> {
+        let retarget =
+            |entry: Entry| if entry.key() == *key { Entry { port, ..entry } } else { entry };
+        save(keeper, lasting(&*self.rows()?).map(retarget))
+    }
+
+    fn rows(&self) -> Result<MutexGuard<'_, Rows>> {
+        self.damage.get().cloned().map_or_else(|| Ok(locked(&self.rows)), Err)
+    }
+}
+
+fn listen(keeper: &Arc<Keeper>, row: &mut Row, wanted: Option<SocketAddr>) -> Result<()> {
+    let Row { route, address, .. } = row;
+    let is_elsewhere = |wanted: SocketAddr| {
+        wanted.ip() != address.ip() || ![0, address.port()].contains(&wanted.port())
+    };
+    if wanted.is_some_and(is_elsewhere) {
+        let message = format!("{} is published at {address} already", route.key);
+        return Err(Error::new(ErrorCode::Conflict, message).with_hint("close it first"));
+    }
+    if row.listening.is_none() {
+        let listening = listener::start(keeper, route, *address).map_err(|error| {
+            if row.lasts { error.with_hint("free the address, or close the port") } else { error }
+        })?;
+        (row.address, row.listening) = (listening.address, Some(listening));
+    }
+    Ok(())
+}
+
+fn lasting(rows: &Rows) -> impl Iterator<Item = Entry> {
+    rows.values().filter(|row| row.lasts).map(Row::entry)
+}
+
+fn save(keeper: &Keeper, entries: impl Iterator<Item = Entry>) -> Result<()> {
+    match &keeper.folder {
+        Some(folder) => stored::save(folder, &entries.collect::<Vec<_>>()),
+        None => Ok(()),
+    }
+}
+
+fn unpublished(key: &Key) -> Error {
+    Error::new(ErrorCode::NotFound, format!("{key} is not published"))
+}
