@@ -145,6 +145,7 @@ impl Belljar {
                 removed.push(name);
             }
         }
+        belljar_jail::cgroup::sweep();
         self.store.sweep().await?;
         Ok(removed)
     }

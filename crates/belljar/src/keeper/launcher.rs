@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use belljar_jail::Plan;
-use belljar_jail::cgroup::{LAUNCHER_VARIABLES, Limits, launcher_prefix};
+use belljar_jail::cgroup::{Limits, NO_DELEGATION_V2, launcher_environment, launcher_prefix};
 use belljar_wire::{
     Call, Capability, Connection, Error, ErrorCode, Launch, Ready, Request, Result, VERSION,
     descriptors,
@@ -55,10 +55,7 @@ impl Launcher {
         if delegated.is_none() {
             command.arg0("belljar");
         }
-        if *limits != Limits::default() {
-            let values = LAUNCHER_VARIABLES.map(|name| Some((name, std::env::var_os(name)?)));
-            command.envs(values.into_iter().flatten());
-        }
+        command.envs(launcher_environment(limits));
         let child = command.spawn().map_err(|cause| {
             Error::io("run", &words[0], cause).with_code(ErrorCode::ProviderUnavailable)
         })?;
@@ -112,7 +109,7 @@ impl Launcher {
                 let message = format!("systemd gave no cgroup: {}", said.trim());
                 Error::new(ErrorCode::CapabilityUnavailable, message)
                     .with_capability(capability)
-                    .with_hint("log in under systemd, or name a delegated cgroup in BELLJAR_CGROUP")
+                    .with_hint(NO_DELEGATION_V2)
             }
             (ErrorCode::SandboxStopped, _) => {
                 let message = format!("the sandbox died while it was starting ({status})");

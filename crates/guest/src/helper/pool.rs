@@ -1,9 +1,10 @@
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
+use belljar_jail::cgroup::Exemption;
 use belljar_jail::process;
 use belljar_wire::{CommandSpec, Connection, Error, ErrorCode, Result, descriptors};
 use rustix::process::{Resource, Rlimit, Signal};
@@ -11,12 +12,12 @@ use rustix::process::{Resource, Rlimit, Signal};
 use super::{Job, Report, work};
 use crate::guest::Guest;
 
-/// A spare helper saves the next command a fork, and costs memory and a pid until then.
+/// A spare helper saves the next command a fork, and costs memory until then.
 const MOST_SPARE: usize = 2;
 
 pub struct Pool {
     spare: RefCell<Vec<Helper>>,
-    living: RefCell<HashSet<i32>>,
+    living: RefCell<HashMap<i32, Exemption>>,
     /// The caller's limit. The guest needs more, and programs that use `select` need no more.
     open_files: Rlimit,
 }
@@ -71,14 +72,14 @@ impl Pool {
 
     /// Notes that a child has been reaped.
     pub fn forget(&self, pid: i32) {
-        if self.living.borrow_mut().remove(&pid) {
+        if self.living.borrow_mut().remove(&pid).is_some() {
             self.spare.borrow_mut().retain(|helper| helper.pid != pid);
         }
     }
 
     /// Does nothing unless `pid` is a helper that has not been reaped.
     pub fn signal(&self, pid: i32, signal: Signal) {
-        if self.living.borrow().contains(&pid) {
+        if self.living.borrow().contains_key(&pid) {
             let _ = process::send_signal(pid, signal.as_raw());
         }
     }
@@ -88,8 +89,9 @@ impl Pool {
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         let kept: Vec<_> = guest.workload.entrances().chain([theirs.as_raw_fd()]).collect();
         let body = || work::serve(theirs, &guest.config, &guest.workload, self.open_files);
+        let exemption = guest.workload.exempt_one().map_err(failed)?;
         let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();
-        self.living.borrow_mut().insert(pid);
+        self.living.borrow_mut().insert(pid, exemption);
         Ok(Helper { pid, connection: Connection::new(ours)? })
     }
 }

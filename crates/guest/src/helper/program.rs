@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use belljar_jail::process::{self, Program};
 use belljar_wire::{
-    CommandSpec, Error, ErrorCode, GuestConfig, Input, Kind, Result, Rlimits, header,
+    Capability, CommandSpec, Error, ErrorCode, GuestConfig, Input, Kind, Result, Rlimits, header,
 };
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit};
@@ -138,19 +138,21 @@ fn explain(name: &OsStr, cause: io::Error, was_found: bool, stderr: &OwnedFd) ->
 fn limits(asked: Rlimits) -> Result<Vec<(Resource, Rlimit)>> {
     // With equal CPU limits the kernel sends SIGKILL in place of SIGXCPU, and the cause is lost.
     let each = [
-        (Resource::Cpu, asked.cpu_seconds, 1, "CPU time"),
-        (Resource::As, asked.address_space, 0, "address space"),
-        (Resource::Fsize, asked.file_size, 0, "file size"),
-        (Resource::Nofile, asked.open_files, 0, "open files"),
+        (Resource::Cpu, asked.cpu_seconds, 1, Capability::CpuTime),
+        (Resource::As, asked.address_space, 0, Capability::AddressSpace),
+        (Resource::Fsize, asked.file_size, 0, Capability::FileSize),
+        (Resource::Nofile, asked.open_files, 0, Capability::OpenFiles),
     ];
     let mut limits = Vec::new();
-    for (resource, soft, margin, name) in each {
+    for (resource, soft, margin, capability) in each {
         let Some(soft) = soft else { continue };
         let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         if soft > ceiling {
             let message =
-                format!("the limit on {name} cannot be {soft}: the host allows {ceiling}");
-            return Err(Error::new(ErrorCode::LimitExceeded, message));
+                format!("the {capability} limit cannot be {soft}: the host allows {ceiling}");
+            return Err(
+                Error::new(ErrorCode::CapabilityUnavailable, message).with_capability(capability)
+            );
         }
         let hard = soft.saturating_add(margin).min(ceiling);
         limits.push((resource, Rlimit { current: Some(soft), maximum: Some(hard) }));

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use belljar_jail::cgroup::Workload;
 use belljar_jail::process::{self, Exit, Waited};
 use belljar_wire::blocking::Connection;
-use belljar_wire::{Call, CommandSpec, Error, GuestConfig, Result, descriptors};
+use belljar_wire::{Call, CommandSpec, Error, ErrorCode, GuestConfig, Result, descriptors};
 use rustix::process::{Resource, Rlimit, WaitOptions};
 
 use super::program::{self, Start};
@@ -17,16 +17,25 @@ use crate::files::{self, Scope};
 pub fn serve(socket: UnixStream, config: &GuestConfig, workload: &Workload, open_files: Rlimit) {
     let mut guest = Connection::new(socket);
     let scope = Scope::new(config);
-    let served = settle(&scope, workload, open_files)
-        .map_err(|cause| Error::os("set up a helper", cause))
+    let served = join(workload)
+        .and_then(|()| {
+            settle(&scope, open_files).map_err(|cause| Error::os("set up a helper", cause))
+        })
         .and_then(|()| take_jobs(&mut guest, config, &scope));
     if let Err(error) = served {
         let _ = guest.fail(&error);
     }
 }
 
-fn settle(scope: &Scope<'_>, workload: &Workload, open_files: Rlimit) -> io::Result<()> {
-    workload.join()?;
+fn join(workload: &Workload) -> Result<()> {
+    workload.join().map_err(|cause| {
+        Error::os("enter the sandbox's cgroup", cause)
+            .with_code(ErrorCode::CapabilityUnavailable)
+            .with_hint("start the sandbox again; on cgroup v2, limits need Linux 5.15.14 or later")
+    })
+}
+
+fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
     crate::launcher::adopt_orphans()?;
     rustix::process::setrlimit(Resource::Nofile, open_files)?;
     scope.fence()

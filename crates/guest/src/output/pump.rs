@@ -16,7 +16,8 @@ const DEFAULT_PIPE_SIZE: usize = 64 << 10;
 /// More than a terminal can hold. It cannot say how much it does hold.
 const TERMINAL_BACKLOG: usize = 128 << 10;
 /// How runtimes that ignore SIGXFSZ say that they met the file size limit.
-const FILE_SIZE_COMPLAINTS: [&[u8]; 2] = [b"File too large", b"file too large"];
+const FILE_SIZE_COMPLAINTS: [&[u8]; 4] =
+    [b"File too large", b"file too large", b"File size limit exceeded", b"SIGXFSZ"];
 
 pub struct Source {
     reader: Rc<AsyncFd<OwnedFd>>,

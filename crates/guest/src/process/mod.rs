@@ -2,6 +2,7 @@
 
 mod blame;
 mod calls;
+mod cpu_watch;
 mod entry;
 mod records;
 mod running;

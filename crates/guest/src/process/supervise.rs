@@ -12,7 +12,8 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::Process;
-use super::blame::Evidence;
+use super::blame::{Evidence, Suspect};
+use super::cpu_watch::CpuWatch;
 use super::entry::Cancellation;
 use super::running::Running;
 use super::stdio::Stdio;
@@ -106,8 +107,12 @@ impl Supervisor {
     async fn watch_attempt(&mut self, caller: Option<&Writer>) -> Outcome {
         let Self { guest, process, command, attempt, has_program, .. } = self;
         let (running, has_ended) = (&mut attempt.running, Notify::new());
+        let mut cpu = CpuWatch::default();
         let watch = async {
-            let forced = await_end(running, process, command, *has_program).await;
+            let forced = tokio::select! {
+                forced = await_end(running, process, command, *has_program) => forced,
+                never = cpu.follow(process, command.rlimits.cpu_seconds) => match never {},
+            };
             let exit =
                 if *has_program { running.main_ended().await } else { running.emptied().await };
             has_ended.notify_one();
@@ -117,7 +122,7 @@ impl Supervisor {
         let ((forced, exit, duration), ()) =
             tokio::join!(watch, attempt.outputs.pump(&mut sink, has_ended.notified()));
 
-        let limit = if forced.is_none() { self.blame(exit) } else { None };
+        let limit = if forced.is_none() { self.blame(exit, &cpu) } else { None };
         let mut outcome = in_state(match (forced, limit, exit.code) {
             (Some(state), ..) => state,
             (_, Some(_), _) => State::ResourceExhausted,
@@ -133,21 +138,18 @@ impl Supervisor {
         outcome
     }
 
-    fn blame(&self, exit: Exit) -> Option<Limit> {
+    fn blame(&self, exit: Exit, cpu: &CpuWatch) -> Option<Limit> {
         let table = &self.guest.processes;
-        let explained = table.explained_oom_kills.get().max(self.attempt.oom_kills_before);
+        let kills_at_start = self.attempt.oom_kills_before;
+        let suspect = Suspect { exit, kills_at_start, ran_alone: table.unfinished() == 1 };
         let evidence = Evidence {
             exit,
             rlimits: self.command.rlimits,
-            has_unclaimed_oom_kill: self.guest.workload.oom_kills() > explained,
-            ran_alone: table.unfinished() == 1,
+            has_claimed_oom_kill: table.oom_kills.claim(suspect, &self.guest.workload),
+            reached_cpu_limit: cpu.was_reached(),
             complained_of_file_size: self.attempt.outputs.complained_of_file_size,
         };
-        let limit = evidence.limit();
-        if limit == Some(Limit::Memory) {
-            table.explained_oom_kills.set(explained + 1);
-        }
-        limit
+        evidence.limit()
     }
 
     /// Starts the program again after `delay`, or returns its final outcome.

@@ -11,6 +11,7 @@ use belljar_wire::{
 };
 
 use super::Process;
+use super::blame::OomKills;
 use super::entry::Cancellation;
 use super::records::Records;
 use crate::output::Log;
@@ -29,7 +30,7 @@ pub struct Table {
     records: Records,
     limits: LogLimits,
     /// How many of the kernel's kills for memory have been put down to a program.
-    pub explained_oom_kills: Cell<u64>,
+    pub oom_kills: OomKills,
 }
 
 impl Table {
@@ -43,7 +44,7 @@ impl Table {
             is_closed: Cell::new(false),
             records: Records::new(folder),
             limits,
-            explained_oom_kills: Cell::new(0),
+            oom_kills: OomKills::default(),
         };
         for process in table.records.load()? {
             table.logged_bytes.update(|bytes| bytes + kept_bytes(&process));

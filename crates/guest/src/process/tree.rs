@@ -35,6 +35,11 @@ impl Tree {
         others.filter(|group| send_signal(-group, signal).is_ok()).count()
     }
 
+    /// The members that have used a measurable amount of CPU time.
+    pub fn busy_members(self) -> Vec<i32> {
+        self.members().iter().filter(|member| member.cpu_ticks > 0).map(|busy| busy.pid).collect()
+    }
+
     fn members(self) -> Vec<Stat> {
         let mut members = Vec::new();
         let mut by_parent: HashMap<i32, Vec<Stat>> = HashMap::new();

@@ -1,6 +1,8 @@
 //! Limits for a whole sandbox, on cgroup v1 or v2. The guest stays outside them.
 
+mod folder;
 mod location;
+mod systemd;
 mod v1;
 mod v2;
 mod workload;
@@ -10,12 +12,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::folder::Folder;
 use self::location::Hierarchies;
-pub use self::v2::{LAUNCHER_VARIABLES, launcher_prefix};
-pub use self::workload::Workload;
+pub use self::systemd::{launcher_environment, launcher_prefix};
+pub use self::workload::{Exemption, Workload};
 use crate::error::{Error, Mechanism, Result};
 
 const CPU_PERIOD_MICROSECONDS: u64 = 100_000;
+
+/// The fix where this user may not make cgroups on v1.
+pub const NO_DELEGATION_V1: &str = "cgroup v1 is not delegated to users: boot with \
+     systemd.unified_cgroup_hierarchy=1, or run as root";
+/// The fix where no cgroup is delegated to this user on v2.
+pub const NO_DELEGATION_V2: &str = "no cgroup is delegated to you: log in under systemd (for a \
+     service or after su, run `loginctl enable-linger` once), or name one in BELLJAR_CGROUP";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
@@ -34,7 +44,7 @@ enum Limit {
 
 impl Limits {
     fn each(&self) -> impl Iterator<Item = Limit> {
-        let quota = |cpus| Limit::Cpu((cpus * CPU_PERIOD_MICROSECONDS as f64) as u64);
+        let quota = |cpus: f64| Limit::Cpu((cpus * CPU_PERIOD_MICROSECONDS as f64).round() as u64);
         [self.memory.map(Limit::Memory), self.cpus.map(quota), self.pids.map(Limit::Pids)]
             .into_iter()
             .flatten()
@@ -82,7 +92,7 @@ impl Limit {
 /// The cgroups that were made for a sandbox. Dropping this removes them.
 #[derive(Debug, Default)]
 pub struct Cgroups {
-    folders: Vec<PathBuf>,
+    folders: Vec<Folder>,
 }
 
 impl Cgroups {
@@ -101,30 +111,40 @@ impl Cgroups {
         if !unified.is_empty() {
             v2::apply(&unified, &hierarchies, &mut cgroups, &mut workload)?;
         }
+        if let Some(bytes) = limits.memory {
+            accept_oom_kills(Limit::Memory(bytes))?;
+        }
         Ok((cgroups, workload))
     }
 
     /// For the forked child, whose copy must not remove anything.
-    pub(crate) fn disown(mut self) {
-        self.folders.clear();
+    pub(crate) fn disown(self) {
+        self.folders.into_iter().for_each(Folder::disown);
     }
 
     fn make(&mut self, limit: Limit, parent: &Path) -> Result<PathBuf> {
-        let mut random = [0; 8];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
-            .map_err(|cause| limit.error("name a cgroup in", parent, cause))?;
-        let folder = parent.join(format!("belljar-{:016x}", u64::from_ne_bytes(random)));
-        std::fs::create_dir(&folder)
-            .map_err(|cause| limit.error("make a cgroup in", parent, cause))?;
-        self.folders.push(folder.clone());
-        Ok(folder)
+        folder::sweep(parent);
+        let folder =
+            Folder::make(parent).map_err(|cause| limit.error("make a cgroup in", parent, cause))?;
+        let path = folder.path().to_owned();
+        self.folders.push(folder);
+        Ok(path)
     }
 }
 
-impl Drop for Cgroups {
-    fn drop(&mut self) {
-        for folder in &self.folders {
-            let _ = std::fs::remove_dir(folder);
-        }
+/// Removes the cgroups of killed launchers from the places where this process would make its own.
+pub fn sweep() {
+    let Ok(hierarchies) = Hierarchies::read() else { return };
+    let separate = ["memory", "cpu", "pids"].map(|controller| hierarchies.own_v1(controller));
+    let unified = [v2::named_parent(&hierarchies), hierarchies.own_v2()];
+    separate.into_iter().chain(unified).flatten().for_each(|parent| folder::sweep(&parent));
+}
+
+/// A service may pass on its immunity, with which a workload would hang at the limit for ever.
+fn accept_oom_kills(limit: Limit) -> Result<()> {
+    let (own, file) = (Path::new("/proc/self"), "oom_score_adj");
+    match std::fs::read_to_string(own.join(file)) {
+        Ok(adjustment) if adjustment.trim() == "-1000" => limit.write(own, file, 0),
+        _ => Ok(()),
     }
 }

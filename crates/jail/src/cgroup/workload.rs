@@ -1,20 +1,41 @@
 //! The guest's hold on the workload's cgroups, which have no path inside.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::rc::Rc;
 
 use super::Limit;
 use crate::error::Result;
 
+/// The most that the kernel takes in `pids.max`.
+const MOST_PIDS: u64 = 1 << 22;
+
 #[derive(Debug, Default)]
 pub struct Workload {
     entrances: Vec<File>,
-    memory_events: Option<File>,
-    memory_usage: Option<File>,
+    memory: Option<Memory>,
+    pids: Option<Rc<Pids>>,
 }
+
+#[derive(Debug)]
+struct Memory {
+    limit: u64,
+    events: File,
+    usage: File,
+}
+
+#[derive(Debug)]
+struct Pids {
+    control: File,
+    allowed: Cell<u64>,
+}
+
+/// Room under the limit on processes for one of the guest's own, until this is dropped.
+pub struct Exemption(Option<Rc<Pids>>);
 
 impl Workload {
     /// The descriptors that [`join`](Self::join) needs.
@@ -27,14 +48,25 @@ impl Workload {
         self.entrances.iter().try_for_each(|mut entrance| entrance.write_all(b"0"))
     }
 
+    /// Keeps one helper from using up a process that the workload was promised.
+    pub fn exempt_one(&self) -> io::Result<Exemption> {
+        self.pids.iter().try_for_each(|pids| pids.allow(pids.allowed.get() + 1))?;
+        Ok(Exemption(self.pids.clone()))
+    }
+
     /// How many processes the kernel has killed for the memory limit.
     pub fn oom_kills(&self) -> u64 {
-        let events = self.memory_events.as_ref().and_then(read).unwrap_or_default();
-        events.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(0)
+        let events = self.memory.as_ref().and_then(|memory| read(&memory.events));
+        let count = |line: &str| line.strip_prefix("oom_kill ")?.parse().ok();
+        events.unwrap_or_default().lines().find_map(count).unwrap_or(0)
+    }
+
+    pub fn memory_limit(&self) -> Option<u64> {
+        Some(self.memory.as_ref()?.limit)
     }
 
     pub fn memory_bytes(&self) -> Option<u64> {
-        read(self.memory_usage.as_ref()?)?.trim().parse().ok()
+        read(&self.memory.as_ref()?.usage)?.trim().parse().ok()
     }
 
     pub(super) fn add_entrance(&mut self, limit: Limit, path: &Path) -> Result<()> {
@@ -43,19 +75,45 @@ impl Workload {
         Ok(())
     }
 
+    pub(super) fn limit_pids(&mut self, count: u64, folder: &Path) -> Result<()> {
+        let path = folder.join("pids.max");
+        let limited = File::options().write(true).open(&path).and_then(|control| {
+            let pids = Pids { control, allowed: Cell::new(0) };
+            pids.allow(count).map(|()| Rc::new(pids))
+        });
+        self.pids = Some(limited.map_err(|cause| Limit::Pids(count).error("write", &path, cause))?);
+        Ok(())
+    }
+
     pub(super) fn watch_memory(
         &mut self,
-        limit: Limit,
+        limit: u64,
         folder: &Path,
         events: &str,
         usage: &str,
     ) -> Result<()> {
         let open = |name| {
             let path = folder.join(name);
-            File::open(&path).map_err(|cause| limit.error("open", &path, cause))
+            File::open(&path).map_err(|cause| Limit::Memory(limit).error("open", &path, cause))
         };
-        (self.memory_events, self.memory_usage) = (Some(open(events)?), Some(open(usage)?));
+        self.memory = Some(Memory { limit, events: open(events)?, usage: open(usage)? });
         Ok(())
+    }
+}
+
+impl Pids {
+    fn allow(&self, count: u64) -> io::Result<()> {
+        self.control.write_all_at(count.min(MOST_PIDS).to_string().as_bytes(), 0)?;
+        self.allowed.set(count);
+        Ok(())
+    }
+}
+
+impl Drop for Exemption {
+    fn drop(&mut self) {
+        if let Some(pids) = &self.0 {
+            let _ = pids.allow(pids.allowed.get() - 1);
+        }
     }
 }
 

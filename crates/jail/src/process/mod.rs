@@ -1,10 +1,12 @@
 //! Forking, spawning, signals and waiting, for single-threaded supervisors.
 
+mod cpu_alarm;
 mod fork;
 mod signals;
 mod spawn;
 mod wait;
 
+pub use cpu_alarm::CpuAlarm;
 pub(crate) use fork::fork_into;
 pub use fork::{close_inherited, exit_now, fork, fork_helper};
 pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};

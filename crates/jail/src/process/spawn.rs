@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 
 use rustix::process::{Resource, Rlimit};
+use rustix::thread::CapabilitySet;
 
 use super::{exit_now, signals};
 use crate::sys::checked;
@@ -88,6 +89,10 @@ fn prepare(program: &Program<'_>) -> rustix::io::Result<()> {
     rustix::stdio::dup2_stderr(errors)?;
     for &(resource, limit) in program.limits {
         rustix::process::setrlimit(resource, limit)?;
+    }
+    if !program.limits.is_empty() {
+        // Outside a jail, root could raise them again. For others this fails, and is not needed.
+        let _ = rustix::thread::remove_capability_from_bounding_set(CapabilitySet::SYS_RESOURCE);
     }
     let (socket, prefix) = program.announcement;
     let pid = rustix::process::getpid().as_raw_pid().to_le_bytes();
