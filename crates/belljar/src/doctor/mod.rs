@@ -1,1 +1,110 @@
-//! What this host can really enforce.
+//! Finds out what works on this host, by trying it.
+
+mod basics;
+mod limits;
+mod network;
+#[doc(hidden)]
+pub mod peer;
+mod trial;
+
+use std::collections::BTreeMap;
+
+use belljar_wire::{Capability, Error, Result};
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use self::trial::Trial;
+use crate::{Belljar, Provider, SandboxSpec};
+
+/// What a provider can do on this host.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The provider that was tried.
+    pub provider: Provider,
+    /// Every capability, available or not.
+    pub capabilities: BTreeMap<Capability, Finding>,
+}
+
+/// The result of trying one capability.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Whether it worked.
+    pub available: bool,
+    /// What was seen to work, or the message of the error that using it gives.
+    pub detail: String,
+    /// The narrowest change that would make it work, if one is known.
+    pub fix: Option<String>,
+}
+
+impl Report {
+    /// Whether sandboxes start at all.
+    pub fn is_usable(&self) -> bool {
+        self.capabilities.values().any(|finding| finding.available)
+    }
+}
+
+impl Belljar {
+    /// Tries each capability of `provider` in temporary sandboxes. It takes a second or two, and
+    /// connects to nothing but servers of its own on the loopback interface.
+    pub async fn doctor(&self, provider: Provider) -> Result<Report> {
+        let spec = SandboxSpec::new().provider(provider);
+        let trial = Trial::begin(self, spec.clone()).await;
+        let examine = async |&capability: &Capability| {
+            let tried = match (&trial, spec.require(capability, "this")) {
+                (_, Err(error)) => Err(lacking(provider, &error)),
+                (Err(error), _) => Err(error.clone()),
+                (Ok(trial), _) => trial::bounded(probe(capability, trial)).await,
+            };
+            (capability, Finding::of(tried))
+        };
+        let capabilities = join_all(Capability::ALL.iter().map(examine)).await;
+        if let Ok(trial) = trial {
+            trial.end().await?;
+        }
+        Ok(Report { provider, capabilities: capabilities.into_iter().collect() })
+    }
+}
+
+/// Returns what was seen to work.
+async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
+    match capability {
+        Capability::Exec => basics::exec(trial).await,
+        Capability::Processes => basics::processes(trial).await,
+        Capability::Pty => basics::pty(trial).await,
+        Capability::Files => basics::files(trial).await,
+        Capability::Ports => network::ports(trial).await,
+        Capability::Isolation => basics::isolation(trial).await,
+        Capability::Mounts => basics::mounts(trial).await,
+        Capability::Hide => basics::hide(trial).await,
+        Capability::NetworkOff => basics::network_off(trial).await,
+        Capability::Memory => limits::memory(trial).await,
+        Capability::Cpus => limits::cpus(trial).await,
+        Capability::Pids => limits::pids(trial).await,
+        Capability::CpuTime => limits::cpu_time(trial).await,
+        Capability::AddressSpace => limits::address_space(trial).await,
+        Capability::FileSize => limits::file_size(trial).await,
+        Capability::OpenFiles => limits::open_files(trial).await,
+        _ => Err(trial::failure("there is no way to try it")),
+    }
+}
+
+/// The same words for all that a provider lacks, so that a table can show them once.
+fn lacking(provider: Provider, refusal: &Error) -> Error {
+    let error = Error::new(refusal.code(), format!("the {provider} provider lacks it"));
+    refusal.hint().into_iter().fold(error, Error::with_hint)
+}
+
+impl Finding {
+    fn of(tried: Result<String>) -> Self {
+        match tried {
+            Ok(detail) => Self { available: true, detail, fix: None },
+            Err(error) => Self {
+                available: false,
+                detail: error.message().to_owned(),
+                fix: error.hint().map(str::to_owned),
+            },
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Probes of commands, files and isolation. Each denial is tried beside something that is allowed.
+
+use belljar_wire::{Error, Ready, Result};
+
+use super::trial::{SAMPLE, Trial, confirm, confirm_by_success, shell, verdict};
+use crate::keeper::KeeperCall;
+
+pub(super) async fn exec(trial: &Trial) -> Result<String> {
+    let claim = "a command runs and its output arrives";
+    confirm(&trial.plain, shell("echo ran"), claim, |output| output.stdout == b"ran\n").await
+}
+
+pub(super) async fn processes(trial: &Trial) -> Result<String> {
+    let processes = trial.plain.processes()?;
+    let outcome = processes.wait(&processes.spawn(shell("exit 3")).await?.id).await?;
+    verdict(outcome.exit_code == Some(3), "a background process's end is recorded")
+}
+
+pub(super) async fn pty(trial: &Trial) -> Result<String> {
+    let command = shell("test -t 0 && test -t 1").terminal(24, 80);
+    confirm_by_success(&trial.plain, command, "a command gets a terminal").await
+}
+
+pub(super) async fn files(trial: &Trial) -> Result<String> {
+    let files = trial.plain.files()?;
+    files.write("written", SAMPLE).await?;
+    verdict(files.read("written").await? == SAMPLE.as_bytes(), "a file is written and read back")
+}
+
+pub(super) async fn isolation(trial: &Trial) -> Result<String> {
+    let command = shell(r#"test -r "$1" && ! test -e "$2""#).arg(SAMPLE).arg(trial.folder("host")?);
+    let seen = confirm_by_success(&trial.plain, command, "host files are out of sight").await?;
+    let status = trial.plain.call_keeper::<Option<Ready>>(&KeeperCall::Status, None).await?;
+    let ready = status.and_then(|(ready, _)| ready).unwrap_or_default();
+    let landlock = match (ready.landlock_files, ready.landlock_abstract_sockets) {
+        (true, true) => "Landlock is on",
+        (true, false) => "Landlock is on, but for abstract sockets (Linux 6.12)",
+        (false, _) => "Landlock is off (Linux 5.19, with lsm=landlock)",
+    };
+    Ok(format!("{seen}; {landlock}"))
+}
+
+pub(super) async fn mounts(trial: &Trial) -> Result<String> {
+    let (read, written) = (trial.folder("read")?, trial.folder("written")?);
+    let sandbox = trial.sandbox(|spec| spec.read(read, "/read").write(written, "/written")).await?;
+    let command = shell(r#"cp "/read/$1" /written/new && ! cp "/read/$1" /read/new"#).arg(SAMPLE);
+    confirm_by_success(&sandbox, command, "--write takes changes and --read refuses them").await
+}
+
+pub(super) async fn hide(trial: &Trial) -> Result<String> {
+    let sandbox = trial.sandbox(|spec| spec.hide(SAMPLE)).await?;
+    let command = shell(r#"cp /dev/null shown && cat shown && ! cat "$1""#).arg(SAMPLE);
+    confirm_by_success(&sandbox, command, "a hidden file cannot be read").await
+}
+
+pub(super) async fn network_off(trial: &Trial) -> Result<String> {
+    const NAMESPACE: &str = "/proc/self/ns/net";
+    let ours =
+        std::fs::read_link(NAMESPACE).map_err(|cause| Error::io("read", NAMESPACE, cause))?;
+    let script =
+        r#"own=$(readlink "$1") && test "$own" != "$2" && ! grep -qv ^Iface /proc/net/route"#;
+    let command = shell(script).arg(NAMESPACE).arg(ours);
+    confirm_by_success(&trial.plain, command, "a sandbox's network has no route out").await
+}

@@ -1,0 +1,64 @@
+//! Probes that run into each limit. They are bounded, in case the limit does not hold.
+
+use std::time::Duration;
+
+use belljar_wire::{ErrorCode, Limit, Result, State};
+
+use super::trial::{Trial, confirm, confirm_by_success, shell, verdict};
+use crate::Output;
+
+/// Says that it has started, then makes a string of 64 MiB.
+const HOG: &str =
+    r#"echo started; text=x; while [ "${#text}" -lt 67108864 ]; do text=$text$text; done"#;
+const SPIN: &str = "while :; do :; done";
+
+fn ended_by(limit: Limit) -> impl Fn(&Output) -> bool {
+    move |output| output.outcome.limit == Some(limit)
+}
+
+pub(super) async fn memory(trial: &Trial) -> Result<String> {
+    let sandbox = trial.sandbox(|spec| spec.memory(16 << 20)).await?;
+    confirm(&sandbox, shell(HOG), "a program is ended at 16M", ended_by(Limit::Memory)).await
+}
+
+pub(super) async fn cpus(trial: &Trial) -> Result<String> {
+    let sandbox = trial.sandbox(|spec| spec.cpus(0.1)).await?;
+    let command = shell(SPIN).timeout(Duration::from_millis(700));
+    confirm(&sandbox, command, "a busy program is slowed down", |Output { outcome, .. }| {
+        outcome.state == State::TimedOut && outcome.cpu_ms < outcome.duration_ms / 3
+    })
+    .await
+}
+
+pub(super) async fn pids(trial: &Trial) -> Result<String> {
+    let processes = trial.sandbox(|spec| spec.pids(2)).await?.processes()?;
+    let start = || processes.spawn(shell("read line").open_stdin());
+    start().await?;
+    start().await?;
+    let is_refused = start().await.is_err_and(|error| error.code() == ErrorCode::LimitExceeded);
+    verdict(is_refused, "a third process is refused at a limit of 2")
+}
+
+pub(super) async fn cpu_time(trial: &Trial) -> Result<String> {
+    let command = shell(SPIN).cpu_time(Duration::from_secs(1));
+    confirm(&trial.plain, command, "a program is ended after 1s", ended_by(Limit::CpuTime)).await
+}
+
+pub(super) async fn address_space(trial: &Trial) -> Result<String> {
+    let command = shell(HOG).address_space(16 << 20);
+    confirm(&trial.plain, command, "allocation fails at 16M", |output| {
+        output.stdout == b"started\n" && !output.outcome.success()
+    })
+    .await
+}
+
+pub(super) async fn file_size(trial: &Trial) -> Result<String> {
+    let command = shell("printf %2048s >large").file_size(1024);
+    confirm(&trial.plain, command, "a file is cut off at 1K", ended_by(Limit::FileSize)).await
+}
+
+pub(super) async fn open_files(trial: &Trial) -> Result<String> {
+    // `paste` holds all its files open at once.
+    let command = shell(r#"paste "$1" && ! paste "$@""#).args(["/dev/null"; 32]).open_files(16);
+    confirm_by_success(&trial.plain, command, "32 files cannot be open at a limit of 16").await
+}
