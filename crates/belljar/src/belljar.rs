@@ -66,7 +66,7 @@ impl Belljar {
     /// in memory. Such a sandbox is not listed, and cannot start again once it has stopped.
     pub async fn in_memory(&self, spec: SandboxSpec) -> Result<Sandbox> {
         let (name, record) = (name::random("tmp")?, new_record(spec, true)?);
-        if record.spec.chosen_provider() == Provider::Native {
+        if record.spec.chosen_provider() == Provider::Native && record.volumes.is_empty() {
             Sandbox::create_in_memory(self, &name, record).await
         } else {
             Sandbox::create(self, &name, record).await
@@ -124,7 +124,9 @@ impl Belljar {
     pub async fn force_remove(&self, name: &str) -> Result<()> {
         let folder = self.store.folder(name)?;
         let lock = folder.lock().await?;
-        crate::sandbox::destroy(&self.store, &folder, &lock).await
+        let has_layers = folder.load().map_or(true, |record| record.volumes.has_layers());
+        crate::sandbox::destroy(&self.store, &folder, &lock).await?;
+        if has_layers { crate::volume::collect(&self.store).await } else { Ok(()) }
     }
 
     /// Removes what crashes have left behind, and returns the names of the sandboxes among that.
@@ -146,6 +148,8 @@ impl Belljar {
             }
         }
         belljar_jail::cgroup::sweep();
+        self.prune_internal_checkpoints().await?;
+        crate::volume::collect(&self.store).await?;
         self.store.sweep().await?;
         Ok(removed)
     }
@@ -155,9 +159,10 @@ impl Belljar {
     }
 }
 
-fn new_record(spec: SandboxSpec, is_temporary: bool) -> Result<Record> {
+pub(crate) fn new_record(spec: SandboxSpec, is_temporary: bool) -> Result<Record> {
     let caller = Caller::current();
     let spec = spec.resolve(&caller)?.with_defaults()?;
     spec.check(&caller)?;
-    Ok(Record::new(spec, caller, is_temporary))
+    let volumes = crate::provider::overlays(&spec)?;
+    Ok(Record { volumes, ..Record::new(spec, caller, is_temporary) })
 }

@@ -37,6 +37,7 @@ mod store;
 mod text;
 pub mod tools;
 mod units;
+mod volume;
 
 pub use belljar_wire::{
     Capability, Error, ErrorCode, FileKind, Limit, Metadata, Outcome, ProcessInfo, Result, State,

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use belljar_jail::process::{self, Exit, Waited};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::Notify;
@@ -37,7 +37,7 @@ impl Children {
                         helpers.forget(child);
                         self.remember(child, exit);
                     }
-                    Waited::Stopped(child) => helpers.signal(child, Signal::CONT),
+                    Waited::Stopped(child) => helpers.wake(child),
                     Waited::AllRunning | Waited::NoChildren => break,
                 }
                 tokio::task::coop::consume_budget().await;

@@ -147,6 +147,7 @@ fn refusal(error: belljar_jail::Error) -> Error {
         Mechanism::Memory => Some(Capability::Memory),
         Mechanism::Cpus => Some(Capability::Cpus),
         Mechanism::Pids => Some(Capability::Pids),
+        Mechanism::Overlay => Some(Capability::Overlay),
         Mechanism::Mount => None,
     };
     let mut refusal = Error::os(&error.operation, error.cause);

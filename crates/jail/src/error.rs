@@ -17,6 +17,7 @@ pub enum Mechanism {
     Isolation,
     /// One path of the plan.
     Mount,
+    Overlay,
     Memory,
     Cpus,
     Pids,

@@ -21,5 +21,5 @@ mod sys;
 
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
-pub use plan::{Access, Mount, Plan, Source};
+pub use plan::{Access, Mount, Overlay, Plan, Source};
 pub use readiness::watch;

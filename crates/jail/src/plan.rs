@@ -28,6 +28,8 @@ pub enum Source {
     Host { path: PathBuf, access: Access },
     /// A writable folder in the storage, made with `mode` if it is missing.
     Private { name: PathBuf, mode: u32 },
+    /// Host folders under a writable one.
+    Overlay(Overlay),
     /// A symbolic link.
     Link(PathBuf),
     /// A read-only file. It is left out where a read-only folder has no file for it to cover.
@@ -38,6 +40,18 @@ pub enum Source {
     Seal,
     /// Covers what is at the target with something that cannot be opened.
     Mask,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlay {
+    /// Host folders that are never written, the topmost first. No part of a path may be a link.
+    pub lower: Vec<PathBuf>,
+    /// The folder in the storage that takes the changes.
+    pub upper: PathBuf,
+    /// An empty folder in the storage, for the kernel.
+    pub work: PathBuf,
+    /// Nothing waits for the disk. Otherwise unmounting flushes the storage's whole filesystem.
+    pub is_volatile: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +76,11 @@ impl Mount {
     }
 
     pub fn is_writable(&self) -> bool {
-        matches!(self.source, Source::Host { access: Access::Write, .. } | Source::Private { .. })
+        matches!(
+            self.source,
+            Source::Host { access: Access::Write, .. }
+                | Source::Private { .. }
+                | Source::Overlay(_)
+        )
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::caller::Caller;
 pub(crate) use self::diagnosis::explain;
-pub(crate) use self::native::limits;
+pub(crate) use self::native::{limits, overlays};
 use crate::SandboxSpec;
 use crate::spec::{Mapping, PRIVATE_WORKSPACE};
 use crate::store::Record;
@@ -56,6 +56,7 @@ impl Provider {
         use Capability::*;
         match capability {
             Files => true,
+            Overlay | Checkpoints => self == Self::Native,
             Exec | Processes | Pty | Ports | CpuTime | AddressSpace | FileSize | OpenFiles => {
                 self != Self::Files
             }

@@ -36,6 +36,11 @@ impl SandboxSpec {
         Self { workspace: None, no_workspace: Some(true), ..self }
     }
 
+    /// Whether changes to the workspace are held back for review, and the host folder left as it is.
+    pub fn overlay(self, overlay: bool) -> Self {
+        Self { overlay: Some(overlay), ..self }
+    }
+
     /// Whether changes to the workspace are refused.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only: Some(read_only), ..self }

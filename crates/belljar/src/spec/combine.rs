@@ -45,6 +45,7 @@ impl SandboxSpec {
     /// The first option of `wanted` that this spec does not have already, as its flag.
     pub(crate) fn first_difference(&self, wanted: &Self) -> Result<Option<String>> {
         let mut own = self.clone();
+        own.overlay.get_or_insert(false);
         own.read_only.get_or_insert(false);
         own.network.get_or_insert(super::Network::Off);
         let (before, after) = (own.all_options()?, own.overlaid_with(wanted)?.all_options()?);

@@ -42,6 +42,11 @@ pub struct SandboxSpec {
     #[arg(long, conflicts_with = "workspace", num_args = 0, default_missing_value = "true")]
     pub(crate) no_workspace: Option<bool>,
 
+    /// Hold changes to the workspace back until `belljar apply`
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    pub(crate) overlay: Option<bool>,
+
     /// Refuse changes to the workspace
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
@@ -122,6 +127,10 @@ impl SandboxSpec {
         self.provider.unwrap_or_default()
     }
 
+    pub(crate) fn is_overlay(&self) -> bool {
+        self.overlay == Some(true)
+    }
+
     pub(crate) fn is_read_only(&self) -> bool {
         self.read_only == Some(true)
     }
@@ -141,6 +150,7 @@ impl SandboxSpec {
         let guards_files_itself = self.chosen_provider() == Provider::Files;
         [
             (self.is_read_only() && !guards_files_itself, Capability::Mounts, "--read-only"),
+            (self.is_overlay(), Capability::Overlay, "--overlay"),
             (!self.read.is_empty(), Capability::Mounts, "--read"),
             (!self.write.is_empty(), Capability::Mounts, "--write"),
             (!self.hide.is_empty(), Capability::Hide, "--hide"),

@@ -133,6 +133,14 @@ impl SandboxSpec {
                 self.workspace.is_none() && self.is_read_only(),
                 "--read-only needs a host workspace to protect",
             ),
+            (
+                self.workspace.is_none() && self.is_overlay(),
+                "--overlay needs a host workspace to hold changes to",
+            ),
+            (
+                self.is_overlay() && self.is_read_only(),
+                "--overlay and --read-only contradict each other",
+            ),
         ];
         if let Some((_, problem)) = problems.into_iter().find(|(is_wrong, _)| *is_wrong) {
             return Err(Error::invalid(problem));

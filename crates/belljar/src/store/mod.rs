@@ -16,6 +16,7 @@ use rustix::fs::{CWD, RenameFlags};
 pub(crate) use self::folder::{Folder, Socket};
 pub(crate) use self::lock::Lock;
 pub(crate) use self::record::Record;
+pub(crate) use self::removal::remove_tree;
 use crate::name;
 
 #[derive(Clone, Debug)]
@@ -123,7 +124,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
     finished.map_err(|cause| Error::os("finish a task", io::Error::other(cause)))?
 }
 
-fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = std::fs::read_dir(folder);
     match entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),

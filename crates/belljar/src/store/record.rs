@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::SandboxSpec;
 use crate::provider::Caller;
 use crate::spec::Mapping;
+use crate::volume::Volumes;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -20,12 +21,22 @@ pub(crate) struct Record {
     pub is_temporary: bool,
     /// The copies that have been made.
     pub copied: Vec<Mapping>,
+    #[serde(default, skip_serializing_if = "Volumes::is_empty")]
+    pub volumes: Volumes,
 }
 
 impl Record {
     pub fn new(spec: SandboxSpec, caller: Caller, is_temporary: bool) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let created_at_ms = now.as_millis() as u64;
-        Self { version: VERSION, created_at_ms, spec, caller, is_temporary, copied: Vec::new() }
+        Self {
+            version: VERSION,
+            created_at_ms,
+            spec,
+            caller,
+            is_temporary,
+            copied: Vec::new(),
+            volumes: Volumes::default(),
+        }
     }
 }

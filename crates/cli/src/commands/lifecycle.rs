@@ -1,6 +1,6 @@
 //! `create`, `update`, `start`, `stop`, `rm` and `prune`.
 
-use belljar::{Result, Sandbox, SandboxSpec, SandboxState};
+use belljar::{Error, Result, Sandbox, SandboxSpec, SandboxState};
 use serde_json::json;
 
 use super::Context;
@@ -10,6 +10,10 @@ use crate::report;
 pub struct Create {
     /// A name for the sandbox
     name: String,
+
+    /// Start with the workspace and home folder of this checkpoint
+    #[arg(long, value_name = "CHECKPOINT")]
+    from: Option<String>,
 
     #[command(flatten)]
     spec: SandboxSpec,
@@ -37,7 +41,12 @@ pub struct Rm {
 
 impl Create {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let sandbox = context.belljar.create(&self.name, self.spec).await?;
+        let sandbox = match &self.from {
+            Some(checkpoint) => {
+                context.belljar.create_from(&self.name, checkpoint, self.spec).await?
+            }
+            None => context.belljar.create(&self.name, self.spec).await?,
+        };
         let info = sandbox.inspect().await?;
         info.warnings.iter().for_each(report::note);
         context.format.print(&info, || self.name)
@@ -70,12 +79,16 @@ impl Rm {
             };
             failures.extend(remove.await.err());
         }
-        let Some(last) = failures.pop() else {
-            return context.format.print(&json!({ "removed": self.names }), String::new);
-        };
-        failures.iter().for_each(report::note);
-        Err(last)
+        report_removal(context, &self.names, failures)
     }
+}
+
+pub fn report_removal(context: &Context, names: &[String], mut failures: Vec<Error>) -> Result<u8> {
+    let Some(last) = failures.pop() else {
+        return context.format.print(&json!({ "removed": names }), String::new);
+    };
+    failures.iter().for_each(report::note);
+    Err(last)
 }
 
 pub async fn start(context: &Context, name: &str) -> Result<u8> {

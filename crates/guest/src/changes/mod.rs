@@ -1,12 +1,26 @@
 //! Held changes and checkpoints.
 
+mod pause;
+
 use std::rc::Rc;
 
 use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Connection, Result};
 
+use self::pause::Paused;
 use crate::guest::Guest;
 
-pub async fn answer(_guest: &Rc<Guest>, call: ChangesCall, _caller: &mut Connection) -> Result<()> {
-    match call {}
+pub async fn answer(guest: &Rc<Guest>, call: ChangesCall, caller: &mut Connection) -> Result<()> {
+    let ChangesCall::Pause = call;
+    let _busy = guest.activity.begin();
+    let _no_new_work = guest.helpers.suspend().await;
+    let held = async {
+        let _paused = Paused::all().await?;
+        caller.send(&()).await?;
+        caller.writer.closed().await;
+        Ok(())
+    };
+    let held = held.await;
+    guest.helpers.wake_all();
+    held
 }

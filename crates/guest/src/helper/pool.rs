@@ -8,6 +8,7 @@ use belljar_jail::cgroup::Exemption;
 use belljar_jail::process;
 use belljar_wire::{CommandSpec, Connection, Error, ErrorCode, Result, descriptors};
 use rustix::process::{Resource, Rlimit, Signal};
+use tokio::sync::{RwLock, RwLockWriteGuard};
 
 use super::{Job, Report, work};
 use crate::guest::Guest;
@@ -20,6 +21,8 @@ pub struct Pool {
     living: RefCell<HashMap<i32, Exemption>>,
     /// The caller's limit. The guest needs more, and programs that use `select` need no more.
     open_files: Rlimit,
+    /// Locked for writing while the sandbox is paused.
+    gate: RwLock<()>,
 }
 
 /// Dropping it lets the helper exit once its job is done.
@@ -39,7 +42,12 @@ impl Pool {
         let open_files = rustix::process::getrlimit(Resource::Nofile);
         let raised = Rlimit { current: open_files.maximum, ..open_files };
         let _ = rustix::process::setrlimit(Resource::Nofile, raised);
-        Self { spare: RefCell::default(), living: RefCell::default(), open_files }
+        Self {
+            spare: RefCell::default(),
+            living: RefCell::default(),
+            open_files,
+            gate: RwLock::default(),
+        }
     }
 
     /// Gives `job` to a spare helper or, if none of those is still alive, to a new one.
@@ -49,6 +57,7 @@ impl Pool {
         job: &Job<&CommandSpec>,
         descriptors: &[BorrowedFd<'_>],
     ) -> Result<(Helper, Reply)> {
+        drop(self.gate.read().await);
         loop {
             let spare = self.spare.borrow_mut().pop();
             let is_new = spare.is_none();
@@ -60,6 +69,23 @@ impl Pool {
                 Err(_) => {}
             }
         }
+    }
+
+    /// Until this is dropped no job is assigned, and a helper that is stopped stays so.
+    pub async fn suspend(&self) -> RwLockWriteGuard<'_, ()> {
+        self.gate.write().await
+    }
+
+    /// Continues a helper that the workload has stopped.
+    pub fn wake(&self, pid: i32) {
+        if self.gate.try_read().is_ok() {
+            self.signal(pid, Signal::CONT);
+        }
+    }
+
+    /// Continues those that the workload stopped while the pool was suspended.
+    pub fn wake_all(&self) {
+        self.living.borrow().keys().for_each(|pid| self.signal(*pid, Signal::CONT));
     }
 
     /// Takes back a helper that has reported its job done.

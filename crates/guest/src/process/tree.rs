@@ -40,6 +40,11 @@ impl Tree {
         self.members().iter().filter(|member| member.cpu_ticks > 0).map(|busy| busy.pid).collect()
     }
 
+    /// Each member and its parent. A parent comes before its children.
+    pub fn lineage(self) -> Vec<(i32, i32)> {
+        self.members().iter().map(|member| (member.pid, member.parent)).collect()
+    }
+
     fn members(self) -> Vec<Stat> {
         let mut members = Vec::new();
         let mut by_parent: HashMap<i32, Vec<Stat>> = HashMap::new();

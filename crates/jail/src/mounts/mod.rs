@@ -1,6 +1,7 @@
 //! The sandbox's view of the filesystem.
 
 mod devices;
+mod overlay;
 mod proc;
 mod root;
 mod sources;
@@ -47,7 +48,16 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
         proc::mount(&root, &stage, plan.shares_network).step("mount /proc")?,
     ];
     for (index, entry) in plan.mounts.iter().enumerate() {
-        let mounted = place(entry, sources.take(index), &root, &mut stage)
+        let mut trees = sources.take(index);
+        let tree = match &entry.source {
+            Source::Overlay(layers) => {
+                Some(overlay::mount(layers, trees, index, &stage).map_err(|cause| {
+                    overlay::refusal(mount_error("mount an overlay at", &entry.target, cause))
+                })?)
+            }
+            _ => trees.pop(),
+        };
+        let mounted = place(entry, tree, &root, &mut stage)
             .map_err(|cause| mount_error("mount", &entry.target, cause))?;
         writable.extend(mounted.filter(|_| entry.is_writable()));
     }
@@ -61,13 +71,15 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
 
 fn place(
     entry: &Mount,
-    host: Option<OwnedFd>,
+    tree: Option<OwnedFd>,
     root: &Root,
     stage: &mut Stage,
 ) -> io::Result<Option<OwnedFd>> {
     let target = entry.target.as_path();
     match &entry.source {
-        Source::Host { .. } => return root.attach(host.ok_or(Errno::BADF)?, target).map(Some),
+        Source::Host { .. } | Source::Overlay(_) => {
+            return root.attach(tree.ok_or(Errno::BADF)?, target).map(Some);
+        }
         Source::Private { name, mode } => {
             return root.attach(stage.private(name, *mode)?, target).map(Some);
         }
@@ -87,7 +99,7 @@ fn mount_error(operation: &str, path: &Path, cause: impl Into<io::Error>) -> Err
     Error::new(Mechanism::Mount, format!("{operation} {}", path.display()), cause)
 }
 
-/// A new, detached instance of a filesystem.
+/// A new, detached instance of a filesystem. An option with an empty value is a flag.
 fn instantiate(
     filesystem: &str,
     options: &[(&str, &str)],
@@ -95,7 +107,10 @@ fn instantiate(
 ) -> io::Result<OwnedFd> {
     let context = mount::fsopen(filesystem, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for &(key, value) in [("source", filesystem)].iter().chain(options) {
-        mount::fsconfig_set_string(&context, key, value)?;
+        match value {
+            "" => mount::fsconfig_set_flag(&context, key)?,
+            _ => mount::fsconfig_set_string(&context, key, value)?,
+        }
     }
     mount::fsconfig_create(&context)?;
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags)?)

@@ -12,8 +12,8 @@ use crate::sys::{Depth, map_mount, restrict_mount};
 use crate::{Access, Plan, Source};
 
 pub(crate) struct Sources {
-    /// One for each mount of the plan.
-    mounts: Vec<Option<Opened>>,
+    /// Those of each mount of the plan.
+    mounts: Vec<Vec<Opened>>,
     storage: Option<Opened>,
 }
 
@@ -21,13 +21,18 @@ struct Opened {
     tree: OwnedFd,
     path: PathBuf,
     access: Access,
+    /// Whether it is of no use unless the workload owns it.
+    must_map: bool,
 }
 
 impl Sources {
     pub fn open(plan: &Plan) -> Result<Self> {
         let mounts = plan.mounts.iter().map(|mount| match &mount.source {
-            Source::Host { path, access } => Opened::new(path, *access).map(Some),
-            _ => Ok(None),
+            Source::Host { path, access } => Ok(vec![Opened::new(path, *access)?]),
+            Source::Overlay(overlay) => {
+                overlay.lower.iter().map(|path| Opened::layer(path)).collect()
+            }
+            _ => Ok(Vec::new()),
         });
         let storage = plan.storage.as_deref().map(|path| Opened::new(path, Access::Write));
         Ok(Self { mounts: mounts.collect::<Result<_>>()?, storage: storage.transpose()? })
@@ -36,7 +41,7 @@ impl Sources {
     /// Makes the workload the owner of the paths that root has given it.
     pub fn map_owners(&self, sandbox_namespace: OwnedFd) -> Result<()> {
         let mut mappings = vec![(Owner::ROOT, sandbox_namespace)];
-        let given = self.mounts.iter().chain([&self.storage]).flatten();
+        let given = self.mounts.iter().flatten().chain(&self.storage);
         for source in given.filter(|source| source.access != Access::System) {
             let stat = rustix::fs::fstat(&source.tree).step("find a mount's owner")?;
             let owner = Owner { user: stat.st_uid, group: stat.st_gid };
@@ -49,8 +54,8 @@ impl Sources {
         Ok(())
     }
 
-    pub(super) fn take(&mut self, index: usize) -> Option<OwnedFd> {
-        self.mounts[index].take().map(|source| source.tree)
+    pub(super) fn take(&mut self, index: usize) -> Vec<OwnedFd> {
+        self.mounts[index].drain(..).map(|source| source.tree).collect()
     }
 
     pub(super) fn take_storage(&mut self) -> Option<OwnedFd> {
@@ -68,7 +73,11 @@ impl Opened {
         let tree = clone_tree(location, "").step("copy a mount")?;
         let flags = if access == Access::Write { WRITABLE } else { READ_ONLY };
         restrict_mount(&tree, Depth::Tree, flags).step("restrict a mount")?;
-        Ok(Self { tree, path: path.to_owned(), access })
+        Ok(Self { tree, path: path.to_owned(), access, must_map: access == Access::Write })
+    }
+
+    fn layer(path: &Path) -> Result<Self> {
+        Ok(Self { must_map: true, ..Self::new(path, Access::Read)? })
     }
 
     fn map(&self, mapping: &OwnedFd) -> Result<()> {
@@ -76,7 +85,7 @@ impl Opened {
         let mapped = map_mount(&self.tree, Depth::Tree, mapping)
             .or_else(|_| map_mount(&self.tree, Depth::Top, mapping));
         match mapped {
-            Err(cause) if self.access == Access::Write => {
+            Err(cause) if self.must_map => {
                 Err(mount_error("make an idmapped mount of", &self.path, cause).with_fix(
                     "root's sandboxes can write only to filesystems that can be idmapped, such as \
                      ext4, XFS and Btrfs; use one of those, or run as an ordinary user",

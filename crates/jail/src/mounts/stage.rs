@@ -64,6 +64,11 @@ impl Stage {
         attach_at(tree, &self.top, name)
     }
 
+    /// Makes relative paths start from the stage.
+    pub fn enter(&self) -> io::Result<()> {
+        Ok(rustix::process::fchdir(&self.top)?)
+    }
+
     fn read_only(&self, name: &str) -> io::Result<OwnedFd> {
         let tree = clone_tree(&self.top, name)?;
         restrict_mount(&tree, Depth::Top, READ_ONLY)?;

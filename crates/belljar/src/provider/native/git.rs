@@ -40,7 +40,7 @@ pub(super) fn add(layout: &mut Layout, spec: &SandboxSpec, workspace: &Path, acc
 }
 
 /// A `.git` file is the workload's to write, so it counts only if the repository agrees.
-fn repository_that_points_back(workspace: &Path) -> Option<PathBuf> {
+pub(super) fn repository_that_points_back(workspace: &Path) -> Option<PathBuf> {
     let dot_git = workspace.join(".git");
     let named = read_untrusted(&dot_git)?;
     let own = workspace.join(named.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;

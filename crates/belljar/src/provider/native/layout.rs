@@ -37,7 +37,9 @@ impl Layout {
     pub fn shows(&self, path: &Path) -> bool {
         let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.target));
         let innermost = holders.max_by_key(|mount| mount.target.as_os_str().len());
-        innermost.is_some_and(|mount| matches!(mount.source, Source::Host { .. } | Source::Link(_)))
+        innermost.is_some_and(|mount| {
+            host_mount(mount).is_some() || matches!(mount.source, Source::Link(_))
+        })
     }
 
     pub fn is_writable(&self, host_path: &Path) -> bool {
@@ -71,12 +73,7 @@ impl Layout {
     }
 
     fn host_mounts(&self) -> impl Iterator<Item = (&Path, &Path, Access)> {
-        self.mounts.iter().filter_map(|mount| match &mount.source {
-            Source::Host { path, access } => {
-                Some((path.as_path(), mount.target.as_path(), *access))
-            }
-            _ => None,
-        })
+        self.mounts.iter().filter_map(host_mount)
     }
 
     /// Each place where a host path is inside, with the top and the access of its mount.
@@ -85,6 +82,17 @@ impl Layout {
             let place = target.join(host_path.strip_prefix(source).ok()?);
             Some((place.components().collect(), target.to_owned(), access))
         })
+    }
+}
+
+/// The host path that a mount shows, its place, and what can be done to the host's files there.
+fn host_mount(mount: &Mount) -> Option<(&Path, &Path, Access)> {
+    match &mount.source {
+        Source::Host { path, access } => Some((path, &mount.target, *access)),
+        Source::Overlay(overlay) if overlay.lower.last() == Some(&mount.target) => {
+            Some((&mount.target, &mount.target, Access::Read))
+        }
+        _ => None,
     }
 }
 

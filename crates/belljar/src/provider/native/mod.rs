@@ -6,6 +6,7 @@ mod hide;
 mod layout;
 mod system;
 mod toolchains;
+mod volumes;
 
 use std::path::Path;
 
@@ -15,10 +16,10 @@ use belljar_wire::{Error, Launch, Result};
 
 pub(super) use self::copies::destination as copy_destination;
 use self::layout::{Layout, Pins};
+pub(crate) use self::volumes::overlays;
 use super::{Caller, Site, guest_config};
 use crate::SandboxSpec;
 use crate::host_path::is_under_any;
-use crate::spec::PRIVATE_WORKSPACE;
 use crate::store::{Record, make_private};
 
 pub(crate) fn limits(spec: &SandboxSpec) -> Limits {
@@ -46,12 +47,9 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     system::add(&mut layout, site);
     layout.private("/tmp", "tmp", 0o1777);
     layout.private("/var/tmp", "var-tmp", 0o1777);
-    layout.private(&caller.home, "home", 0o700);
-    let access = if spec.is_read_only() { Access::Read } else { Access::Write };
-    match &spec.workspace {
-        Some(workspace) => layout.add(Mount::host(workspace, access)),
-        None => layout.private(PRIVATE_WORKSPACE, "workspace", 0o755),
-    }
+    let access =
+        if spec.is_read_only() || spec.is_overlay() { Access::Read } else { Access::Write };
+    volumes::add(&mut layout, site, access)?;
     for (mappings, access) in [(&spec.read, Access::Read), (&spec.write, Access::Write)] {
         for mapping in mappings {
             let source = Source::Host { path: mapping.host.clone(), access };

@@ -1,0 +1,147 @@
+//! A checkpoint's record.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::changes::Baseline;
+use crate::name;
+use crate::store::{Store, list, make_private};
+use crate::volume::{Base, Layer, Role, Volume, Volumes};
+
+pub(super) const VERSION: u32 = 1;
+
+/// Who a checkpoint is for. Each shelf has names of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Shelf {
+    User,
+    /// Belljar's own, which users are not shown. Whatever makes one also prunes it.
+    Internal,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub version: u32,
+    pub created_at_ms: u64,
+    pub sandbox: String,
+    /// Tells the sandbox from a later one of the same name.
+    pub sandbox_created_at_ms: u64,
+    /// What its maker called it, which for an agent may not be its name.
+    pub alias: String,
+    pub hide: Vec<String>,
+    pub volumes: BTreeMap<Role, Base>,
+    pub baseline: Baseline,
+}
+
+impl Saved {
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.volumes.values().flat_map(|base| &base.layers)
+    }
+
+    /// The host folder that it holds changes to.
+    pub fn workspace(&self) -> Option<&Path> {
+        self.volumes.get(&Role::Overlay)?.host.as_deref()
+    }
+
+    /// For a sandbox that starts from here.
+    pub fn fresh_volumes(&self) -> Result<Volumes> {
+        let volumes =
+            self.volumes.iter().map(|(role, base)| Ok((*role, Volume::over(base.clone())?)));
+        Ok(Volumes { by_role: volumes.collect::<Result<_>>()?, baseline: self.baseline.clone() })
+    }
+}
+
+impl Shelf {
+    pub(super) fn load(self, store: &Store, name: &str) -> Result<Saved> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let path = self.path(store, name)?;
+        let bytes = std::fs::read(&path).map_err(|cause| failure("read", name, &path, cause))?;
+        if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned| found.version > VERSION) {
+            let message = format!("the checkpoint {name} was made by a newer Belljar");
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
+        }
+        serde_json::from_slice(&bytes).map_err(|cause| {
+            Error::io("read", &path, io::Error::other(cause))
+                .with_hint(format!("repair it, or run `belljar checkpoint rm {name}`"))
+        })
+    }
+
+    /// Each checkpoint with its name, in no order.
+    pub(super) fn load_all(self, store: &Store) -> Result<Vec<Result<(String, Saved)>>> {
+        let paths = list(&self.folder(store))?;
+        let names =
+            paths.iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".json"));
+        let loaded = names.map(|name| Ok((name.to_owned(), self.load(store, name)?)));
+        let is_gone = |error: &Error| error.code() == ErrorCode::NotFound;
+        Ok(loaded.filter(|saved| !saved.as_ref().is_err_and(is_gone)).collect())
+    }
+
+    pub(super) fn check_free(self, store: &Store, name: &str) -> Result<()> {
+        let path = self.path(store, name)?;
+        match path.exists() {
+            true => Err(failure("write", name, &path, io::ErrorKind::AlreadyExists.into())),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn add(self, store: &Store, name: &str, saved: &Saved) -> Result<()> {
+        let path = self.path(store, name)?;
+        make_private(&self.folder(store))?;
+        let write = || {
+            let mut file = AtomicFile::create(&path)?;
+            file.set_mode(0o600)?;
+            file.file().write_all(&serde_json::to_vec_pretty(saved)?)?;
+            file.file().sync_data()?;
+            file.commit_new()
+        };
+        write().map_err(|cause| failure("write", name, &path, cause))
+    }
+
+    pub(super) fn remove(self, store: &Store, name: &str) -> Result<()> {
+        let path = self.path(store, name)?;
+        std::fs::remove_file(&path).map_err(|cause| failure("remove", name, &path, cause))
+    }
+
+    fn folder(self, store: &Store) -> PathBuf {
+        store.root().join(match self {
+            Self::User => "checkpoints",
+            Self::Internal => "checkpoints/internal",
+        })
+    }
+
+    fn path(self, store: &Store, name: &str) -> Result<PathBuf> {
+        name::check("a checkpoint's name", name)?;
+        Ok(self.folder(store).join(format!("{name}.json")))
+    }
+}
+
+fn failure(operation: &str, name: &str, path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => {
+            Error::new(ErrorCode::NotFound, format!("there is no checkpoint named {name}"))
+                .with_hint("`belljar checkpoint ls` lists them")
+        }
+        io::ErrorKind::AlreadyExists => {
+            Error::new(ErrorCode::AlreadyExists, format!("the checkpoint {name} exists already"))
+                .with_hint("a checkpoint never changes: choose another name")
+        }
+        _ => Error::io(operation, path, cause),
+    }
+}
+
+/// The layers that any checkpoint names.
+pub(crate) fn layer_ids(store: &Store) -> Result<impl Iterator<Item = String>> {
+    let mut ids = Vec::new();
+    for shelf in [Shelf::User, Shelf::Internal] {
+        for loaded in shelf.load_all(store)? {
+            ids.extend(loaded?.1.layers().map(|layer| layer.id.clone()));
+        }
+    }
+    Ok(ids.into_iter())
+}

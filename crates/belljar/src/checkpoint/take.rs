@@ -1,0 +1,115 @@
+//! Takes and restores checkpoints.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use belljar_wire::changes::ChangesCall;
+use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
+
+use super::saved::{Saved, VERSION};
+use super::{CheckpointInfo, Checkpoints};
+use crate::sandbox::Purpose;
+use crate::store::{Lock, Record, blocking, remove_tree};
+use crate::volume::{self, Base, Role};
+
+impl Checkpoints {
+    /// Saves the workspace and the home folder. The sandbox's processes are paused meanwhile; a
+    /// stopped sandbox stays stopped.
+    pub async fn create(&self, name: &str) -> Result<CheckpointInfo> {
+        self.create_as(name, name).await
+    }
+
+    /// Ends the sandbox's processes, and puts its workspace and home folder back as they were. The
+    /// checkpoint may be another sandbox's, if both have the same host folder or a private workspace.
+    pub async fn restore(&self, name: &str) -> Result<()> {
+        let (sandbox, store) = (&self.sandbox, &self.sandbox.belljar().store);
+        let lock = sandbox.lock().await?;
+        let record = sandbox.reload()?;
+        sandbox.checkpoints()?;
+        let pin = volume::pin_layers(store).await?;
+        let saved = self.shelf.load(store, name)?;
+        saved.check_fits(name, &record.spec)?;
+        let was_running = sandbox.is_running()?;
+        sandbox.stop_under(lock.as_ref()).await?;
+        sandbox.replace_volumes(saved.fresh_volumes()?, Some(pin)).await?;
+        if was_running { sandbox.start_under(lock.as_ref()).await } else { Ok(()) }
+    }
+
+    pub(super) async fn create_as(&self, name: &str, alias: &str) -> Result<CheckpointInfo> {
+        let store = &self.sandbox.belljar().store;
+        self.shelf.check_free(store, name)?;
+        let lock = self.sandbox.lock().await?;
+        let record = self.sandbox.reload()?;
+        self.sandbox.checkpoints()?;
+        let (staging, _scratch) = store.scratch().await?;
+        let taken = async {
+            let volumes = self.copy_volumes(&record, &staging, lock.as_ref()).await?;
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let saved = Saved {
+                version: VERSION,
+                created_at_ms: now.as_millis() as u64,
+                sandbox: self.sandbox.name().to_owned(),
+                sandbox_created_at_ms: record.created_at_ms,
+                alias: alias.to_owned(),
+                hide: record.spec.hide.clone(),
+                volumes,
+                baseline: record.volumes.baseline.clone(),
+            };
+            let pin = volume::pin_layers(store).await?;
+            volume::publish(store, &staging, &pin)?;
+            self.shelf.add(store, name, &saved)?;
+            Ok(CheckpointInfo::new(name.to_owned(), &saved))
+        };
+        let taken: Result<_> = taken.await;
+        // What cannot be removed now, `prune` removes.
+        let _ = blocking(move || remove_tree(&staging)).await;
+        if taken.is_err() {
+            let _ = volume::collect(store).await;
+        }
+        taken
+    }
+
+    async fn copy_volumes(
+        &self,
+        record: &Record,
+        staging: &Path,
+        lock: Option<&Lock>,
+    ) -> Result<BTreeMap<Role, Base>> {
+        let sandbox = &self.sandbox;
+        let state = sandbox.belljar().store.root().to_owned();
+        let data = sandbox.folder().ok_or_else(|| sandbox.stopped())?.data();
+        let workspace = if record.spec.is_overlay() { Role::Overlay } else { Role::Workspace };
+        let mut parts = Vec::new();
+        for role in [Role::Home, workspace, Role::Repository] {
+            let Some((writable, base)) = record.volumes.parts(role, &state, &data)? else {
+                continue;
+            };
+            let place = match role {
+                Role::Home => record.caller.home.clone(),
+                _ => base.host.clone().unwrap_or_else(|| sandbox.workspace()),
+            };
+            parts.push((role, writable, base, place));
+        }
+        let (_paused, staging) = (self.pause(lock).await?, staging.to_owned());
+        blocking(move || {
+            let copies = parts.iter().map(|(role, writable, base, place)| {
+                Ok((*role, base.with_copy_of(writable, &state, &staging, place)?))
+            });
+            copies.collect()
+        })
+        .await
+    }
+
+    /// No process of the sandbox runs until the answer is dropped, or this program ends.
+    async fn pause(&self, lock: Option<&Lock>) -> Result<Option<Connection>> {
+        match self.sandbox.call::<()>(&Call::Changes(ChangesCall::Pause), Purpose::Running).await {
+            Ok(((), paused)) => Ok(Some(paused)),
+            // It may still be on its way out.
+            Err(error) if error.code() == ErrorCode::SandboxStopped => {
+                self.sandbox.stop_under(lock).await.map(|()| None)
+            }
+            Err(error) => Err(Error::context(error, "cannot pause the sandbox")),
+        }
+    }
+}
