@@ -1,13 +1,13 @@
 //! A second fence behind the mounts, on kernels that have Landlock.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Mode, OFlags};
 
 /// What the kernel really enforces.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Enforced {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fence {
+    /// Writing, and running a file that has no path under the root folder. Run as `/proc/self/exe`,
+    /// the guest's own binary would give the workload a descriptor of the host's file.
     Writing,
     ReadingAndWriting,
 }
@@ -32,7 +34,8 @@ pub fn restrict(fence: Fence, allowed: &[BorrowedFd<'_>]) -> io::Result<Enforced
         _ => ABI::V6,
     };
     rustix::thread::set_no_new_privs(true)?;
-    match enforce(abi, fence, allowed).map_err(io::Error::other)? {
+    let root = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    match enforce(abi, fence, root, allowed).map_err(io::Error::other)? {
         RulesetStatus::FullyEnforced => {
             Ok(Enforced { files: true, abstract_sockets: abi == ABI::V6 })
         }
@@ -43,12 +46,13 @@ pub fn restrict(fence: Fence, allowed: &[BorrowedFd<'_>]) -> io::Result<Enforced
 fn enforce(
     abi: ABI,
     fence: Fence,
+    root: OwnedFd,
     allowed: &[BorrowedFd<'_>],
 ) -> Result<RulesetStatus, RulesetError> {
     // Later versions add device ioctls, which terminals need.
     let files = abi.min(ABI::V3);
     let fenced = match fence {
-        Fence::Writing => AccessFs::from_write(files),
+        Fence::Writing => AccessFs::from_write(files) | AccessFs::Execute,
         Fence::ReadingAndWriting => AccessFs::from_all(files),
     };
     let mut ruleset =
@@ -57,6 +61,9 @@ fn enforce(
         ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
     }
     let mut ruleset = ruleset.create()?;
+    if fence == Fence::Writing {
+        ruleset = ruleset.add_rule(PathBeneath::new(root, AccessFs::Execute))?;
+    }
     for &path in allowed {
         let is_folder = rustix::fs::fstat(path)
             .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());

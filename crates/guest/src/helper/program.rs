@@ -36,7 +36,7 @@ pub fn start(
 ) -> Result<Start> {
     let directory = enter_directory(command, config)?;
     if let (Input::File(path), None) = (&command.input, command.terminal) {
-        stdio[0] = files::open(&Scope::new(config).absolute(path))?.0.into();
+        stdio[0] = files::open(&Scope::new(config).resolve(path, files::Access::Read)?)?.0.into();
     }
     let mut variables = BTreeMap::from([(OsStr::new("PWD"), directory.as_os_str())]);
     let given = config.environment.iter().chain(&command.environment);

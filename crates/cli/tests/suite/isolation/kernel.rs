@@ -5,6 +5,7 @@ for_each_user!(
     risky_system_calls_are_refused_and_debuggers_work,
     host_processes_and_descriptors_are_out_of_reach,
     the_guest_cannot_be_read_written_or_killed,
+    the_guests_binary_cannot_be_run_into_reach,
     kernel_settings_are_read_only,
 );
 
@@ -81,6 +82,14 @@ fn the_guest_cannot_be_read_written_or_killed(world: World) {
     assert_eq!(world.sh("kill -9 1; kill -STOP 1; kill -9 -1; echo on").ok(), "on");
     assert_eq!(world.belljar(&["wait", "dev", &id]).status, 137);
     assert_eq!(world.sh("echo alive").ok(), "alive");
+}
+
+fn the_guests_binary_cannot_be_run_into_reach(world: World) {
+    world.create(&[]);
+    world.sh("echo '#!/proc/self/exe' >script; chmod +x script; /proc/self/exe -c true").ok();
+    for program in ["/proc/self/exe", "./script"] {
+        world.belljar(&["exec", "dev", "--", program]).fails_with("Permission denied");
+    }
 }
 
 fn kernel_settings_are_read_only(world: World) {
