@@ -36,6 +36,9 @@ fn detach() -> io::Result<OwnedFd> {
     let _ = rustix::process::setsid();
     rustix::process::chdir("/")?;
     rustix::thread::set_name(c"belljar")?;
+    // rustix reads its parameters once. Before Linux 6.4 that is from a file in `/proc` which the
+    // guest, being non-dumpable, could not open.
+    let _ = rustix::param::page_size();
     let tether = rustix::io::fcntl_dupfd_cloexec(io::stdin(), 3)?;
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&nothing)?;

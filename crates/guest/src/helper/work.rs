@@ -31,7 +31,7 @@ fn join(workload: &Workload) -> Result<()> {
     workload.join().map_err(|cause| {
         Error::os("enter the sandbox's cgroup", cause)
             .with_code(ErrorCode::CapabilityUnavailable)
-            .with_hint("start the sandbox again; on cgroup v2, limits need Linux 5.15.14 or later")
+            .with_hint("start the sandbox again; on cgroup v2, limits need Linux 5.16 or later")
     })
 }
 
