@@ -43,11 +43,18 @@ fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.unwrap_or_else(|cause| format.exit_for(&Error::os("start", cause)));
     let finished = runtime.block_on(async {
-        arguments.subcommand.run(&Context { belljar: Belljar::new()?, format }).await
+        arguments.subcommand.run(&Context { belljar: library()?, format }).await
     });
     // Dropping the runtime would wait for a thread that is reading stdin.
     match finished {
         Ok(status) => std::process::exit(status.into()),
         Err(error) => format.exit_for(&error),
     }
+}
+
+/// This program is its own helper, under whatever name it was installed.
+fn library() -> belljar::Result<Belljar> {
+    let is_named = env::var_os("BELLJAR_BIN").is_some_and(|path| !path.is_empty());
+    let own = env::current_exe().ok().filter(|_| !is_named);
+    Ok(own.into_iter().fold(Belljar::new()?, Belljar::with_binary))
 }

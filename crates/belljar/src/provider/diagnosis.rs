@@ -42,7 +42,8 @@ impl Facts {
     fn read() -> Self {
         let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
         let setting = |name| read(&format!("/proc/sys/{name}")).trim().parse().ok();
-        let binary = crate::keeper::locate_binary(&[]).ok();
+        let binary =
+            crate::keeper::locate_binary(&[]).ok().or_else(|| std::env::current_exe().ok());
         let markers = ["/.dockerenv", "/run/.containerenv", "/run/secrets/kubernetes.io"];
         let profile = read("/proc/self/attr/current");
         Self {

@@ -1,7 +1,7 @@
 use belljar::Capability;
 
 use super::limited;
-use crate::support::World;
+use crate::support::{Run, World};
 
 #[test]
 fn every_capability_works_where_limits_do_and_nothing_is_left() {
@@ -34,4 +34,13 @@ fn the_table_gives_a_shared_cause_and_its_fix_once() {
     assert_eq!([row("exec "), row("memory ")], ["no see [1]"; 2]);
     let note = "[1] the files provider lacks it\n    fix: the native provider has it";
     assert_eq!(table.matches(note).count(), 1, "{table}");
+}
+
+#[test]
+fn a_binary_under_another_name_is_its_own_helper() {
+    let mut world = World::new();
+    let renamed = world.root.join("belljar-linux-x86_64");
+    Run::of(world.host_command("cp").args([&world.binary, &renamed])).ok();
+    world.binary = renamed;
+    world.belljar(&["doctor", "--provider", "files"]).ok();
 }
