@@ -27,6 +27,14 @@ impl Trace {
 
 /// Follows an absolute path, whose end may be missing. A loop of links has no trace.
 pub(crate) fn trace(path: &Path) -> Option<Trace> {
+    trace_with(path, |step| step.read_link().ok())
+}
+
+/// As [`trace`], for a caller that remembers what it has read.
+pub(crate) fn trace_with(
+    path: &Path,
+    mut read_link: impl FnMut(&Path) -> Option<PathBuf>,
+) -> Option<Trace> {
     let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
     let mut trace = Trace { real: PathBuf::new(), links: Vec::new() };
     let mut pending = names(path);
@@ -36,13 +44,13 @@ pub(crate) fn trace(path: &Path) -> Option<Trace> {
             Some("..") => drop(trace.real.pop()),
             _ => {
                 let next = trace.real.join(name);
-                match next.read_link() {
-                    Ok(_) if trace.links.len() == MOST_LINKS => return None,
-                    Ok(target) => {
+                match read_link(&next) {
+                    Some(_) if trace.links.len() == MOST_LINKS => return None,
+                    Some(target) => {
                         pending.extend(names(&target));
                         trace.links.push(next);
                     }
-                    Err(_) => trace.real = next,
+                    None => trace.real = next,
                 }
             }
         }

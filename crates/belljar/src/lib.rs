@@ -57,7 +57,7 @@ pub use crate::spec::{Network, SandboxSpec};
 pub mod internal {
     pub use belljar_wire::{signal_name, signal_number};
 
-    pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, keep};
+    pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
     pub use crate::spec::Pair;
     pub use crate::text::{Utf8Decoder, printable};
     pub use crate::units::{Size, Time};

@@ -17,6 +17,9 @@ use clap::Parser;
 use crate::commands::{Context, Subcommand};
 use crate::report::Format;
 
+/// The commands that usually keep a sandbox in this process.
+const SANDBOX_MAKERS: [&str; 3] = ["run", "mcp", "code"];
+
 /// Sandboxes for AI agents
 #[derive(Parser)]
 #[command(name = "belljar", version)]
@@ -30,11 +33,16 @@ struct Arguments {
 }
 
 fn main() {
-    // These two fork, so they come before anything that could start a thread.
+    // These fork, so they come before anything that could start a thread.
     match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
         [role] if role == LAUNCHER_ARGUMENT => belljar_guest::launch(),
-        [role, state, name] if role == KEEPER_ARGUMENT => {
-            belljar::internal::keep(Path::new(state), &name.to_string_lossy())
+        [role, state, name] if role == KEEPER_ARGUMENT => belljar::internal::keep(
+            Path::new(state),
+            &name.to_string_lossy(),
+            belljar_guest::launch,
+        ),
+        [command, ..] if SANDBOX_MAKERS.iter().any(|known| command == known) => {
+            belljar::internal::fork_launcher(belljar_guest::launch)
         }
         _ => {}
     }

@@ -13,8 +13,9 @@ use crate::store::{Lock, Socket, Store};
 
 /// Becomes the keeper of the sandbox `name`. Stdin is the stream of its first call. Call it before
 /// any thread exists.
-pub fn keep(state: &Path, name: &str) -> ! {
+pub fn keep(state: &Path, name: &str, launch: fn() -> !) -> ! {
     let kept = detach().and_then(|first| {
+        super::fork_launcher(launch);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(run(state, name, first));
         exit_now(0)

@@ -3,8 +3,9 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use belljar_jail::Plan;
 use belljar_jail::cgroup::{Limits, NO_DELEGATION_V2, launcher_environment, launcher_prefix};
@@ -12,9 +13,11 @@ use belljar_wire::{
     Call, Capability, Connection, Error, ErrorCode, Launch, Ready, Request, Result, VERSION,
     descriptors,
 };
+use rustix::process::{Pid, WaitOptions};
 use serde::de::DeserializeOwned;
+use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncReadExt, Interest};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::sync::watch;
 
 use super::{Hold, LAUNCHER_ARGUMENT};
@@ -28,6 +31,26 @@ pub(crate) struct Launcher {
     delegated: Option<Capability>,
 }
 
+enum Child {
+    Program(Box<tokio::process::Child>),
+    /// With a descriptor that becomes readable when it has exited.
+    Fork(Pid, AsyncFd<OwnedFd>),
+}
+
+impl Child {
+    /// Says how it ended.
+    async fn wait(self) -> String {
+        let status = match self {
+            Self::Program(mut child) => child.wait().await,
+            Self::Fork(pid, exited) => exited.readable().await.and_then(|_| {
+                let reaped = rustix::process::waitpid(Some(pid), WaitOptions::empty())?;
+                Ok(ExitStatus::from_raw(reaped.map_or(0, |(_, status)| status.as_raw())))
+            }),
+        };
+        status.map_or_else(|cause| cause.to_string(), |status| status.to_string())
+    }
+}
+
 /// A running guest. Dropping it ends the sandbox.
 pub(crate) struct Guest {
     pub ready: Ready,
@@ -38,9 +61,14 @@ pub(crate) struct Guest {
 
 impl Launcher {
     pub fn spawn(binary: &Path, limits: &Limits) -> Result<Self> {
+        let mut words = launcher_prefix(limits);
+        if words.is_empty()
+            && let Some(spare) = Self::spare()
+        {
+            return Ok(spare);
+        }
         let (ours, theirs) =
             UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
-        let mut words = launcher_prefix(limits);
         let asked = [
             (limits.memory.is_some(), Capability::Memory),
             (limits.cpus.is_some(), Capability::Cpus),
@@ -59,7 +87,14 @@ impl Launcher {
         let child = command.spawn().map_err(|cause| {
             Error::io("run", &words[0], cause).with_code(ErrorCode::ProviderUnavailable)
         })?;
-        Ok(Self { child, tether: Connection::new(ours)?, delegated })
+        Ok(Self { child: Child::Program(child.into()), tether: Connection::new(ours)?, delegated })
+    }
+
+    fn spare() -> Option<Self> {
+        let (pid, tether) = super::spare::take()?;
+        let exited = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()?;
+        let child = Child::Fork(pid, belljar_jail::watch(exited, Interest::READABLE).ok()?);
+        Some(Self { child, tether: Connection::new(tether).ok()?, delegated: None })
     }
 
     /// `handed` is the socket on which the guest takes calls, and the lock that says it runs.
@@ -84,9 +119,9 @@ impl Launcher {
             Err(error) => return Err(self.failure(error).await),
         };
         let (exited, launcher) = watch::channel(());
-        let mut child = self.child;
+        let child = self.child;
         tokio::spawn(async move {
-            let _ = child.wait().await;
+            child.wait().await;
             drop((exited, hold));
         });
         Ok(Guest { ready, tether: self.tether, launcher })
@@ -96,14 +131,12 @@ impl Launcher {
     async fn failure(mut self, error: Error) -> Error {
         drop(self.tether);
         let mut said = String::new();
-        if let Some(stderr) = self.child.stderr.take() {
+        if let Child::Program(child) = &mut self.child
+            && let Some(stderr) = child.stderr.take()
+        {
             let _ = stderr.take(4096).read_to_string(&mut said).await;
         }
-        let status = self
-            .child
-            .wait()
-            .await
-            .map_or_else(|cause| cause.to_string(), |status| status.to_string());
+        let status = self.child.wait().await;
         match (error.code(), self.delegated) {
             (ErrorCode::SandboxStopped, Some(capability)) if !said.is_empty() => {
                 let message = format!("systemd gave no cgroup: {}", said.trim());

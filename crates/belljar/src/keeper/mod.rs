@@ -4,6 +4,7 @@
 mod client;
 mod daemon;
 mod launcher;
+mod spare;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 pub(crate) use self::client::{Absent, call, locate_binary};
 pub use self::daemon::keep;
 pub(crate) use self::launcher::{Guest, Launcher};
+pub use self::spare::fork_launcher;
 use crate::provider::{self, Site};
 use crate::store::{Folder, Lock, Record, Socket, Store};
 

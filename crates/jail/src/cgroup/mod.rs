@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::folder::Folder;
 use self::location::Hierarchies;
 pub use self::systemd::{launcher_environment, launcher_prefix};
+pub use self::v2::PARENT_VARIABLE;
 pub use self::workload::{Exemption, Workload};
 use crate::error::{Error, Mechanism, Result};
 

@@ -8,7 +8,7 @@ use rustix::fs::Access;
 use super::{CPU_PERIOD_MICROSECONDS, Cgroups, Hierarchies, Limit, NO_DELEGATION_V2, Workload};
 use crate::error::Result;
 
-pub(super) const PARENT_VARIABLE: &str = "BELLJAR_CGROUP";
+pub const PARENT_VARIABLE: &str = "BELLJAR_CGROUP";
 const PROCESSES: &str = "cgroup.procs";
 
 pub(super) fn apply(

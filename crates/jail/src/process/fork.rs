@@ -72,7 +72,7 @@ fn close_range(first: RawFd, last: RawFd) -> io::Result<()> {
     Ok(())
 }
 
-fn require_one_thread() -> io::Result<()> {
+pub(super) fn require_one_thread() -> io::Result<()> {
     // The folder has two links of its own and one for each thread.
     if rustix::fs::stat("/proc/self/task")?.st_nlink > 3 {
         return Err(io::Error::other("a process with threads cannot fork safely"));

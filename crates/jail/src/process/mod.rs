@@ -1,11 +1,13 @@
 //! Forking, spawning, signals and waiting, for single-threaded supervisors.
 
+mod amnesia;
 mod cpu_alarm;
 mod fork;
 mod signals;
 mod spawn;
 mod wait;
 
+pub use amnesia::CallerText;
 pub use cpu_alarm::CpuAlarm;
 pub(crate) use fork::fork_into;
 pub use fork::{close_inherited, exit_now, fork, fork_helper};

@@ -1,7 +1,9 @@
 //! Shows the toolchains on the caller's `PATH`, read-only: their programs and libraries, and not
 //! the folders around them, where credentials are kept.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use belljar_jail::{Access, Mount, Source};
@@ -9,7 +11,7 @@ use belljar_wire::Seed;
 
 use super::layout::Layout;
 use crate::SandboxSpec;
-use crate::host_path::{is_under_any, normalize, trace};
+use crate::host_path::{is_under_any, normalize, trace_with};
 use crate::provider::Caller;
 use crate::provider::caller::USER_BINS;
 
@@ -39,6 +41,8 @@ struct Finder<'a> {
     found: BTreeMap<PathBuf, PathBuf>,
     visited: Vec<PathBuf>,
     seeds: Vec<Seed>,
+    /// The same few folders lead to everything, and this is on the path of every start.
+    links: RefCell<HashMap<OsString, Option<PathBuf>>>,
 }
 
 pub(super) fn add(layout: &mut Layout, spec: &SandboxSpec, caller: &Caller) -> Vec<Seed> {
@@ -49,6 +53,7 @@ pub(super) fn add(layout: &mut Layout, spec: &SandboxSpec, caller: &Caller) -> V
         found: BTreeMap::new(),
         visited: Vec::new(),
         seeds: Vec::new(),
+        links: RefCell::default(),
     };
     for folder in caller.search_path().iter().filter(|folder| folder.is_absolute()) {
         finder.bin_folder(&normalize(folder));
@@ -74,9 +79,9 @@ impl Finder<'_> {
             let named = self.caller.variables.get("RUSTUP_HOME");
             self.show(&named.map_or_else(|| self.caller.home.join(".rustup"), PathBuf::from));
         }
-        if self.layout.shows(&real) {
-            // `/usr/local/bin` is where programs from elsewhere are linked in; the rest are many.
-            if real.ends_with("local/bin") {
+        if self.is_found(&real) {
+            // The system's own folders have many links, and none that leads elsewhere.
+            if real.ends_with("local/bin") || !self.layout.shows(&real) {
                 self.follow_links_in(&real);
             }
             return self.show(named);
@@ -100,9 +105,9 @@ impl Finder<'_> {
         if is_whole {
             self.show(prefix);
         } else if is_bin {
-            for beside in BESIDE_BIN.iter().chain(&["bin"]).map(|name| prefix.join(name)) {
-                if beside.exists() {
-                    self.show(&beside);
+            for entry in std::fs::read_dir(prefix).into_iter().flatten().flatten() {
+                if BESIDE_BIN.iter().chain(&["bin"]).any(|name| entry.file_name() == *name) {
+                    self.show(&entry.path());
                 }
             }
         }
@@ -140,6 +145,9 @@ impl Finder<'_> {
 
     /// Shows a path where it really is, and under the name by which it was reached.
     fn show(&mut self, named: &Path) {
+        if self.trusted(named).is_some_and(|real| self.is_found(&real) && self.is_found(named)) {
+            return;
+        }
         let Some(real) = self.trusted(named).filter(|real| real.exists()) else { return };
         if !self.is_personal(&real) && real.to_str().is_some() && named.to_str().is_some() {
             self.found.insert(named.to_owned(), real.clone());
@@ -152,7 +160,10 @@ impl Finder<'_> {
     }
 
     fn trusted(&self, path: &Path) -> Option<PathBuf> {
-        let trace = trace(path).filter(|_| path.is_absolute())?;
+        let mut links = self.links.borrow_mut();
+        let read_link =
+            |step: &Path| links.entry(step.into()).or_insert_with(|| step.read_link().ok()).clone();
+        let trace = trace_with(path, read_link).filter(|_| path.is_absolute())?;
         (!trace.passes_through(&self.untrusted)).then_some(trace.real)
     }
 

@@ -51,6 +51,15 @@ fn only_path_term_locale_and_zone_are_inherited(mut world: World) {
     assert_eq!(world.sh("echo $WANTED $TZ $LC_TIME").ok(), "yes UTC C");
     let everything = world.sh("env; cat /proc/*/environ /proc/*/cmdline").stdout;
     assert!(everything.contains("WANTED=yes") && !everything.contains("hunter2"));
+
+    // A file call runs in a copy of the guest, which is a copy of the keeper.
+    world.belljar(&["cp", "dev:/proc/self/cmdline", "../cmdline"]).ok();
+    assert_eq!(world.read("../cmdline").trim_end_matches('\0'), "belljar __jail");
+    let keeper = crate::support::processes_with(&format!("__keeper {}", world.state.display()));
+    let launcher = world.host(&format!("pgrep -P {}", keeper[0])).ok();
+    let variables = |pid: &str| world.read(format!("/proc/{pid}/environ"));
+    assert!(variables(&keeper[0].to_string()).contains("hunter2"));
+    assert!(!variables(&launcher).contains("hunter2"));
 }
 
 fn read_write_and_read_only_mean_what_they_say(world: World) {
