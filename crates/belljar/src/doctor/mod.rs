@@ -1,6 +1,7 @@
 //! Finds out what works on this host, by trying it.
 
 mod basics;
+mod layers;
 mod limits;
 mod network;
 #[doc(hidden)]
@@ -79,6 +80,8 @@ async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
         Capability::Mounts => basics::mounts(trial).await,
         Capability::Hide => basics::hide(trial).await,
         Capability::NetworkOff => basics::network_off(trial).await,
+        Capability::Overlay => layers::overlay(trial).await,
+        Capability::Checkpoints => layers::checkpoints(trial).await,
         Capability::Memory => limits::memory(trial).await,
         Capability::Cpus => limits::cpus(trial).await,
         Capability::Pids => limits::pids(trial).await,

@@ -4,17 +4,27 @@
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
 
-use belljar_wire::{Error, Result};
+use belljar_wire::{Capability, Error, Result};
 
-use super::trial::SAMPLE;
-use crate::Command;
+use super::trial::{SAMPLE, Trial};
+use crate::{Command, Sandbox, SandboxSpec};
 
 /// The hidden subcommand that calls [`run`].
 pub const SUBCOMMAND: &str = "__peer";
+const PLACE: &str = "/doctor/belljar";
 
-/// A command that calls [`run`] inside. The program that starts commands there is Belljar.
-pub(super) fn command(arguments: &[&str]) -> Command {
-    Command::new("/proc/self/exe").arg(SUBCOMMAND).args(arguments)
+/// A new sandbox that can read the binary, and the command that calls [`run`] in it.
+pub(super) async fn prepare(
+    trial: &Trial,
+    adjust: impl FnOnce(SandboxSpec) -> SandboxSpec,
+) -> Result<(Sandbox, Command)> {
+    let binary = trial.plain.belljar().binary(&SandboxSpec::new())?;
+    let (sandbox, program) = if trial.plain.supports(Capability::Mounts) {
+        (trial.sandbox(|spec| adjust(spec).read(binary, PLACE)).await?, PLACE.into())
+    } else {
+        (trial.sandbox(adjust).await?, binary)
+    };
+    Ok((sandbox, Command::new(program).arg(SUBCOMMAND)))
 }
 
 pub async fn run(arguments: &[String]) -> Result<()> {

@@ -56,7 +56,13 @@ impl Trial {
     pub async fn end(self) -> Result<()> {
         let others = std::mem::take(&mut *locked(&self.others));
         let removals = others.iter().chain([&self.plain]).map(Sandbox::remove);
-        futures_util::future::join_all(removals).await.into_iter().collect()
+        let removed = futures_util::future::join_all(removals).await;
+        let is_gone = |error: &Error| error.code() == ErrorCode::NotFound;
+        removed
+            .into_iter()
+            .filter_map(Result::err)
+            .find(|error| !is_gone(error))
+            .map_or(Ok(()), Err)
     }
 }
 

@@ -20,6 +20,7 @@ fn every_capability_works_where_limits_do_and_nothing_is_left() {
         assert_eq!(finding["available"], is_promised, "{capability}: {finding}");
     }
     assert_eq!(world.belljar(&["ls", "--json"]).ok(), "[]");
+    assert_eq!(world.host("grep -rl -e before -e changed \"$BELLJAR_HOME\" || true").ok(), "");
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
 }
 
