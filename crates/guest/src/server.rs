@@ -154,6 +154,7 @@ impl Server {
                 connection.send(&()).await
             }
             Call::Network(call) => crate::network::answer(guest, call, connection).await,
+            Call::Check(call) => crate::release::check::answer(guest, call, connection).await,
             Call::Changes(call) => crate::changes::answer(guest, call, connection).await,
             Call::File(_) | Call::Text(_) | Call::Release(_) => {
                 helper::delegate(guest, call, connection, Reuse::Yes).await

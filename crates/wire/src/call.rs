@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::changes::ChangesCall;
 use crate::network::NetworkCall;
-use crate::release::ReleaseCall;
+use crate::release::{CheckCall, ReleaseCall};
 use crate::script::ScriptCall;
 use crate::text::TextCall;
 use crate::{CommandSpec, FileCall, Outcome, Stream, TerminalSize};
@@ -56,6 +56,8 @@ pub enum Call {
     Network(NetworkCall),
     /// Releases of apps and workers.
     Release(ReleaseCall),
+    /// Checks of limits and of an app's health.
+    Check(CheckCall),
     /// Code Mode programs.
     Script(ScriptCall),
     /// Reading, searching and editing text for the agent tools.

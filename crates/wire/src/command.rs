@@ -17,6 +17,7 @@ pub struct CommandSpec {
     pub directory: Option<OsText>,
     pub input: Input,
     pub terminal: Option<TerminalSize>,
+    /// For all of its runs together.
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub rlimits: Rlimits,
@@ -27,6 +28,10 @@ pub struct CommandSpec {
     /// The id to use in place of the next free one.
     pub id: Option<String>,
     pub restart: Restart,
+    /// A program that cannot be executed is an error, and leaves no process.
+    pub must_start: bool,
+    /// Folders to put at the front of `PATH`.
+    pub search_first: Vec<OsText>,
     /// Does not keep the sandbox from its idle timeout.
     pub lets_sandbox_idle: bool,
     /// The caller's own text, kept in the process's record.

@@ -27,6 +27,10 @@ pub enum State {
     ResourceExhausted,
     /// Its sandbox died under it.
     Lost,
+    /// Only of a worker: its deploy failed before its program started.
+    Failed,
+    /// Only of a worker: its sandbox is stopped, so it was not asked.
+    ProviderUnavailable,
 }
 
 /// A limit that can end a process.
@@ -72,7 +76,7 @@ impl Outcome {
 
     /// Whether it has ended, in any way.
     pub fn has_ended(&self) -> bool {
-        !matches!(self.state, State::Starting | State::Running)
+        !matches!(self.state, State::Starting | State::Running | State::ProviderUnavailable)
     }
 
     /// The status that a shell would report: the exit code, 128 + the signal, 124 for a timeout,

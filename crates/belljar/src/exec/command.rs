@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use belljar_wire::{Capability, CommandSpec, Error, Input, Result, TerminalSize};
 
-use crate::Sandbox;
+use crate::{Sandbox, SandboxSpec};
 
 const DEFAULT_OUTPUT_LIMIT: usize = 1 << 20;
 
@@ -114,6 +114,10 @@ impl Command {
     }
 
     pub(crate) fn check(&self, sandbox: &Sandbox) -> Result<()> {
+        self.check_against(&sandbox.record().spec)
+    }
+
+    pub(crate) fn check_against(&self, sandbox: &SandboxSpec) -> Result<()> {
         let CommandSpec { terminal, rlimits, environment, .. } = &self.spec;
         let needs = [
             (terminal.is_some(), Capability::Pty, "a terminal"),

@@ -9,6 +9,7 @@ use belljar_wire::{Call, Connection, Error, ErrorCode, FileCall, Metadata, OsTex
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncRead;
 
+pub(crate) use self::transfer::on_a_thread;
 use crate::Sandbox;
 use crate::processes::{collect, stream_into};
 use crate::sandbox::Purpose;

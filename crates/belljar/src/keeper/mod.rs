@@ -18,6 +18,7 @@ pub(crate) use self::client::{Absent, call, locate_binary};
 pub use self::daemon::keep;
 pub(crate) use self::launcher::{Guest, Launcher};
 pub use self::spare::fork_launcher;
+use crate::deploy::app;
 use crate::provider::{self, Site};
 use crate::store::{Folder, Lock, Record, Socket, Store};
 
@@ -46,6 +47,8 @@ pub(crate) enum KeeperCall {
     Own,
     /// Published ports, allowed hosts and secrets.
     Network(crate::network::Request),
+    /// The sandbox's app.
+    App(app::Request),
 }
 
 pub(crate) struct Keeper {
@@ -54,6 +57,7 @@ pub(crate) struct Keeper {
     pub folder: Option<Folder>,
     pub binary: PathBuf,
     pub network: crate::network::State,
+    pub app: app::State,
     record: Mutex<Arc<Record>>,
     guest: Mutex<Option<Arc<Guest>>>,
     /// Held while the guest is started or stopped.
@@ -80,6 +84,7 @@ impl Keeper {
             folder,
             binary,
             network: Default::default(),
+            app: app::State::default(),
             record: Mutex::new(Arc::new(record)),
             guest: Mutex::default(),
             transition: tokio::sync::Mutex::default(),
@@ -121,6 +126,7 @@ impl Keeper {
         }
         let guest = Arc::new(self.launch().await?);
         *locked(&self.guest) = Some(guest.clone());
+        app::revive(self);
         Ok(guest)
     }
 
@@ -170,6 +176,7 @@ impl Keeper {
             KeeperCall::Network(request) => {
                 return Box::pin(crate::network::answer(self, request, caller)).await;
             }
+            KeeperCall::App(request) => return app::answer(self, request, caller).await,
             KeeperCall::Own => {
                 caller.send(&()).await?;
                 caller.writer.closed().await;

@@ -116,6 +116,18 @@ impl Sandbox {
         }
     }
 
+    /// Makes a call to the keeper, taking the sandbox's lock only where one must be started.
+    pub(crate) async fn reach_keeper<T: DeserializeOwned>(
+        &self,
+        call: &KeeperCall,
+    ) -> Result<(T, Connection)> {
+        if let Some(answered) = self.call_keeper(call, None).await? {
+            return Ok(answered);
+        }
+        let lock = self.lock().await?;
+        self.call_keeper(call, lock.as_ref()).await?.ok_or_else(|| self.stopped())
+    }
+
     pub(crate) fn stopped(&self) -> Error {
         Error::new(ErrorCode::SandboxStopped, format!("the sandbox {} is stopped", self.name()))
     }

@@ -41,6 +41,12 @@ pub fn start(
     let mut variables = BTreeMap::from([(OsStr::new("PWD"), directory.as_os_str())]);
     let given = config.environment.iter().chain(&command.environment);
     variables.extend(given.map(|(name, value)| (&**name, &**value)));
+    let folders = command.search_first.iter().map(|folder| &**folder);
+    let folders: Vec<_> = folders.chain(variables.get(OsStr::new("PATH")).copied()).collect();
+    let extended_path = folders.join(OsStr::new(":"));
+    if !command.search_first.is_empty() {
+        variables.insert(OsStr::new("PATH"), &extended_path);
+    }
     let search_path = variables.get(OsStr::new("PATH")).copied().unwrap_or_default();
     let assignment = |(name, value): (&&OsStr, &&OsStr)| {
         c_text([name.as_bytes(), b"=", value.as_bytes()].concat())

@@ -9,6 +9,7 @@ use belljar_wire::network::NetworkCall;
 use belljar_wire::{Connection, Error, ErrorCode, Result};
 use tokio::sync::watch;
 
+pub use self::inbound::connect;
 use crate::guest::Guest;
 
 #[derive(Default)]

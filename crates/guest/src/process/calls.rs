@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use belljar_wire::{
     CommandSpec, Connection, Error, ErrorCode, Kind, LogEvent, LogQuery, ProcessInfo, Reader,
-    Result,
+    Result, Stream,
 };
 
 use super::Process;
@@ -39,10 +39,19 @@ pub async fn run(guest: &Rc<Guest>, command: CommandSpec, caller: &mut Connectio
 
 pub async fn spawn(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<ProcessInfo> {
     command.logged = true;
+    let must_start = command.must_start;
     let supervisor = Supervisor::start(guest, command).await?;
     let process = supervisor.process.clone();
     if supervisor.is_over() {
-        supervisor.finish(None).await;
+        let outcome = supervisor.finish(None).await;
+        if must_start {
+            let said = process.log(Stream::Stderr).and_then(|log| log.read(0).ok());
+            let said = String::from_utf8_lossy(&said.map(|piece| piece.bytes).unwrap_or_default())
+                .into_owned();
+            guest.processes.remove(&process);
+            let error = Error::invalid(said.trim_start_matches("belljar: ").trim_end());
+            return Err(error.with_command("launch", outcome.exit_code, ""));
+        }
     } else {
         tokio::task::spawn_local(supervisor.finish(None));
     }

@@ -1,6 +1,6 @@
 //! One row of the process table.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -26,6 +26,7 @@ pub struct Process {
     pub terminal: RefCell<Option<Rc<AsyncFd<OwnedFd>>>>,
     pub stdin: Mutex<Option<Stdin>>,
     pub running_since: Cell<Instant>,
+    first_end: OnceCell<Outcome>,
     cancellation: Cell<Option<Cancellation>>,
     cancelled: Notify,
     changed: Notify,
@@ -53,6 +54,7 @@ impl Process {
             terminal: RefCell::new(None),
             stdin: Mutex::new(None),
             running_since: Cell::new(Instant::now()),
+            first_end: OnceCell::new(),
             cancellation: Cell::new(None),
             cancelled: Notify::new(),
             changed: Notify::new(),
@@ -93,6 +95,19 @@ impl Process {
             self.changed.notified().await;
         }
         self.outcome()
+    }
+
+    pub fn note_end_of_run(&self, outcome: &Outcome) {
+        self.first_end.get_or_init(|| outcome.clone());
+        self.changed.notify_waiters();
+    }
+
+    /// How its first run ended, whether or not it has been started again.
+    pub async fn first_end(&self) -> Outcome {
+        while self.first_end.get().is_none() && !self.has_ended() {
+            self.changed.notified().await;
+        }
+        self.first_end.get().cloned().unwrap_or_else(|| self.outcome())
     }
 
     pub fn is_logged(&self) -> bool {

@@ -33,6 +33,8 @@ pub struct Supervisor {
     attempt: Attempt,
     /// The supervisor of leftovers waits for them all, having no program of its own.
     has_program: bool,
+    /// When its time is up, however often it has been started.
+    deadline: Option<Instant>,
     _busy: Option<Busy>,
 }
 
@@ -61,12 +63,24 @@ impl Attempt {
 }
 
 impl Supervisor {
-    pub async fn start(guest: &Rc<Guest>, command: CommandSpec) -> Result<Self> {
+    pub async fn start(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<Self> {
         let _busy = (!command.lets_sandbox_idle).then(|| guest.activity.begin());
         let process = guest.processes.add(&command, None)?;
         let attempt = Attempt::start(guest, &process, &command).await;
         let attempt = attempt.inspect_err(|_| guest.processes.withdraw(&process))?;
-        Ok(Self { guest: guest.clone(), process, command, attempt, has_program: true, _busy })
+        if command.must_start && attempt.running.main_exit().is_some() {
+            command.restart = Restart::Never;
+        }
+        let deadline = command.timeout.and_then(|it| process.running_since.get().checked_add(it));
+        Ok(Self {
+            guest: guest.clone(),
+            process,
+            command,
+            attempt,
+            has_program: true,
+            deadline,
+            _busy,
+        })
     }
 
     /// Whether the program is over already and will not be started again.
@@ -79,12 +93,13 @@ impl Supervisor {
         let mut back_off = FIRST_BACK_OFF;
         let outcome = loop {
             let outcome = self.watch_attempt(caller).await;
+            self.process.note_end_of_run(&outcome);
             let is_wanted = match self.command.restart {
                 Restart::Always => true,
                 Restart::OnFailure => !outcome.success(),
                 _ => false,
             };
-            if !is_wanted || self.process.is_cancelled() {
+            if !is_wanted || self.process.is_cancelled() || outcome.state == State::TimedOut {
                 break outcome;
             }
             if outcome.duration_ms >= LONGEST_BACK_OFF.as_millis() as u64 {
@@ -105,12 +120,12 @@ impl Supervisor {
     }
 
     async fn watch_attempt(&mut self, caller: Option<&Writer>) -> Outcome {
-        let Self { guest, process, command, attempt, has_program, .. } = self;
+        let Self { guest, process, command, attempt, has_program, deadline, .. } = self;
         let (running, has_ended) = (&mut attempt.running, Notify::new());
         let mut cpu = CpuWatch::default();
         let watch = async {
             let forced = tokio::select! {
-                forced = await_end(running, process, command, *has_program) => forced,
+                forced = await_end(running, process, command, *has_program, *deadline) => forced,
                 never = cpu.follow(process, command.rlimits.cpu_seconds) => match never {},
             };
             let exit =
@@ -154,12 +169,16 @@ impl Supervisor {
 
     /// Starts the program again after `delay`, or returns its final outcome.
     async fn restart(&mut self, mut last: Outcome, delay: Duration) -> Option<Outcome> {
-        let Self { guest, process, command, attempt, .. } = self;
+        let Self { guest, process, command, attempt, deadline, .. } = self;
         // The next run must not meet the daemons of this one.
         attempt.running.end(Cancellation::TERMINATE.signal, grace(command)).await;
         guest.processes.update(process, in_state(State::Starting));
         tokio::select! {
             () = sleep(delay) => {}
+            () = until(*deadline) => {
+                last.state = State::TimedOut;
+                return Some(last);
+            }
             _ = process.cancellation() => {
                 last.state = State::Cancelled;
                 return Some(last);
@@ -196,7 +215,7 @@ impl Supervisor {
         if self.process.is_cancelled() {
             heir.cancel(Cancellation::TERMINATE);
         }
-        (self.process, self.has_program) = (heir, false);
+        (self.process, self.has_program, self.deadline) = (heir, false, None);
         tokio::task::spawn_local(Box::pin(self.finish(None)));
     }
 }
@@ -207,25 +226,25 @@ async fn await_end(
     process: &Process,
     command: &CommandSpec,
     has_program: bool,
+    deadline: Option<Instant>,
 ) -> Option<State> {
     let by_itself =
         async { if has_program { running.main_ended().await } else { running.emptied().await } };
-    let timed_out = async {
-        match command.timeout {
-            Some(timeout) => {
-                sleep(timeout.saturating_sub(process.running_since.get().elapsed())).await
-            }
-            None => pending().await,
-        }
-    };
     let (state, cancellation) = tokio::select! {
         biased;
         _ = by_itself => return None,
         cancellation = process.cancellation() => (State::Cancelled, cancellation),
-        () = timed_out => (State::TimedOut, Cancellation::TERMINATE),
+        () = until(deadline) => (State::TimedOut, Cancellation::TERMINATE),
     };
     running.end(cancellation.signal, cancellation.grace.unwrap_or(grace(command))).await;
     Some(state)
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep(deadline.saturating_duration_since(Instant::now())).await,
+        None => pending().await,
+    }
 }
 
 fn grace(command: &CommandSpec) -> Duration {

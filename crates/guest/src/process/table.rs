@@ -175,7 +175,7 @@ impl Table {
         self.rows.borrow_mut().insert(process.sequence, process);
     }
 
-    fn remove(&self, process: &Process) {
+    pub fn remove(&self, process: &Process) {
         self.logged_bytes.update(|bytes| bytes - kept_bytes(process));
         if process.is_logged() {
             self.records.remove(process);

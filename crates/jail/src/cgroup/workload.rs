@@ -8,15 +8,21 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Limit;
+use super::{CPU_PERIOD_MICROSECONDS, Limit, Limits};
 use crate::error::Result;
 
 /// The most that the kernel takes in `pids.max`.
 const MOST_PIDS: u64 = 1 << 22;
+/// On v1 and on v2.
+const MEMORY_FILES: &[&str] = &["memory.limit_in_bytes", "memory.max"];
+const CPU_FILES: &[&str] = &["cpu.cfs_quota_us", "cpu.max"];
+const PIDS_FILES: &[&str] = &["pids.max"];
 
 #[derive(Debug, Default)]
 pub struct Workload {
     entrances: Vec<File>,
+    /// The files that hold the limits, by name, for reading only.
+    settings: Vec<(&'static str, File)>,
     memory: Option<Memory>,
     pids: Option<Rc<Pids>>,
 }
@@ -31,6 +37,7 @@ struct Memory {
 #[derive(Debug)]
 struct Pids {
     control: File,
+    promised: u64,
     allowed: Cell<u64>,
 }
 
@@ -69,7 +76,26 @@ impl Workload {
         read(&self.memory.as_ref()?.usage)?.trim().parse().ok()
     }
 
+    /// The limits as the kernel has them now.
+    pub fn read_limits(&self) -> Limits {
+        let lowest = |names: &[&str]| {
+            let files = self.settings.iter().filter(|(name, _)| names.contains(name));
+            files
+                .filter_map(|(_, file)| read(file)?.split_whitespace().next()?.parse::<u64>().ok())
+                .min()
+        };
+        let pids = self.pids.as_ref().zip(lowest(PIDS_FILES)).map(|(pids, most)| {
+            let exempt = pids.allowed.get().min(MOST_PIDS).saturating_sub(pids.promised);
+            most.saturating_sub(exempt)
+        });
+        let cpus = lowest(CPU_FILES).map(|quota| quota as f64 / CPU_PERIOD_MICROSECONDS as f64);
+        Limits { memory: lowest(MEMORY_FILES), cpus, pids }
+    }
+
     pub(super) fn add_entrance(&mut self, limit: Limit, path: &Path) -> Result<()> {
+        let open = |name| Some((name, File::open(path.with_file_name(name)).ok()?));
+        self.settings
+            .extend([MEMORY_FILES, CPU_FILES, PIDS_FILES].concat().into_iter().filter_map(open));
         let entrance = File::options().write(true).open(path);
         self.entrances.push(entrance.map_err(|cause| limit.error("open", path, cause))?);
         Ok(())
@@ -78,7 +104,7 @@ impl Workload {
     pub(super) fn limit_pids(&mut self, count: u64, folder: &Path) -> Result<()> {
         let path = folder.join("pids.max");
         let limited = File::options().write(true).open(&path).and_then(|control| {
-            let pids = Pids { control, allowed: Cell::new(0) };
+            let pids = Pids { control, promised: count, allowed: Cell::new(0) };
             pids.allow(count).map(|()| Rc::new(pids))
         });
         self.pids = Some(limited.map_err(|cause| Limit::Pids(count).error("write", &path, cause))?);

@@ -42,12 +42,12 @@ enum Entry {
     },
 }
 
-fn open_directory(parent: impl AsFd, name: &OsStr) -> rustix::io::Result<OwnedFd> {
+pub fn open_directory(parent: impl AsFd, name: &OsStr) -> rustix::io::Result<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     rustix::fs::openat(parent, name, flags, Mode::empty())
 }
 
-fn check_depth(depth: usize, path: &Path) -> Result<()> {
+pub fn check_depth(depth: usize, path: &Path) -> Result<()> {
     if depth < DEEPEST {
         return Ok(());
     }

@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::Route;
+use crate::deploy::app;
 use crate::keeper::Keeper;
 use crate::network::capacity::Capacity;
 
@@ -26,6 +27,9 @@ pub(super) struct Listening {
 
 /// Sees one client through.
 async fn serve(keeper: Arc<Keeper>, route: Arc<Route>, mut client: TcpStream) {
+    if route.name() == Some(app::ROUTE) {
+        return Box::pin(app::serve(keeper, route, client)).await;
+    }
     let lease = route.lease().await;
     match Route::connect(&keeper, lease.port).await {
         Ok(mut inside) => relay(&mut client, &mut inside.socket).await,

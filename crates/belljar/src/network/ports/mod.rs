@@ -177,14 +177,8 @@ impl Ports {
         self.ask(Request::Open { key, port: checked(port)?, address, lasts }).await
     }
 
-    /// Takes the sandbox's lock only where a keeper must be started.
     async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Connection)> {
-        let call = KeeperCall::Network(super::Request::Ports(request));
-        if let Some(answered) = self.sandbox.call_keeper(&call, None).await? {
-            return Ok(answered);
-        }
-        let lock = self.sandbox.lock().await?;
-        self.sandbox.call_keeper(&call, lock.as_ref()).await?.ok_or_else(|| self.sandbox.stopped())
+        self.sandbox.reach_keeper(&KeeperCall::Network(super::Request::Ports(request))).await
     }
 }
 

@@ -40,6 +40,10 @@ impl Route {
         Arc::new(Self { key, target, holds: watch::Sender::new(()) })
     }
 
+    pub fn named(keeper: &Keeper, name: &str) -> Result<Arc<Self>> {
+        keeper.network.ports.route(&Key::Named(name.to_owned()))
+    }
+
     /// A published port has none.
     pub fn name(&self) -> Option<&str> {
         self.key.name()

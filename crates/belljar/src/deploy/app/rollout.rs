@@ -1,0 +1,196 @@
+//! The keeper's side of an app. It replaces one release with another, so that a deployer that is
+//! killed leaves nothing half done, and starts the current one whenever the sandbox starts.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use belljar_wire::{Connection, Error, Result};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::ROUTE;
+use super::ledger::{Instance, Ledger, Release};
+use crate::deploy::progress::Phase;
+use crate::deploy::records;
+use crate::keeper::Keeper;
+use crate::network::Route;
+use crate::{Belljar, Sandbox};
+
+/// What the keeper can be asked about its app. Each answers `()` at once.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    /// Then an end, once no change is under way.
+    Settle,
+    /// Then each `Phase` as it begins, and an end. Hanging up before the switch calls it off.
+    Run(Box<Release>),
+    /// Then an end, once its requests and its processes have ended.
+    Stop(Duration),
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// Held while the ledger or the app's processes are changed.
+    turn: Mutex<()>,
+    /// Spares each request a look at the ledger. Only true is to be trusted.
+    is_known_to_be_wanted: AtomicBool,
+}
+
+struct Rollout<'a> {
+    keeper: &'a Keeper,
+    sandbox: Sandbox,
+    route: Arc<Route>,
+    ledger: Ledger,
+}
+
+// Boxed, because the keeper's own calls lead back here and the compiler cannot follow that.
+pub(crate) fn answer<'a>(
+    keeper: &'a Arc<Keeper>,
+    request: Request,
+    caller: &'a Connection,
+) -> Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>> {
+    Box::pin(carry_out(keeper, request, caller))
+}
+
+async fn carry_out(keeper: &Arc<Keeper>, request: Request, caller: &Connection) -> Result<()> {
+    caller.send(&()).await?;
+    let _turn = keeper.app.turn.lock().await;
+    match request {
+        Request::Settle => {}
+        Request::Run(release) => {
+            Route::wake(keeper).await?;
+            Rollout::new(keeper)?.run(*release, caller).await?;
+        }
+        Request::Stop(drain_timeout) => Rollout::new(keeper)?.stop(drain_timeout).await?,
+    }
+    caller.writer.end().await
+}
+
+/// Starts the app of a sandbox that has just started. Its requests wait meanwhile.
+pub(crate) fn revive(keeper: &Arc<Keeper>) {
+    let Some(route) = Route::named(keeper, ROUTE).ok().filter(|_| is_wanted(keeper)) else {
+        return;
+    };
+    let (keeper, held) = (keeper.clone(), route.hold());
+    tokio::spawn(async move {
+        let (_held, _turn) = (held, keeper.app.turn.lock().await);
+        if let Err(error) = async { Rollout::new(&keeper)?.revive().await }.await {
+            eprintln!("cannot start the app: {error}");
+        }
+    });
+}
+
+/// Whether there is a release to serve.
+pub(super) fn is_wanted(keeper: &Keeper) -> bool {
+    let known = &keeper.app.is_known_to_be_wanted;
+    if !known.load(Ordering::Relaxed) {
+        let ledger = keeper.folder.as_ref().map(|folder| Ledger::load(&records::folder_in(folder)));
+        known.store(matches!(ledger, Some(Ok(it)) if it.wanted().is_some()), Ordering::Relaxed);
+    }
+    known.load(Ordering::Relaxed)
+}
+
+impl<'a> Rollout<'a> {
+    fn new(keeper: &'a Keeper) -> Result<Self> {
+        let belljar = Belljar::at(keeper.store.root())?.with_binary(&keeper.binary);
+        let sandbox = belljar.open(&keeper.name)?.without_starting();
+        Ok(Self {
+            route: Route::named(keeper, ROUTE)?,
+            ledger: Ledger::of(&sandbox)?,
+            keeper,
+            sandbox,
+        })
+    }
+
+    async fn run(&mut self, release: Release, caller: &Connection) -> Result<()> {
+        let (mut old, patience) = (self.living().await?, release.serving.drain_timeout);
+        let mut held = None;
+        if let Some(in_the_way) = old.take_if(|old| Some(old.port) == release.serving.port) {
+            held = Some(self.route.hold());
+            let _ = caller.send(&Phase::Drain).await;
+            let _ = timeout(patience, self.route.switch(self.keeper, in_the_way.port)?).await;
+            in_the_way.end(&self.sandbox).await?;
+        }
+        let drained = match self.switch_to(&release, caller).await {
+            Ok(drained) => drained,
+            Err(error) => return Err(self.recover(release, error).await),
+        };
+        drop(held);
+        let Some(old) = old else { return Ok(()) };
+        let _ = caller.send(&Phase::Drain).await;
+        let _ = timeout(patience, drained).await;
+        // It fails only where the sandbox has stopped, and the process with it.
+        let _ = old.end(&self.sandbox).await;
+        Ok(())
+    }
+
+    /// Starts `release` and, once it is healthy, leads the URL to it. The result completes when the
+    /// requests from before have ended.
+    async fn switch_to(
+        &mut self,
+        release: &Release,
+        caller: &Connection,
+    ) -> Result<impl Future<Output = ()> + use<>> {
+        let _ = caller.send(&Phase::Launch).await;
+        let instance = Instance::start(&self.sandbox, release).await?;
+        let _ = caller.send(&Phase::HealthCheck).await;
+        let healthy = tokio::select! {
+            healthy = instance.await_health(&self.sandbox, release) => healthy,
+            () = caller.writer.closed() => Err(Error::invalid("the deploy was called off")),
+        };
+        let mut ledger = self.ledger.clone();
+        ledger.promote(release.clone(), instance.clone());
+        let saved = healthy.and_then(|()| ledger.save(&self.sandbox));
+        let switched = saved.and_then(|()| self.route.switch(self.keeper, instance.port));
+        if switched.is_err() {
+            let _ = instance.end(&self.sandbox).await;
+        }
+        switched
+    }
+
+    /// Puts back what was there before `release` failed with `error`, and says so in the error.
+    async fn recover(&mut self, release: Release, error: Error) -> Error {
+        self.ledger.reject(release);
+        let recovered = async {
+            self.ledger.save(&self.sandbox)?;
+            self.revive().await
+        };
+        match (recovered.await, self.ledger.wanted().map(Release::name)) {
+            (Ok(()), None) => error,
+            (Ok(()), Some(name)) => error.with_hint(format!("release {name} is still serving")),
+            (Err(cause), _) => {
+                error.with_hint(format!("the old release is not back: {}", cause.message()))
+            }
+        }
+    }
+
+    /// Starts the current release unless it runs. An unhealthy one is left to its restarts.
+    async fn revive(&mut self) -> Result<()> {
+        let Some(release) = self.ledger.wanted().cloned() else { return Ok(()) };
+        if self.living().await?.is_some() {
+            return Ok(());
+        }
+        let instance = Instance::start(&self.sandbox, &release).await?;
+        self.ledger.instance = Some(instance.clone());
+        self.ledger.save(&self.sandbox)?;
+        drop(self.route.switch(self.keeper, instance.port)?);
+        instance.await_health(&self.sandbox, &release).await
+    }
+
+    async fn stop(&mut self, patience: Duration) -> Result<()> {
+        self.ledger.is_stopped = true;
+        self.ledger.save(&self.sandbox)?;
+        self.keeper.app.is_known_to_be_wanted.store(false, Ordering::Relaxed);
+        let Some(instance) = self.living().await? else { return Ok(()) };
+        let _ = timeout(patience, self.route.switch(self.keeper, instance.port)?).await;
+        instance.end(&self.sandbox).await
+    }
+
+    async fn living(&self) -> Result<Option<Instance>> {
+        let Some(instance) = &self.ledger.instance else { return Ok(None) };
+        Ok(instance.living(&self.sandbox).await?.map(|_| instance.clone()))
+    }
+}
