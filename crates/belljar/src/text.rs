@@ -24,7 +24,7 @@ pub(crate) fn read_settings(path: &Path) -> Result<String> {
 }
 
 /// The text, or the number of the first line that is none.
-fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
     // Windows PowerShell saves UTF-16.
     let unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,

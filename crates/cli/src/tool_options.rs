@@ -1,5 +1,9 @@
 //! What the commands that serve tools share: their sandbox, and their tools.
 
+use std::path::PathBuf;
+
+use belljar::code_mode::{CodeOptions, Servers};
+use belljar::internal::Time;
 use belljar::tools::{Policy, Tools};
 use belljar::{Belljar, Result, Sandbox, SandboxSpec};
 
@@ -33,6 +37,17 @@ pub struct ChosenSandbox {
 pub struct ToolOptions {
     #[command(flatten)]
     policy: Policy,
+
+    #[command(flatten)]
+    pub code: CodeOptions,
+
+    /// An mcpServers file: its servers run on the host, and programs can call their tools
+    #[arg(long, value_name = "FILE")]
+    servers: Option<PathBuf>,
+
+    /// How long each of those servers may take to start
+    #[arg(long, value_name = "TIME", default_value = "20s")]
+    server_timeout: Time,
 }
 
 impl SandboxChoice {
@@ -62,12 +77,23 @@ impl ChosenSandbox {
 }
 
 impl ToolOptions {
-    /// The sandbox's tools, under the policy.
-    pub async fn tools(&self, sandbox: &Sandbox) -> Result<Tools> {
-        Tools::for_sandbox(sandbox).with_policy(self.policy.clone())
+    /// The sandbox's tools and the servers', under the policy.
+    pub async fn tools(&self, sandbox: &Sandbox) -> Result<(Tools, Servers)> {
+        let mut tools = Tools::for_sandbox(sandbox);
+        let mut servers = Servers::default();
+        if let Some(file) = &self.servers {
+            sandbox.code_mode()?;
+            servers = Servers::start(file, sandbox, self.server_timeout.0).await?;
+            for missing in servers.add_to(&mut tools, &self.policy) {
+                report::note(&missing);
+                missing.output().unwrap_or_default().lines().for_each(report::note);
+            }
+        }
+        Ok((tools.with_code_mode(sandbox, self.code.clone(), self.policy.clone())?, servers))
     }
 
     fn seal_files(&self, spec: SandboxSpec) -> Result<SandboxSpec> {
-        Ok(self.policy.touch_audit_file()?.into_iter().fold(spec, SandboxSpec::seal))
+        let servers = self.servers.as_deref().filter(|file| file.is_file());
+        Ok(self.policy.touch_audit_file()?.into_iter().chain(servers).fold(spec, SandboxSpec::seal))
     }
 }

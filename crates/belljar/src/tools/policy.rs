@@ -111,6 +111,10 @@ impl Policy {
         self.open_audit().map(|_| self.audit.as_deref())
     }
 
+    pub(crate) fn named_tools(&self) -> impl Iterator<Item = &String> {
+        self.enable.iter().chain(&self.disable).chain(&self.approve)
+    }
+
     pub(super) fn open_audit(&self) -> Result<Option<super::audit::Audit>> {
         self.audit.as_deref().map(super::audit::Audit::open).transpose()
     }

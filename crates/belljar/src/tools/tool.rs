@@ -25,6 +25,7 @@ pub struct Tool {
     input_schema: Schema,
     output_schema: Option<Schema>,
     hints: Hints,
+    is_for_programs_only: bool,
     pub(super) prepare: Arc<Prepare>,
     /// Why it cannot work here.
     pub(super) refusal: Option<Error>,
@@ -141,6 +142,22 @@ impl Tool {
         self.hints
     }
 
+    /// Whether a model is to reach it through Code Mode, and not be offered it directly.
+    pub fn is_for_programs_only(&self) -> bool {
+        self.is_for_programs_only
+    }
+
+    pub(crate) fn for_programs_only(self) -> Self {
+        Self { is_for_programs_only: true, ..self }
+    }
+
+    /// Holds the place of a tool that is missing, so that a policy can name it.
+    pub(crate) fn unavailable(name: &str, why: Error) -> Self {
+        let refusal = Err(why.clone());
+        Self::new(name, "", true.into(), move |_, _| std::future::ready(Err(why.clone())))
+            .available_if(refusal)
+    }
+
     /// After an error it is not listed, and a call gets that error.
     pub(crate) fn available_if(self, check: Result<()>) -> Self {
         Self { refusal: self.refusal.or(check.err()), ..self }
@@ -167,6 +184,7 @@ impl Tool {
             input_schema,
             output_schema: None,
             hints: Hints::default(),
+            is_for_programs_only: false,
             prepare: Arc::new(prepare),
             refusal: None,
         }

@@ -31,12 +31,14 @@ impl Commands {
         let storage =
             if command.choice.spec.needs_no_folder() { Storage::Memory } else { Storage::Disk };
         let chosen = command.choice.open(&context.belljar, &command.tools, storage).await?;
+        let (tools, others) = command.tools.tools(&chosen.sandbox).await?;
         let server = Server {
-            tools: command.tools.tools(&chosen.sandbox).await?,
+            tools,
             instructions: belljar::tools::instructions(&chosen.sandbox),
             sends_structured_content: !command.text_only,
         };
         stdio::serve(server).await?;
+        others.close().await;
         chosen.close().await.map(|()| SUCCESS)
     }
 }

@@ -42,7 +42,8 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.tools.list().map(|it| convert::tool(it, self.sends_structured_content));
+        let direct = self.tools.list().filter(|tool| !tool.is_for_programs_only());
+        let tools = direct.map(|it| convert::tool(it, self.sends_structured_content));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 

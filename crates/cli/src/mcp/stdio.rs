@@ -49,7 +49,7 @@ pub async fn serve(server: Server) -> Result<()> {
     Ok(())
 }
 
-fn termination() -> io::Result<impl Future<Output = ()>> {
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hang_up = signal(SignalKind::hangup())?;

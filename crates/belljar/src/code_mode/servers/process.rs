@@ -1,0 +1,106 @@
+//! A server that is a program on the host.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use belljar_wire::{Error, Result};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::config::Program;
+use crate::host_path::trace;
+
+/// How long it gets to leave after its input ends, and again after SIGTERM.
+const GRACE: Duration = Duration::from_millis(500);
+const LAST_WORDS_BYTES: usize = 2000;
+
+/// Dropping it kills the server and what the server started.
+#[derive(Debug)]
+pub struct Process {
+    child: Child,
+    group: Option<Pid>,
+    last_words: JoinHandle<Vec<u8>>,
+}
+
+impl Process {
+    /// `untrusted`: the host's folders that a workload can write.
+    pub fn start(
+        program: &Program,
+        untrusted: &[&Path],
+    ) -> Result<(Self, ChildStdout, ChildStdin)> {
+        let mut command = Command::new(&program.command);
+        command.args(&program.arguments).env("PATH", trusted_path(untrusted));
+        command.envs(&program.variables).process_group(0);
+        if let Some(folder) = &program.folder {
+            folder.read_dir().map_err(|cause| Error::io("enter", folder, cause))?;
+            command.current_dir(folder);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child =
+            command.spawn().map_err(|cause| Error::io("run", &program.command, cause))?;
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("all three were piped");
+        };
+        let group = child.id().and_then(|id| Pid::from_raw(id as i32));
+        Ok((Self { child, group, last_words: tokio::spawn(keep_end(errors)) }, output, input))
+    }
+
+    /// Ends a server that did not start, and adds how it ended and what it said to `error`.
+    pub async fn explain(mut self, error: Error) -> Error {
+        let status = timeout(GRACE, self.child.wait()).await.ok().and_then(|status| status.ok());
+        self.signal(Signal::KILL);
+        let said = timeout(GRACE, &mut self.last_words).await.ok().and_then(|said| said.ok());
+        let error = status.map_or(error.clone(), |status| {
+            Error::new(error.code(), format!("it ended with {status}"))
+        });
+        let said = said.unwrap_or_default();
+        let code = status.and_then(|status| status.code());
+        error.with_command("server", code, String::from_utf8_lossy(&said).trim())
+    }
+
+    /// For a server whose input has been closed.
+    pub async fn end(mut self) {
+        if timeout(GRACE, self.child.wait()).await.is_err() {
+            self.signal(Signal::TERM);
+            let _ = timeout(GRACE, self.child.wait()).await;
+        }
+    }
+
+    fn signal(&self, signal: Signal) {
+        let _ = self.group.map(|group| kill_process_group(group, signal));
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        self.last_words.abort();
+    }
+}
+
+/// A workload could have put its own `npx` or `node` in a folder on `PATH` that it can write.
+fn trusted_path(untrusted: &[&Path]) -> OsString {
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let is_trusted = |folder: &std::path::PathBuf| {
+        folder.is_absolute() && trace(folder).is_some_and(|trace| !trace.passes_through(untrusted))
+    };
+    let folders: Vec<_> = env::split_paths(&search_path).filter(is_trusted).collect();
+    // An empty `PATH` would mean the current folder.
+    env::join_paths(folders).ok().filter(|path| !path.is_empty()).unwrap_or("/usr/bin:/bin".into())
+}
+
+async fn keep_end(mut errors: ChildStderr) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(4 * LAST_WORDS_BYTES);
+    while errors.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+    kept
+}
