@@ -21,5 +21,5 @@ while read -r filter ways; do
   fi
 done <"$list"
 
-scripts/vm/run --timeout 2400 --copy scripts/vm/suite --copy "$list" --copy "$suite" --copy "$belljar" \
+scripts/vm/run --timeout 2400 --copy scripts/vm --copy "$list" --copy "$suite" --copy "$belljar" \
   -- "$PWD/scripts/vm/suite" "$list" "$suite" "$belljar"
