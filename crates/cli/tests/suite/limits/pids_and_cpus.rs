@@ -1,5 +1,5 @@
 use super::{SPIN, assert_ended, limited, result};
-use crate::support::World;
+use crate::support::{World, eventually, processes_with};
 
 /// Tries 100 forks, prints how many worked, and keeps the children.
 const STORM: &str = "exec python3 -Suc '
@@ -51,4 +51,24 @@ fn all_processes_together_get_their_share_of_the_processors() {
     assert_ended(&ended, "timed_out", None);
     let [used, lasted] = ["cpu_ms", "duration_ms"].map(|key| ended[key].as_u64().unwrap());
     assert!(used > 0 && used <= lasted / 10, "{ended}");
+}
+
+#[test]
+fn a_storm_that_keeps_forking_is_ended_by_a_stop() {
+    let Some(world) = limited(&["--pids=24", "--cpus=0.5", "--memory=128M"]) else { return };
+    // Every process doubles nine times, each in a session of its own, and retries what fails.
+    let storm = "
+import os, time
+for _ in range(9):
+    while True:
+        try: os.fork() or os.setsid(); break
+        except BlockingIOError: time.sleep(.05)
+time.sleep(300)";
+    let marker = world.unique_sleep();
+    world.spawn(&[], &format!("exec python3 -Sc '{storm}' {marker}"));
+    eventually("the storm reached the limit", || {
+        world.belljar(&["inspect", "dev", "--json"]).json()["usage"]["pids"] == 24
+    });
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(processes_with(&marker), [0; 0]);
 }
