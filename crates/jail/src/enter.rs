@@ -64,6 +64,8 @@ pub fn enter(plan: &Plan) -> Result<Side> {
     }
     // This fails only if the child has failed, and the child says why.
     let _ = rustix::io::write(announce_mapped, &[0]);
+    // Only now, because it takes longer the more sandboxes there are.
+    cgroups.sweep_beside();
     Ok(Side::Outside(Outside { guest, cgroups }))
 }
 

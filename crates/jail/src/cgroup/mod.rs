@@ -123,8 +123,12 @@ impl Cgroups {
         self.folders.into_iter().for_each(Folder::disown);
     }
 
+    /// Removes what killed launchers have left in the same parents.
+    pub(crate) fn sweep_beside(&self) {
+        self.folders.iter().filter_map(|own| own.path().parent()).for_each(folder::sweep);
+    }
+
     fn make(&mut self, limit: Limit, parent: &Path) -> Result<PathBuf> {
-        folder::sweep(parent);
         let folder =
             Folder::make(parent).map_err(|cause| limit.error("make a cgroup in", parent, cause))?;
         let path = folder.path().to_owned();
