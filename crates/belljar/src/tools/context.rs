@@ -15,9 +15,9 @@ type Listener = dyn Fn(&str) + Send + Sync;
 /// What the caller brings to a call. To cancel a call, drop its future.
 #[derive(Clone, Default)]
 pub struct CallOptions {
-    listener: Option<Arc<Listener>>,
+    pub(super) listener: Option<Arc<Listener>>,
     approver: Option<Arc<Approver>>,
-    is_paged: bool,
+    pub(super) is_paged: bool,
 }
 
 /// A call that waits for a yes or a no.

@@ -23,9 +23,12 @@
 mod audit;
 mod builtin;
 mod context;
+mod files;
 mod instructions;
 mod output;
 mod policy;
+mod ports;
+mod process;
 mod registry;
 mod schema;
 mod shown;

@@ -27,6 +27,12 @@ impl Tools {
         Self { tools: Arc::new(builtin::all(sandbox)), ..Self::default() }
     }
 
+    /// The usual tools, each of which answers with the reason that there is no sandbox.
+    #[doc(hidden)]
+    pub fn without_sandbox(reason: Error) -> Self {
+        Self { tools: Arc::new(builtin::basic(Err(reason))), ..Self::default() }
+    }
+
     /// Adds a tool, unless its name is empty or taken.
     pub fn add(&mut self, tool: Tool) -> Result<()> {
         if tool.name().is_empty() {

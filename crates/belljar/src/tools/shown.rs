@@ -36,3 +36,51 @@ pub(super) fn fit(text: String, limit: usize) -> String {
         tail(&text, half)
     )
 }
+
+/// Such as "512 MiB".
+pub(super) fn size(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => {
+            let number = format!("{:.2}", bytes as f64 / (1u64 << shift) as f64);
+            format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
+        }
+        None => counted(bytes, "byte", "bytes"),
+    }
+}
+
+pub(super) fn counted(count: u64, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
+/// A line of a file, with its control characters spelled out. Tabs stay, or edits would not match.
+pub(super) fn visible(line: &str) -> String {
+    let mut shown = String::with_capacity(line.len());
+    for character in line.chars() {
+        match character {
+            _ if character == '\t' || !character.is_control() => shown.push(character),
+            _ => shown.extend(character.escape_default()),
+        }
+    }
+    shown
+}
+
+/// Whole lines, up to a number of characters.
+pub(super) struct Lines {
+    pub text: String,
+    room: usize,
+}
+
+impl Lines {
+    pub fn new(room: usize) -> Self {
+        Self { text: String::new(), room }
+    }
+
+    /// Says whether it fitted.
+    pub fn push(&mut self, line: &str) -> bool {
+        let Some(left) = self.room.checked_sub(line.chars().count() + 1) else { return false };
+        self.room = left;
+        self.text.extend([line, "\n"]);
+        true
+    }
+}

@@ -163,6 +163,17 @@ impl Tool {
         Self { refusal: self.refusal.or(check.err()), ..self }
     }
 
+    /// Does not offer an argument that could only be refused.
+    pub(super) fn without_argument(self, name: &'static str) -> Self {
+        let whole = self.input_schema;
+        let input_schema = lazy(move || {
+            let mut schema = Value::clone(&whole);
+            schema["properties"].as_object_mut().map(|properties| properties.shift_remove(name));
+            schema
+        });
+        Self { input_schema, ..self }
+    }
+
     fn assemble<A: Send + 'static, F>(
         name: String,
         description: String,

@@ -1,9 +1,13 @@
 use belljar::Result;
+use belljar::tools::{Tools, instructions};
 
 use super::Context;
 use crate::mcp::{Server, stdio};
-use crate::report::SUCCESS;
+use crate::report::{self, SUCCESS};
 use crate::tool_options::{SandboxChoice, Storage, ToolOptions};
+
+const NO_WORKSPACE: &str = "the user must add --workspace DIR, a project's folder, to this server's \
+    arguments in the MCP client's configuration";
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -28,17 +32,31 @@ pub struct Mcp {
 impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let Self::Mcp(command) = self;
-        let storage =
-            if command.choice.spec.needs_no_folder() { Storage::Memory } else { Storage::Disk };
-        let chosen = command.choice.open(&context.belljar, &command.tools, storage).await?;
-        let (tools, others) = command.tools.tools(&chosen.sandbox).await?;
-        let server = Server {
-            tools,
-            instructions: belljar::tools::instructions(&chosen.sandbox),
-            sends_structured_content: !command.text_only,
+        let Mcp { text_only, choice, tools } = *command;
+        let serve = |tools, instructions| {
+            stdio::serve(Server { tools, instructions, sends_structured_content: !text_only })
         };
-        stdio::serve(server).await?;
-        others.close().await;
-        chosen.close().await.map(|()| SUCCESS)
+        let storage = if choice.spec.needs_no_folder() { Storage::Memory } else { Storage::Disk };
+        match choice.open(&context.belljar, &tools, storage).await {
+            Ok(chosen) => {
+                let sandbox = &chosen.sandbox;
+                let served = async {
+                    let (tools, others) = tools.tools(sandbox).await?;
+                    let served = serve(tools, instructions(sandbox)).await;
+                    others.close().await;
+                    served
+                };
+                served.await.and(chosen.close().await)?;
+            }
+            // Desktop clients start servers in `/`, and of one that exits show only that it did.
+            Err(error) if error.hint().is_some_and(|hint| hint.contains("--workspace")) => {
+                let error = error.with_hint(NO_WORKSPACE);
+                report::note(&error);
+                serve(Tools::without_sandbox(error.clone()), format!("No tool can work: {error}."))
+                    .await?;
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(SUCCESS)
     }
 }

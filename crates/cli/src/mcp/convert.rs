@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use belljar::Error;
+use belljar::internal::printable;
 use belljar::tools::{Tool, ToolOutput, Tools};
 use rmcp::model::{self, CallToolResult, ContentBlock, JsonObject, MetaObject, ToolAnnotations};
 use serde_json::{Value, json};
@@ -34,8 +35,10 @@ pub fn output(output: ToolOutput, is_structured: bool) -> CallToolResult {
 /// A model can act on it, so it is a result and not an error of the protocol. Its JSON goes in
 /// `_meta`, because clients hold even a failure's structured content to the tool's output schema.
 pub fn error(error: &Error, tools: &Tools) -> CallToolResult {
-    let output = error.output().map(|output| format!("\n{output}")).unwrap_or_default();
-    let text = tools.fit(format!("{}: {error}{output}", error.code()));
+    let message = printable(&error.to_string());
+    let lines = error.output().unwrap_or_default().lines();
+    let output: String = lines.map(|line| format!("\n{}", printable(line))).collect();
+    let text = tools.fit(format!("{}: {message}{output}", error.code()));
     let mut result = CallToolResult::error(vec![ContentBlock::text(text)]);
     let mut meta = MetaObject::new();
     meta.insert("belljar/error".to_owned(), json!(error));
