@@ -148,6 +148,7 @@ impl Belljar {
             }
         }
         belljar_jail::cgroup::sweep();
+        crate::session::prune(&self.store).await?;
         self.prune_internal_checkpoints().await?;
         crate::volume::collect(&self.store).await?;
         self.store.sweep().await?;

@@ -25,6 +25,7 @@ pub mod doctor;
 mod exec;
 mod files;
 mod host_path;
+mod http_client;
 mod keeper;
 mod name;
 pub mod network;

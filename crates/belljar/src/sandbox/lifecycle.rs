@@ -36,7 +36,9 @@ impl Sandbox {
     }
 
     /// Stops it and deletes its private files and logs. A host workspace is left as it is.
+    /// A session with work that is neither pushed nor saved is refused.
     pub async fn remove(&self) -> Result<()> {
+        Box::pin(crate::session::refuse_loss(self)).await?;
         match &self.shared.backing {
             Backing::Folder { folder, .. } => {
                 destroy(&self.belljar().store, folder, &folder.lock().await?).await

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use belljar_wire::{Error, Result};
+use reqwest::Client;
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::{Client, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rustls::{ClientConfig, RootCertStore};
 use url::Url;
 
 use super::LONGEST_MESSAGE;
 
-const MOST_REDIRECTS: usize = 5;
 /// How many of a program's calls are under way is for the program's limit to decide.
 const MOST_REQUESTS: usize = 1024;
 
@@ -29,26 +27,7 @@ pub fn transport(
         .max_concurrent_requests(MOST_REQUESTS)
         .max_sse_event_size(LONGEST_MESSAGE)
         .max_json_response_size(LONGEST_MESSAGE);
-    let client =
-        client(url).map_err(|cause| Error::invalid(format!("cannot use HTTP: {cause}")))?;
+    let client = crate::http_client::for_origin_of(url)
+        .map_err(|cause| Error::invalid(format!("cannot use HTTP: {cause}")))?;
     Ok(StreamableHttpClientTransport::with_client(client, config))
-}
-
-fn client(url: &Url) -> Result<Client, Box<dyn std::error::Error>> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[expect(deprecated, reason = "the other provider is too heavy to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    // The headers are credentials, and go to no other origin.
-    let origin = url.origin();
-    let redirects = redirect::Policy::custom(move |attempt| {
-        let is_safe =
-            attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS;
-        if is_safe { attempt.follow() } else { attempt.stop() }
-    });
-    Ok(Client::builder().tls_backend_preconfigured(tls).redirect(redirects).build()?)
 }

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+git pack-objects --revs --stdout --quiet --delta-base-offset

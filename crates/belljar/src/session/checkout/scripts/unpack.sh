@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+git index-pack --stdin >/dev/null

@@ -1,0 +1,107 @@
+//! A session's `session.json`, in its sandbox's folder.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::Path;
+
+use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::setup::{Setup, SetupRun};
+use crate::Sandbox;
+use crate::store::Folder;
+use crate::units::{Size, Time};
+
+pub const VERSION: u32 = 1;
+const FILE: &str = "session.json";
+const DEFAULT_TRANSFER_LIMIT: Size = Size(4 << 30);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub version: u32,
+    pub repository: String,
+    pub branch: String,
+    /// As it was given. Without one it is the default branch.
+    pub base: Option<String>,
+    pub pull_request: Option<u64>,
+    /// The variable's name, never its value.
+    pub token_env: Option<String>,
+    pub author: Option<(String, String)>,
+    pub github_api: Option<String>,
+    pub allowed_submodules: Vec<String>,
+    pub transfer_limit: Option<Size>,
+    pub setup: Setup,
+    pub teardown: Option<String>,
+    pub teardown_timeout: Option<Time>,
+
+    /// The sandbox was made for the session, so nobody had files in it before the checkout.
+    pub is_own_sandbox: bool,
+    pub is_checked_out: bool,
+    pub last_setup: Option<SetupRun>,
+    pub is_retired: bool,
+    pub submodules: SubmoduleReport,
+    /// The key of the base that it was forked from.
+    pub warm_base: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SubmoduleReport {
+    /// The ids of the mirrors that they came from.
+    pub mirrors: BTreeSet<String>,
+    /// Why each that was left out was.
+    pub warnings: Vec<String>,
+}
+
+impl SessionRecord {
+    pub fn of(sandbox: &Sandbox) -> Result<Self> {
+        sandbox.folder().map(Self::find).transpose()?.flatten().ok_or_else(|| {
+            let message = format!("there is no session named {}", sandbox.name());
+            Error::new(ErrorCode::NotFound, message).with_hint("`belljar session start` makes one")
+        })
+    }
+
+    pub fn find(folder: &Folder) -> Result<Option<Self>> {
+        load(&folder.path().join(FILE))
+    }
+
+    pub fn save(&self, sandbox: &Sandbox) -> Result<()> {
+        sandbox.folder().map_or(Ok(()), |folder| save(&folder.path().join(FILE), self))
+    }
+
+    /// The name and the email to commit with.
+    pub fn identity(&self, sandbox: &Sandbox) -> (String, String) {
+        let own = &sandbox.record().caller.git;
+        self.author.clone().unwrap_or_else(|| (own.name.clone(), own.email.clone()))
+    }
+
+    pub fn transfer_limit(&self) -> Size {
+        self.transfer_limit.unwrap_or(DEFAULT_TRANSFER_LIMIT)
+    }
+}
+
+/// Nothing, if the file is missing.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match std::fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|cause| Error::io("read", path, cause))?,
+    };
+    let damaged = |cause| Error::io("read", path, io::Error::other(cause));
+    let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if value["version"].as_u64() > Some(VERSION.into()) {
+        let message = format!("{} was written by a newer Belljar", path.display());
+        return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
+    }
+    serde_json::from_value(value).map_err(damaged)
+}
+
+pub fn save(path: &Path, record: &impl Serialize) -> Result<()> {
+    let write = || {
+        let mut file = AtomicFile::create(path)?;
+        file.set_mode(0o600)?;
+        file.file().write_all(&serde_json::to_vec_pretty(record)?)?;
+        file.file().sync_data()?;
+        file.commit()
+    };
+    write().map_err(|cause| Error::io("write", path, cause))
+}

@@ -1,0 +1,88 @@
+use std::path::PathBuf;
+
+use belljar_wire::{Error, ErrorCode, Result};
+use serde::Serialize;
+
+use super::record::SessionRecord;
+use super::{Session, rescue, setup};
+
+/// What becomes of a retired session's sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retirement {
+    /// It is stopped, and can be started again.
+    Stop,
+    /// It is removed.
+    Delete,
+}
+
+/// What [`Session::retire`] did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Retired {
+    /// Whether the sandbox is gone.
+    pub deleted: bool,
+    /// The first of `bundles`, which is most often the only one.
+    pub bundle: Option<PathBuf>,
+    /// Git bundles of the work that was uncommitted or unpushed: the checkout's, then those of the
+    /// repositories inside it.
+    pub bundles: Vec<PathBuf>,
+    /// What went wrong without stopping the retirement, such as a failed teardown.
+    pub warnings: Vec<Error>,
+}
+
+impl Retired {
+    /// The answer for a session that is gone already.
+    #[doc(hidden)]
+    pub fn gone() -> Self {
+        Self { deleted: true, ..Self::default() }
+    }
+}
+
+impl Session {
+    /// Saves what is uncommitted or unpushed, runs teardown, and stops or removes the sandbox. One
+    /// whose work cannot be saved is never removed. Retiring twice is harmless.
+    pub async fn retire(&self, retirement: Retirement) -> Result<Retired> {
+        let (mut record, _turn) = match self.begin().await {
+            Err(error) if error.code() == ErrorCode::NotFound => return Ok(Retired::gone()),
+            begun => begun?,
+        };
+        let (sandbox, deletes) = (&self.sandbox, retirement == Retirement::Delete);
+        let mut retired = Retired { deleted: deletes, ..Retired::default() };
+        // Before teardown, which may clean the checkout.
+        match self.save_work(&record, &mut retired).await {
+            Err(error) if deletes => return Err(error),
+            saved => retired.warnings.extend(saved.err()),
+        }
+        if !record.is_retired {
+            let torn_down = setup::tear_down(sandbox, &record, &self.observer).await;
+            retired.warnings.extend(torn_down.err());
+            record.is_retired = true;
+            record.save(sandbox)?;
+        }
+        sandbox.stop().await?;
+        if deletes {
+            // Its programs could write until now.
+            self.save_work(&record, &mut retired).await?;
+            sandbox.belljar().force_remove(sandbox.name()).await?;
+        }
+        retired.bundle = retired.bundles.first().cloned();
+        Ok(retired)
+    }
+
+    async fn save_work(&self, record: &SessionRecord, retired: &mut Retired) -> Result<()> {
+        let name = self.sandbox.name();
+        let mut bundles = Box::pin(rescue::save(&self.sandbox, record)).await.map_err(|error| {
+            let error = error.context(format_args!("cannot save the work of {name}"));
+            match error.code() {
+                ErrorCode::LimitExceeded => error,
+                _ => error.with_code(ErrorCode::Conflict).with_hint(format!(
+                    "copy it out with `belljar cp`, then run `belljar rm --force {name}`"
+                )),
+            }
+        })?;
+        bundles.retain(|path| !retired.bundles.contains(path));
+        retired.bundles.extend(bundles);
+        Ok(())
+    }
+}
