@@ -59,7 +59,16 @@ pub(crate) fn trace_with(
 }
 
 pub(crate) fn is_under_any(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
-    folders.iter().any(|folder| path.starts_with(folder))
+    folders.iter().any(|folder| is_under(path, folder.as_ref()))
+}
+
+/// `Path::starts_with` for absolute paths, skipping its slow walk where the first names differ.
+pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
+    let initial = |path: &Path| {
+        path.as_os_str().as_encoded_bytes().get(1).copied().filter(u8::is_ascii_alphanumeric)
+    };
+    initial(path).zip(initial(folder)).is_none_or(|(ours, theirs)| ours == theirs)
+        && path.starts_with(folder)
 }
 
 /// Resolves `.` and `..` without looking at the disk.

@@ -63,6 +63,10 @@ pub fn run(
         let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
         let tether = Connection::new(tether)?;
         tether.send(&ready).await?;
+        if listener.is_none() {
+            // A sandbox without a socket was made for a call that is on its way now.
+            guest.helpers.prepare(&guest);
+        }
 
         let server = Rc::new(Server { guest, open_calls: Rc::default(), stop: Notify::new() });
         tokio::select! {

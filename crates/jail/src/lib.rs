@@ -22,4 +22,4 @@ mod sys;
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
 pub use plan::{Access, Mount, Overlay, Plan, Source};
-pub use readiness::watch;
+pub use readiness::{watch, watch_shared};

@@ -5,6 +5,7 @@ mod terminal;
 
 use std::future::pending;
 use std::io;
+use std::time::Duration;
 
 use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
 use rustix::event::{PollFd, PollFlags};
@@ -14,6 +15,8 @@ use crate::options::CommandOptions;
 use crate::report::{self, Format};
 
 const INPUT_CHUNK: usize = 128 << 10;
+/// A silent command that ends within this time is spared the cost of a thread for signals.
+const BRIEF: Duration = Duration::from_millis(5);
 
 /// Returns the status to exit with.
 pub async fn run(
@@ -34,14 +37,15 @@ pub async fn run(
         command = command.open_stdin();
     }
     let mut child = exec.start(command).await?;
-    signals::forward(child.control(), has_terminal, options.grace.map(|time| time.0))
-        .map_err(|cause| Error::os("watch for signals", cause))?;
+    let forward_signals =
+        signals::catch(child.control(), has_terminal, options.grace.map(|time| time.0))
+            .map_err(|cause| Error::os("watch for signals", cause))?;
     let stdin = child.take_stdin();
     if has_terminal && stdin.is_some() {
         terminal::make_raw();
     }
     let finished = tokio::select! {
-        finished = finish(child, format) => finished,
+        finished = finish(child, format, forward_signals) => finished,
         never = feed(stdin) => never,
     };
     terminal::restore();
@@ -52,24 +56,40 @@ pub async fn run(
     Ok(outcome.shell_status())
 }
 
-async fn finish(mut child: Child, format: Format) -> Result<Outcome> {
+async fn finish(
+    mut child: Child,
+    format: Format,
+    forward_signals: impl FnOnce(),
+) -> Result<Outcome> {
     if format == Format::Json {
+        forward_signals();
         let output = child.output().await?;
         return report::print_json(&output).map(|()| output.outcome);
     }
+    let first = tokio::time::timeout(BRIEF, child.next()).await.ok().transpose()?;
+    if let Some(Event::Ended(outcome)) = first {
+        return Ok(outcome);
+    }
+    forward_signals();
+    let mut event = first;
     loop {
-        match child.next().await? {
-            Event::Stdout(bytes) => report::write_stdout(bytes)?,
-            Event::Stderr(bytes) => report::write_stderr(bytes)?,
-            Event::Ended(outcome) => return Ok(outcome),
+        match event {
+            Some(Event::Stdout(bytes)) => report::write_stdout(bytes)?,
+            Some(Event::Stderr(bytes)) => report::write_stderr(bytes)?,
+            Some(Event::Ended(outcome)) => return Ok(outcome),
             _ => {}
         }
+        event = Some(child.next().await?);
     }
 }
 
 /// Never completes: the command decides when the end is.
 async fn feed<T>(stdin: Option<ChildStdin>) -> T {
     let Some(mut stdin) = stdin else { return pending().await };
+    // Until there is something to read, no thread is needed. A plain file cannot be watched.
+    if let Ok(watched) = belljar_jail::watch_shared(io::stdin()) {
+        let _ = watched.readable().await;
+    }
     let (sender, mut chunks) = tokio::sync::mpsc::channel(1);
     // Stdin is shared with the caller's shell, so it cannot be made non-blocking.
     std::thread::spawn(move || {

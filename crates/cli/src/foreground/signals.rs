@@ -12,9 +12,13 @@ use super::terminal;
 const PATIENCE: Duration = Duration::from_secs(3);
 const ENDING: [SignalKind; 2] = [SignalKind::interrupt(), SignalKind::terminate()];
 
-/// It works on a thread of its own, because the main one blocks while nobody reads stdout.
-pub fn forward(child: ChildControl, has_terminal: bool, grace: Option<Duration>) -> io::Result<()> {
-    // Here, so that no signal is missed while the thread starts.
+/// Catches signals from now on, and returns what starts passing them on. That happens on a thread of
+/// its own, because the main one blocks while nobody reads stdout.
+pub fn catch(
+    child: ChildControl,
+    has_terminal: bool,
+    grace: Option<Duration>,
+) -> io::Result<impl FnOnce()> {
     let ending = [signal(ENDING[0])?, signal(ENDING[1])?];
     let patience = grace.unwrap_or_default() + PATIENCE;
     let watch = move || -> io::Result<()> {
@@ -28,7 +32,7 @@ pub fn forward(child: ChildControl, has_terminal: bool, grace: Option<Duration>)
             std::process::exit(status)
         })
     };
-    std::thread::Builder::new().spawn(watch).map(drop)
+    Ok(|| drop(std::thread::spawn(watch)))
 }
 
 /// Returns only if the command has not ended in time, or at a second signal.

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use belljar_jail::cgroup::Exemption;
 use belljar_jail::process;
-use belljar_wire::{CommandSpec, Connection, Error, ErrorCode, Result, descriptors};
+use belljar_wire::{CommandSpec, Confinement, Connection, Error, ErrorCode, Result, descriptors};
 use rustix::process::{Resource, Rlimit, Signal};
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
@@ -86,6 +86,13 @@ impl Pool {
     /// Continues those that the workload stopped while the pool was suspended.
     pub fn wake_all(&self) {
         self.living.borrow().keys().for_each(|pid| self.signal(*pid, Signal::CONT));
+    }
+
+    /// Forks a helper ahead of its job. If that fails, so will the job, which can say why.
+    pub fn prepare(&self, guest: &Guest) {
+        if guest.config.confinement != Confinement::Records {
+            self.fork(guest).into_iter().for_each(|helper| self.release(helper));
+        }
     }
 
     /// Takes back a helper that has reported its job done.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use belljar_jail::{Access, Mount, Source};
 
+use crate::host_path::is_under;
+
 #[derive(Default)]
 pub(super) struct Layout {
     mounts: Vec<Mount>,
@@ -35,7 +37,7 @@ impl Layout {
 
     /// Whether a host path can be seen at the same path inside.
     pub fn shows(&self, path: &Path) -> bool {
-        let holders = self.mounts.iter().filter(|mount| path.starts_with(&mount.target));
+        let holders = self.mounts.iter().filter(|mount| is_under(path, &mount.target));
         let innermost = holders.max_by_key(|mount| mount.target.as_os_str().len());
         innermost.is_some_and(|mount| {
             host_mount(mount).is_some() || matches!(mount.source, Source::Link(_))

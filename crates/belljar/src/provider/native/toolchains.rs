@@ -11,7 +11,7 @@ use belljar_wire::Seed;
 
 use super::layout::Layout;
 use crate::SandboxSpec;
-use crate::host_path::{is_under_any, normalize, trace_with};
+use crate::host_path::{is_under, is_under_any, normalize, trace_with};
 use crate::provider::Caller;
 use crate::provider::caller::USER_BINS;
 
@@ -156,7 +156,7 @@ impl Finder<'_> {
     }
 
     fn is_found(&self, path: &Path) -> bool {
-        self.layout.shows(path) || path.ancestors().any(|folder| self.found.contains_key(folder))
+        self.layout.shows(path) || self.found.keys().any(|folder| is_under(path, folder))
     }
 
     fn trusted(&self, path: &Path) -> Option<PathBuf> {
@@ -172,7 +172,9 @@ impl Finder<'_> {
         let home = &self.caller.home;
         let shared = [".local", ".local/share", ".local/state", ".config", ".cache", ".cargo"];
         home.starts_with(folder)
-            || shared.iter().any(|name| folder == home.join(name))
+            || folder
+                .strip_prefix(home)
+                .is_ok_and(|rest| shared.iter().any(|name| rest.as_os_str() == *name))
             || ["/tmp", "/var", "/var/tmp", "/run"].iter().any(|name| folder == Path::new(name))
             || is_under_any(folder, &["/proc", "/sys", "/dev"])
     }
