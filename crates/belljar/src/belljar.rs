@@ -57,7 +57,7 @@ impl Belljar {
     }
 
     /// Makes and starts a sandbox that is removed when its last handle is dropped, or when this
-    /// program ends in any way.
+    /// program ends in any way. One that holds changes back is kept instead.
     pub async fn temporary(&self, spec: SandboxSpec) -> Result<Sandbox> {
         Sandbox::create(self, &name::random("tmp")?, new_record(spec, true)?).await
     }
@@ -142,6 +142,7 @@ impl Belljar {
             if is_orphan()
                 && let Ok(lock) = folder.lock().await
                 && is_orphan()
+                && !crate::changes::keep_if_changed(&self.store, &folder).await?
             {
                 crate::sandbox::destroy(&self.store, &folder, &lock).await?;
                 removed.push(name);

@@ -72,7 +72,11 @@ impl SandboxChoice {
 impl ChosenSandbox {
     /// Removes a temporary sandbox, and leaves a named one as it is.
     pub async fn close(self) -> Result<()> {
-        if self.is_temporary { self.sandbox.remove().await } else { Ok(()) }
+        if self.is_temporary {
+            crate::commands::remove_unless_changed(&self.sandbox).await
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -1,17 +1,21 @@
-//! Tells what the user has changed on the host behind a sandbox's back.
+//! Tells what the user has changed on the host behind a sandbox's back, by change times.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use belljar_wire::OsText;
 use serde::{Deserialize, Serialize};
+
+use super::difference::{Comparison, Difference};
+use crate::volume::Node;
 
 /// The last moment at which the sandbox is known to have seen the host as it was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     /// In nanoseconds since 1970.
     since_ns: u64,
-    /// The held paths that were in conflict by then already.
+    /// The host paths that were in conflict by then already.
     conflicts: BTreeSet<OsText>,
     /// An apply has begun and not finished, so folders' change times may be its doing.
     pub is_applying: bool,
@@ -22,4 +26,44 @@ impl Baseline {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self { since_ns: now.as_nanos() as u64, ..Self::default() }
     }
+
+    /// Keeps the conflicts among `held`, whose change times are older than this baseline.
+    pub(super) fn remember<'a>(
+        &mut self,
+        comparison: &Comparison,
+        held: impl Iterator<Item = &'a Difference>,
+    ) {
+        let conflicts = held.filter(|difference| difference.is_conflict);
+        self.conflicts.extend(conflicts.map(|it| OsText::from(&comparison.host.join(&it.path))));
+    }
+
+    pub(super) fn remembers(&self, host: &Path, path: &Path) -> bool {
+        !self.conflicts.is_empty() && self.conflicts.contains(&OsText::from(&host.join(path)))
+    }
+
+    pub(super) fn has_changed(&self, node: &Node) -> bool {
+        changed_ns(node) > self.since_ns.into()
+    }
+
+    pub(super) fn was_written(&self, node: &Node) -> bool {
+        written_ns(node) > self.since_ns.into()
+    }
+
+    /// Whether a name may have gone from this folder.
+    pub(super) fn has_new_listing(&self, folder: &Node) -> bool {
+        !self.is_applying && self.has_changed(folder)
+    }
+
+    /// Whether a folder was moved or given another mode. A change within it sets both of its times.
+    pub(super) fn has_changed_itself(&self, folder: &Node) -> bool {
+        self.has_new_listing(folder) && changed_ns(folder) != written_ns(folder)
+    }
+}
+
+fn changed_ns(node: &Node) -> i128 {
+    i128::from(node.stat.st_ctime) * 1_000_000_000 + i128::from(node.stat.st_ctime_nsec)
+}
+
+fn written_ns(node: &Node) -> i128 {
+    i128::from(node.stat.st_mtime) * 1_000_000_000 + i128::from(node.stat.st_mtime_nsec)
 }

@@ -1,5 +1,195 @@
-//! Changes to a host folder that a sandbox holds back for review.
+//! Changes to a host folder that a sandbox holds back, for a person to review and then apply.
+//!
+//! ```no_run
+//! use belljar::changes::ApplyOptions;
+//! use belljar::{Belljar, Command, SandboxSpec};
+//!
+//! # async fn example(belljar: Belljar) -> belljar::Result<()> {
+//! let sandbox = belljar.create("fix", SandboxSpec::new().workspace("project").overlay(true)).await?;
+//! sandbox.exec()?.run(Command::shell("cargo fmt")).await?;
+//! let changes = sandbox.changes()?;
+//! changes.diff().await?.write_patch(std::io::stdout())?;
+//! changes.apply(ApplyOptions::new().path("src")).await?;
+//! # Ok(())
+//! # }
+//! ```
 
 mod baseline;
+mod classify;
+mod custody;
+mod diff;
+mod difference;
+mod patch;
+mod rebuild;
+mod scan;
+mod select;
+mod settle;
+mod write;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use belljar_wire::{Capability, Result};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
 
 pub(crate) use self::baseline::Baseline;
+use self::classify::Rules;
+pub(crate) use self::custody::keep_if_changed;
+pub use self::diff::Diff;
+use self::difference::Comparison;
+#[doc(hidden)]
+pub use self::patch::Style;
+use self::scan::Extent;
+pub use self::settle::{Applied, ApplyOptions};
+use crate::Sandbox;
+use crate::store::blocking;
+use crate::volume::Role;
+
+/// The right to review, apply and discard what a sandbox has changed.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    sandbox: Sandbox,
+}
+
+/// A path that differs between the sandbox and the host, or a summary of several.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Change {
+    /// From the top of the workspace. In a linked worktree's Git folder it is absolute.
+    #[serde(serialize_with = "as_text")]
+    pub path: PathBuf,
+    /// What the sandbox did to it.
+    #[serde(rename = "change")]
+    pub kind: ChangeKind,
+    /// It is a folder. One that comes or goes with its files is not listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub folder: bool,
+    /// It has changed on the host too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub conflict: bool,
+    /// For a summary, how many changes it stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summarised: Option<u64>,
+    /// Why it is a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// Lines added, where lines were counted and it is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub insertions: Option<u64>,
+    /// Lines removed, where lines were counted and it is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletions: Option<u64>,
+}
+
+/// What a sandbox did to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// Only the sandbox has it.
+    Added,
+    /// Its contents, its mode or its type differ.
+    Modified,
+    /// Only the host has it.
+    Deleted,
+}
+
+/// Why changes are treated apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// They are in a Git folder.
+    Git,
+    /// The host's ignore files match them.
+    Ignored,
+    /// They are Git hooks or configuration.
+    GitConfiguration,
+}
+
+impl Sandbox {
+    /// The right to review, apply and discard its changes. Its workspace must be an overlay.
+    pub fn changes(&self) -> Result<Changes> {
+        self.require(Capability::Overlay, "holding changes back")?;
+        if self.record().spec.is_overlay() {
+            return Ok(Changes { sandbox: self.clone() });
+        }
+        let message = format!("the sandbox {} holds no changes back", self.name());
+        Err(self.lacks(Capability::Overlay, message).with_hint("create it with --overlay"))
+    }
+}
+
+impl Changes {
+    /// Compares the sandbox with the host, without starting or stopping it.
+    pub async fn diff(&self) -> Result<Diff> {
+        let _lock = self.sandbox.lock().await?;
+        let comparisons = self.compare().await?.into_iter().map(|(_, comparison)| comparison);
+        Ok(Diff::new(comparisons.collect()))
+    }
+
+    /// The workspace comes first. The caller holds the sandbox's lock.
+    async fn compare(&self) -> Result<Vec<(Role, Comparison)>> {
+        let (record, (state, data)) = (self.sandbox.reload()?, self.folders()?);
+        self.sandbox.changes()?;
+        blocking(move || {
+            let mut compared = scan::scan(&record, &state, &data, Extent::Everything)?;
+            let host = |index: usize| compared.get(index).map(|(_, it)| it.host.as_path());
+            let missing = || belljar_wire::Error::invalid("the sandbox's record names no overlay");
+            let mut rules = Rules::read(host(0).ok_or_else(missing)?, host(1));
+            compared.iter_mut().for_each(|(_, comparison)| rules.classify(comparison));
+            Ok(compared)
+        })
+        .await
+    }
+
+    /// The state folder, and the sandbox's data in it.
+    fn folders(&self) -> Result<(PathBuf, PathBuf)> {
+        let folder = self.sandbox.folder().ok_or_else(|| self.sandbox.stopped())?;
+        Ok((self.sandbox.belljar().store.root().to_owned(), folder.data()))
+    }
+}
+
+impl Change {
+    fn new(path: PathBuf, kind: ChangeKind) -> Self {
+        Self {
+            path,
+            kind,
+            folder: false,
+            conflict: false,
+            summarised: None,
+            reason: None,
+            insertions: None,
+            deletions: None,
+        }
+    }
+}
+
+/// One line that is safe for a terminal, such as `added node_modules/ (ignored, 310 changes)`.
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.folder { "/" } else { "" };
+        write!(formatter, "{:8} {}{slash}", self.kind.to_string(), patch::quote("", &self.path))?;
+        let reason = self.reason.map(|reason| match reason {
+            Reason::Git => "Git's own",
+            Reason::Ignored => "ignored",
+            Reason::GitConfiguration => "Git hooks or configuration",
+        });
+        let count = self.summarised.filter(|_| self.folder);
+        let count =
+            count.map(|count| format!("{count} change{}", if count == 1 { "" } else { "s" }));
+        let conflict = self.conflict.then_some("changed on the host too");
+        let remarks: Vec<_> = [reason, count.as_deref(), conflict].into_iter().flatten().collect();
+        if remarks.is_empty() { Ok(()) } else { write!(formatter, " ({})", remarks.join(", ")) }
+    }
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}

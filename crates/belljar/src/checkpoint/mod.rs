@@ -13,6 +13,7 @@
 //! ```
 
 mod fork;
+mod own;
 mod saved;
 mod take;
 

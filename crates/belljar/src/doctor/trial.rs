@@ -55,7 +55,8 @@ impl Trial {
 
     pub async fn end(self) -> Result<()> {
         let others = std::mem::take(&mut *locked(&self.others));
-        let removals = others.iter().chain([&self.plain]).map(Sandbox::remove);
+        let removals =
+            others.iter().chain([&self.plain]).map(|it| self.belljar.force_remove(it.name()));
         let removed = futures_util::future::join_all(removals).await;
         let is_gone = |error: &Error| error.code() == ErrorCode::NotFound;
         removed

@@ -224,10 +224,15 @@ impl Keeper {
         let Some(folder) = &self.folder else { return Ok(()) };
         let _lock = folder.lock().await?;
         self.stop().await;
-        let removed = match folder.load()?.is_temporary {
-            true => self.store.discard(folder.path()).await,
-            false => Ok(()),
+        let record = folder.load()?;
+        let removed = async {
+            if record.is_temporary && !crate::changes::keep_if_changed(&self.store, folder).await? {
+                self.store.discard(folder.path()).await?;
+                record.volumes.release(&self.store).await?;
+            }
+            Ok(())
         };
+        let removed = removed.await;
         self.is_exiting.send_replace(true);
         removed
     }

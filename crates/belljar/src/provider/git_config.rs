@@ -48,11 +48,11 @@ pub(super) fn identity(home: &Path) -> Identity {
 }
 
 /// Keys are `section.name`, in lower case. Includes are not followed.
-pub(super) fn read(file: &Path) -> Vec<(String, String)> {
+pub(crate) fn read(file: &Path) -> Vec<(String, String)> {
     parse(&read_untrusted(file).unwrap_or_default())
 }
 
-pub(super) fn last(entries: &[(String, String)], key: &str) -> Option<String> {
+pub(crate) fn last(entries: &[(String, String)], key: &str) -> Option<String> {
     entries.iter().rfind(|(found, _)| found == key).map(|(_, value)| value.clone())
 }
 

@@ -2,7 +2,7 @@
 
 mod caller;
 mod diagnosis;
-mod git_config;
+pub(crate) mod git_config;
 mod native;
 mod unconfined;
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::caller::Caller;
 pub(crate) use self::diagnosis::explain;
-pub(crate) use self::native::{limits, overlays};
+pub(crate) use self::native::{hidden_paths, limits, overlays};
 use crate::SandboxSpec;
 use crate::spec::{Mapping, PRIVATE_WORKSPACE};
 use crate::store::Record;

@@ -22,7 +22,7 @@ impl Sandbox {
     /// Changes the options that `changes` sets; lists and variables are added to. Labels change at
     /// once, and the rest at the next start.
     pub async fn update(&self, changes: SandboxSpec) -> Result<()> {
-        let _lock = self.lock().await?;
+        let lock = self.lock().await?;
         let mut record = Record::clone(&*self.reload()?);
         let spec = record.spec.overlaid_with(&changes.resolve(&record.caller)?)?;
         if spec.provider != record.spec.provider {
@@ -30,18 +30,23 @@ impl Sandbox {
                 .with_hint("create another sandbox"));
         }
         spec.check(&record.caller)?;
+        record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
         record.spec = spec;
         self.save(record)?;
         self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
     }
 
     /// Stops it and deletes its private files and logs. A host workspace is left as it is.
+    /// If it holds changes back, the answer is [`Conflict`](crate::ErrorCode::Conflict).
     /// A session with work that is neither pushed nor saved is refused.
     pub async fn remove(&self) -> Result<()> {
         Box::pin(crate::session::refuse_loss(self)).await?;
         match &self.shared.backing {
             Backing::Folder { folder, .. } => {
-                destroy(&self.belljar().store, folder, &folder.lock().await?).await
+                let lock = folder.lock().await?;
+                self.stop_if_unchanged(Some(&lock)).await?;
+                destroy(&self.belljar().store, folder, &lock).await?;
+                self.record().volumes.release(&self.belljar().store).await
             }
             Backing::Memory(keeper) => {
                 let Some(guest) = keeper.guest() else { return Ok(()) };
@@ -99,6 +104,9 @@ impl Sandbox {
     pub(crate) async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
         self.reload()?;
         let was_running = self.is_running()?;
+        if !was_running {
+            self.renew_baseline().await;
+        }
         match &self.shared.backing {
             Backing::Memory(keeper) => drop(keeper.start().await?),
             Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),

@@ -16,6 +16,7 @@ use crate::{Sandbox, SandboxSpec};
 pub(super) fn all(sandbox: &Sandbox) -> Vec<Tool> {
     let mut tools = Vec::new();
     tools.extend(basic(Ok(sandbox.clone())));
+    tools.extend(super::changes::all(sandbox));
     tools
 }
 

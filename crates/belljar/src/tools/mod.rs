@@ -22,6 +22,7 @@
 
 mod audit;
 mod builtin;
+mod changes;
 mod context;
 mod files;
 mod instructions;

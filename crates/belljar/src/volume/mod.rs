@@ -1,7 +1,5 @@
 //! Volumes: a sandbox's home and workspace, each a list of shared layers under one writable folder.
 
-#![expect(dead_code, unused_imports, reason = "diff and apply use the rest")]
-
 pub(crate) mod attributes;
 mod copy;
 mod dir;
@@ -20,7 +18,7 @@ pub(crate) use self::dir::{Dir, Intent, Kind, Node};
 pub(crate) use self::layers::{Layer, collect, pin_layers, publish};
 pub(crate) use self::stack::{Cursor, Stack};
 use crate::changes::Baseline;
-use crate::store::{Lock, Record, blocking, list, make_private, remove_tree};
+use crate::store::{Lock, Record, Store, blocking, list, make_private, remove_tree};
 use crate::{Sandbox, name};
 
 /// In a sandbox's data, the folder of the writable folders.
@@ -81,6 +79,11 @@ impl Volume {
         Ok(Self { writable: name::random("volume")?, base })
     }
 
+    /// Whether it has no layers, and has never been mounted.
+    pub fn is_new(&self, data: &Path) -> bool {
+        self.base.layers.is_empty() && !data.join(self.in_data(FILES)).exists()
+    }
+
     /// Its writable tree, which is made like the folder beneath it if it is missing.
     pub fn prepare(&self, state: &Path, data: &Path) -> Result<PathBuf> {
         let files = data.join(self.in_data(FILES));
@@ -136,6 +139,11 @@ impl Volumes {
         self.layers().next().is_some()
     }
 
+    /// Once no record has these volumes, deletes the layers that only they needed.
+    pub async fn release(&self, store: &Store) -> Result<()> {
+        if self.has_layers() { collect(store).await } else { Ok(()) }
+    }
+
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
         self.by_role.values().flat_map(|volume| &volume.base.layers)
     }
@@ -176,7 +184,7 @@ impl Sandbox {
         drop(pin);
         self.remove_stale_folders().await?;
         saved?;
-        if before.volumes.has_layers() { collect(&self.belljar().store).await } else { Ok(()) }
+        before.volumes.release(&self.belljar().store).await
     }
 
     /// The caller holds the sandbox's lock.

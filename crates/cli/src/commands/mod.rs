@@ -18,6 +18,7 @@ mod wait;
 
 use belljar::{Belljar, Result};
 
+pub use self::changes::remove_unless_changed;
 use crate::report::Format;
 
 pub struct Context {

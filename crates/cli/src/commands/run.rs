@@ -46,7 +46,7 @@ impl Run {
         let _published = network::publish(&sandbox, &self.publish).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;
         if self.name.is_none() {
-            sandbox.remove().await?;
+            super::remove_unless_changed(&sandbox).await?;
         }
         status
     }

@@ -72,7 +72,7 @@ fn cover(layout: &mut Layout, workspace: &Path, path: &Path, pins: Pins) {
     }
 }
 
-fn matcher(workspace: &Path, patterns: &[String]) -> Result<Gitignore> {
+pub(crate) fn matcher(workspace: &Path, patterns: &[String]) -> Result<Gitignore> {
     let wrong = |cause| Error::invalid(format!("--hide: {cause}"));
     let mut builder = GitignoreBuilder::new(workspace);
     builder.allow_unclosed_class(false);

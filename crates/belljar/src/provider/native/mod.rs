@@ -15,6 +15,7 @@ use belljar_jail::{Access, Mount, Plan, Source};
 use belljar_wire::{Error, Launch, Result};
 
 pub(super) use self::copies::destination as copy_destination;
+pub(crate) use self::hide::matcher as hidden_paths;
 use self::layout::{Layout, Pins};
 pub(crate) use self::volumes::overlays;
 use super::{Caller, Site, guest_config};

@@ -1,0 +1,203 @@
+//! Applies and discards changes.
+
+use std::path::PathBuf;
+
+use belljar_wire::{Error, ErrorCode, Result};
+use serde::Serialize;
+
+use super::difference::{Comparison, Difference, Group};
+use super::select::{self, Named, marked};
+use super::{Baseline, Change, Changes, rebuild, write};
+use crate::store::{Record, blocking};
+use crate::volume::{Base, Role, Volume, Volumes};
+
+const MOST_CONFLICTS_NAMED: usize = 100;
+
+/// What [`Changes::apply`] takes. By default it is what a diff shows in full.
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    paths: Vec<PathBuf>,
+    all: bool,
+    force: bool,
+}
+
+/// What [`Changes::apply`] did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Applied {
+    /// What is on the host now.
+    pub applied: Vec<Change>,
+    /// What the sandbox still holds.
+    pub left: Vec<Change>,
+}
+
+/// The differences from one host folder, and which of them are to be held no longer.
+struct Settlement {
+    role: Role,
+    comparison: Comparison,
+    taken: Vec<bool>,
+}
+
+impl ApplyOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes only the paths that are named, with what is in them. A relative one starts from the
+    /// workspace. Git hooks and configuration are taken in no other way.
+    pub fn path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.paths.push(path.into());
+        self
+    }
+
+    /// Whether to take `.git` and ignored paths too.
+    pub fn all(self, all: bool) -> Self {
+        Self { all, ..self }
+    }
+
+    /// Whether to overwrite what has changed on the host meanwhile.
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+}
+
+impl Changes {
+    /// Stops the sandbox and writes changes to the host. If one of the paths has changed there too,
+    /// the answer is [`Conflict`](ErrorCode::Conflict) and nothing is written. If it is cut short,
+    /// calling it again finishes the work.
+    pub async fn apply(&self, options: ApplyOptions) -> Result<Applied> {
+        let lock = self.sandbox.lock().await?;
+        let choose = |comparison: &_, named: &_| {
+            let taken = select::to_apply(comparison, named, options.all);
+            if options.force {
+                Ok(taken)
+            } else {
+                refuse_conflicts(comparison, &taken).map(|()| taken)
+            }
+        };
+        let settlements = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
+        let mut record = Record::clone(&self.sandbox.record());
+        record.volumes.baseline.is_applying = true;
+        self.sandbox.save(record)?;
+
+        let name = self.sandbox.name().to_owned();
+        let written = blocking(move || {
+            for Settlement { comparison, taken, .. } in &settlements {
+                write::write(
+                    comparison,
+                    &marked(comparison, taken, true).collect::<Vec<_>>(),
+                    &name,
+                )?;
+            }
+            Ok(settlements)
+        });
+        let unfinished = |error: Error| error.with_hint("nothing is lost: apply again to finish");
+        let settlements = written.await.map_err(unfinished)?;
+        let summary = |it: &Difference| it.summary.filter(|_| !options.all);
+        let applied = describe(&settlements, true, summary);
+        let left = describe(&settlements, false, |it| summary(it).or(it.guard));
+        self.hold_the_rest(settlements).await.map_err(unfinished)?;
+        Ok(Applied { applied, left })
+    }
+
+    /// Stops the sandbox and drops the changes to these paths, and to what is in them. A relative
+    /// path starts from the workspace. Returns what was dropped.
+    pub async fn discard(
+        &self,
+        paths: impl IntoIterator<Item = impl Into<PathBuf>>,
+    ) -> Result<Vec<Change>> {
+        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lock = self.sandbox.lock().await?;
+        let settlements = self.stop_and_choose(&paths, select::to_discard, lock.as_ref()).await?;
+        let discarded = describe(&settlements, true, |it| it.summary);
+        self.hold_the_rest(settlements).await.map(|()| discarded)
+    }
+
+    /// Stops the sandbox and drops every change. Its home folder stays as it is.
+    pub async fn discard_all(&self) -> Result<()> {
+        let lock = self.sandbox.lock().await?;
+        let mut volumes = self.sandbox.reload()?.volumes.clone();
+        self.sandbox.stop_under(lock.as_ref()).await?;
+        for volume in volumes.by_role.values_mut().filter(|volume| volume.base.host.is_some()) {
+            *volume = Volume::over(Base { layers: Vec::new(), host: volume.base.host.take() })?;
+        }
+        self.sandbox.replace_volumes(Volumes { baseline: Baseline::now(), ..volumes }, None).await
+    }
+
+    async fn stop_and_choose(
+        &self,
+        paths: &[PathBuf],
+        choose: impl Fn(&Comparison, &Named) -> Result<Vec<bool>>,
+        lock: Option<&crate::store::Lock>,
+    ) -> Result<Vec<Settlement>> {
+        // It is first tried on the running sandbox, so that a refusal costs no process its life.
+        loop {
+            let was_running = self.sandbox.is_running()?;
+            let compared = self.compare().await?;
+            let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
+            let named = Named::new(paths, &all)?;
+            if !self.sandbox.record().volumes.baseline.is_applying {
+                named.check_known(&all)?;
+            }
+            let settle = |(role, comparison)| {
+                Ok(Settlement { role, taken: choose(&comparison, &named)?, comparison })
+            };
+            let settlements = compared.into_iter().map(settle).collect::<Result<_>>()?;
+            if !was_running {
+                return Ok(settlements);
+            }
+            self.sandbox.stop_under(lock).await?;
+        }
+    }
+
+    async fn hold_the_rest(&self, settlements: Vec<Settlement>) -> Result<()> {
+        let (state, data) = self.folders()?;
+        let mut volumes = self.sandbox.record().volumes.clone();
+        let rebuilt = blocking(move || {
+            volumes.baseline = Baseline::now();
+            for Settlement { role, comparison, taken } in &settlements {
+                let volume =
+                    Volume::over(Base { layers: Vec::new(), host: Some(comparison.host.clone()) })?;
+                let kept = marked(comparison, taken, false);
+                rebuild::rebuild(comparison, kept.clone(), volume.prepare(&state, &data)?)?;
+                volumes.baseline.remember(comparison, kept);
+                volumes.by_role.insert(*role, volume);
+            }
+            Ok(volumes)
+        });
+        match rebuilt.await {
+            Ok(volumes) => self.sandbox.replace_volumes(volumes, None).await,
+            Err(error) => self.sandbox.remove_stale_folders().await.and(Err(error)),
+        }
+    }
+}
+
+fn describe(
+    settlements: &[Settlement],
+    wanted: bool,
+    group_of: impl Fn(&Difference) -> Option<Group>,
+) -> Vec<Change> {
+    let rows = settlements.iter().flat_map(|Settlement { comparison, taken, .. }| {
+        comparison.describe(marked(comparison, taken, wanted), &group_of)
+    });
+    rows.map(|(change, _)| change).collect()
+}
+
+fn refuse_conflicts(comparison: &Comparison, taken: &[bool]) -> Result<()> {
+    let mut conflicts = marked(comparison, taken, true).filter(|it| it.is_conflict);
+    let show = |it: &Difference| comparison.prefix.join(&it.path).display().to_string();
+    let mut named: Vec<_> = conflicts.by_ref().take(MOST_CONFLICTS_NAMED).map(show).collect();
+    match conflicts.count() {
+        _ if named.is_empty() => return Ok(()),
+        0 => {}
+        more => named.push(format!("and {more} more")),
+    }
+    let message =
+        format!("nothing was applied, since these changed on the host too: {}", named.join(", "));
+    Err(Error::new(ErrorCode::Conflict, message)
+        .with_hint("discard the sandbox's changes to them, or overwrite yours with --force"))
+}

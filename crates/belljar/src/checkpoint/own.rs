@@ -1,0 +1,54 @@
+//! Checkpoints as a sandbox's agent sees them: its own, and no others.
+
+use belljar_wire::{Error, ErrorCode, Result};
+
+use super::Checkpoints;
+use crate::name;
+
+/// Leaves room in a name for a random ending.
+const LONGEST_STEM: usize = 50;
+
+impl Checkpoints {
+    /// If another sandbox's checkpoint has the name, the user sees this one under a longer one.
+    pub(crate) async fn create_own(&self, alias: &str) -> Result<()> {
+        name::check("a checkpoint's name", alias)?;
+        if self.own()?.iter().any(|(own, _)| own == alias) {
+            let message = format!("this sandbox has a checkpoint named {alias} already");
+            return Err(
+                Error::new(ErrorCode::AlreadyExists, message).with_hint("choose another name")
+            );
+        }
+        match self.create_as(alias, alias).await {
+            Err(error) if error.code() == ErrorCode::AlreadyExists => {
+                self.create_as(&name::random(&alias[..alias.len().min(LONGEST_STEM)])?, alias).await
+            }
+            created => created,
+        }
+        .map(drop)
+    }
+
+    pub(crate) async fn restore_own(&self, alias: &str) -> Result<()> {
+        name::check("a checkpoint's name", alias)?;
+        let own = self.own()?;
+        if let Some((_, name)) = own.iter().find(|(own, _)| own == alias) {
+            return self.restore(name).await;
+        }
+        let hint = match own.into_iter().map(|(alias, _)| alias).collect::<Vec<_>>().join(", ") {
+            aliases if aliases.is_empty() => "it has none".to_owned(),
+            aliases => format!("it has {aliases}"),
+        };
+        let message = format!("this sandbox has no checkpoint named {alias}");
+        Err(Error::new(ErrorCode::NotFound, message).with_hint(hint))
+    }
+
+    /// Their aliases and names, the oldest first.
+    fn own(&self) -> Result<Vec<(String, String)>> {
+        let identity = (self.sandbox.name(), self.sandbox.record().created_at_ms);
+        let all = self.shelf.load_all(&self.sandbox.belljar().store)?.into_iter().flatten();
+        let mut own: Vec<_> = all
+            .filter(|(_, saved)| (&*saved.sandbox, saved.sandbox_created_at_ms) == identity)
+            .collect();
+        own.sort_by_key(|(_, saved)| saved.created_at_ms);
+        Ok(own.into_iter().map(|(name, saved)| (saved.alias, name)).collect())
+    }
+}

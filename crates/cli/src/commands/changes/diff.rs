@@ -1,0 +1,86 @@
+//! `diff`.
+
+use std::io::{self, IsTerminal, Write};
+
+use belljar::Result;
+use belljar::changes::{Change, Style};
+
+use crate::commands::Context;
+use crate::report::{self, Format, SUCCESS};
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The sandbox
+    name: String,
+
+    /// List the paths, with the lines added and removed
+    #[arg(long)]
+    stat: bool,
+
+    /// Show .git and ignored paths in full
+    #[arg(long)]
+    all: bool,
+}
+
+struct Stdout;
+
+impl Diff {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let diff = context.belljar.open(&self.name)?.changes()?.diff().await?.all(self.all);
+        if self.stat {
+            let changes = diff.count_lines()?;
+            return context.format.print(&changes, || statistics(&changes));
+        }
+        match context.format {
+            Format::Json => report::print_json(&diff.changes()),
+            Format::Text => diff.write_as(style(), Stdout),
+        }
+        .map(|()| SUCCESS)
+    }
+}
+
+fn style() -> Style {
+    let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    match io::stdout().is_terminal() {
+        false => Style::Exact,
+        true if is_plain => Style::Readable,
+        true => Style::Coloured,
+    }
+}
+
+fn statistics(changes: &[Change]) -> String {
+    if changes.is_empty() {
+        return String::new();
+    }
+    let counts = |change: &Change| match change.insertions.zip(change.deletions) {
+        Some((added, removed)) => format!("+{added} -{removed}"),
+        None => String::new(),
+    };
+    let width = changes.iter().map(|change| counts(change).len()).max().unwrap_or(0);
+    let rows: String = changes.iter().map(|it| format!("{:>width$}  {it}\n", counts(it))).collect();
+    let total = |count: fn(&Change) -> Option<u64>, noun: &str| match changes
+        .iter()
+        .filter_map(count)
+        .sum()
+    {
+        1u64 => format!("1 {noun}"),
+        sum => format!("{sum} {noun}s"),
+    };
+    format!(
+        "{rows}{} changed, {}(+), {}(-)",
+        total(|it| it.summarised.or(Some(1)), "path"),
+        total(|it| it.insertions, "insertion"),
+        total(|it| it.deletions, "deletion"),
+    )
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        report::write_stdout(bytes).map(|()| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
