@@ -16,7 +16,7 @@ pub struct Guest {
     pub children: Children,
     pub helpers: Pool,
     pub processes: Table,
-    pub network: crate::network::Network,
+    pub network: Rc<crate::network::Network>,
     /// What keeps the sandbox from its idle timeout.
     pub activity: Rc<Activity>,
 }

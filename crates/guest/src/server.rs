@@ -54,7 +54,7 @@ pub fn run(
             helpers: Pool::new(),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
-            network: Default::default(),
+            network: crate::network::Network::start(&config.network, inside.refusals)?,
             workload: inside.workload,
             config,
         });

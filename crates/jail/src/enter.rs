@@ -11,7 +11,7 @@ use crate::identity::{Caller, Owner};
 use crate::landlock::{self, Enforced, Fence};
 use crate::mounts::{self, Sources};
 use crate::process::{exit_now, fork_into};
-use crate::{Plan, loopback, privileges, seccomp};
+use crate::{Plan, loopback, privileges, refusals, seccomp};
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -37,6 +37,8 @@ pub struct Outside {
 pub struct Inside {
     /// The storage's `processes` folder, which has no path inside.
     pub records: Option<OwnedFd>,
+    /// Sees the connections that the kernel refuses at stand-in addresses.
+    pub refusals: Option<OwnedFd>,
     pub workload: Workload,
     pub landlock: Enforced,
 }
@@ -78,8 +80,11 @@ fn furnish(
 ) -> Result<Inside> {
     // First, because it is slow and needs no ids: the parent maps them meanwhile.
     if !plan.shares_network {
-        loopback::isolate().step("create a network namespace")?;
+        loopback::isolate(&plan.addresses).step("create a network namespace")?;
     }
+    // It only explains denials, so a host whose policy refuses raw sockets loses little.
+    let refusals = (plan.watches_refusals && !plan.shares_network).then(refusals::open);
+    let refusals = refusals.and_then(std::io::Result::ok);
     if rustix::io::read(mapped, &mut [0]) != Ok(1) {
         exit_now(1);
     }
@@ -94,5 +99,5 @@ fn furnish(
     let landlock = landlock::restrict(Fence::Writing, &writable).step("apply Landlock")?;
     // Last, so that the filter need not permit the calls above.
     seccomp::install(caller).step("install the seccomp filter")?;
-    Ok(Inside { records: built.records, workload, landlock })
+    Ok(Inside { records: built.records, refusals, workload, landlock })
 }

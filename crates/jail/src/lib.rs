@@ -16,6 +16,7 @@ mod plan;
 mod privileges;
 pub mod process;
 mod readiness;
+mod refusals;
 mod seccomp;
 mod sys;
 
@@ -23,3 +24,4 @@ pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
 pub use plan::{Access, Mount, Overlay, Plan, Source};
 pub use readiness::{watch, watch_shared};
+pub use refusals::STAND_IN_ADDRESSES;

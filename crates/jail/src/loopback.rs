@@ -13,7 +13,7 @@ use crate::sys::checked;
 const SECOND_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 
 /// Leaves the host's network for one that has only a loopback.
-pub(crate) fn isolate() -> io::Result<()> {
+pub(crate) fn isolate(addresses: &[Ipv4Addr]) -> io::Result<()> {
     // SAFETY: only unsharing the descriptor table could invalidate anything that Rust owns.
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?;
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
@@ -22,12 +22,29 @@ pub(crate) fn isolate() -> io::Result<()> {
     up.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as i16;
     configure(&socket, libc::SIOCSIFFLAGS, &up)?;
 
+    for (index, address) in [SECOND_ADDRESS].iter().chain(addresses).enumerate() {
+        let alias = format!("lo:{}", index + 1);
+        set_address(&socket, &alias, libc::SIOCSIFADDR, *address)?;
+        if index > 0 {
+            // Otherwise the address's whole class would be the sandbox's own.
+            set_address(&socket, &alias, libc::SIOCSIFNETMASK, Ipv4Addr::BROADCAST)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_address(
+    socket: &OwnedFd,
+    interface: &str,
+    operation: libc::c_ulong,
+    value: Ipv4Addr,
+) -> io::Result<()> {
     let mut address = libc::sockaddr { sa_family: libc::AF_INET as _, sa_data: [0; 14] };
     // The two bytes before the address are the port.
-    address.sa_data[2..6].copy_from_slice(&SECOND_ADDRESS.octets().map(|byte| byte as _));
-    let mut alias = request(b"lo:1");
-    alias.ifr_ifru.ifru_addr = address;
-    configure(&socket, libc::SIOCSIFADDR, &alias)
+    address.sa_data[2..6].copy_from_slice(&value.octets().map(|byte| byte as _));
+    let mut request = request(interface.as_bytes());
+    request.ifr_ifru.ifru_addr = address;
+    configure(socket, operation, &request)
 }
 
 fn request(interface: &[u8]) -> libc::ifreq {

@@ -1,3 +1,4 @@
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,10 @@ pub struct Plan {
     /// Mounted in this order, so a folder comes before what lies in it.
     pub mounts: Vec<Mount>,
     pub shares_network: bool,
+    /// More addresses for its own loopback.
+    pub addresses: Vec<Ipv4Addr>,
+    /// Whether its first process gets a socket that sees refused connections.
+    pub watches_refusals: bool,
     /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
     pub storage: Option<PathBuf>,
     pub limits: Limits,

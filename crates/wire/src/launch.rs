@@ -30,6 +30,7 @@ pub struct GuestConfig {
     pub idle_timeout: Option<Duration>,
     pub ttl: Option<Duration>,
     pub log_limits: LogLimits,
+    pub network: crate::network::Settings,
 }
 
 /// A default that the guest puts in the home folder unless something is there already.

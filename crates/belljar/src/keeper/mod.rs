@@ -61,7 +61,7 @@ pub(crate) struct Keeper {
     record: Mutex<Arc<Record>>,
     guest: Mutex<Option<Arc<Guest>>>,
     /// Held while the guest is started or stopped.
-    transition: tokio::sync::Mutex<()>,
+    pub transition: tokio::sync::Mutex<()>,
     /// Each receiver is a reason for the keeper's process to stay.
     holds: watch::Sender<()>,
     is_exiting: watch::Sender<bool>,
@@ -126,6 +126,7 @@ impl Keeper {
         }
         let guest = Arc::new(self.launch().await?);
         *locked(&self.guest) = Some(guest.clone());
+        crate::network::attend(self, &guest);
         app::revive(self);
         Ok(guest)
     }
@@ -172,7 +173,10 @@ impl Keeper {
             KeeperCall::Status => {
                 return caller.send(&self.guest().map(|guest| -> Ready { guest.ready })).await;
             }
-            KeeperCall::Reload => self.reload()?,
+            KeeperCall::Reload => {
+                self.reload()?;
+                Box::pin(crate::network::refresh(self)).await?;
+            }
             KeeperCall::Network(request) => {
                 return Box::pin(crate::network::answer(self, request, caller)).await;
             }
@@ -206,7 +210,8 @@ impl Keeper {
             data: data.as_deref(),
             state: self.store.root(),
         };
-        let launch = provider.launch(site)?;
+        let mut launch = provider.launch(site)?;
+        launch.guest.network = crate::network::prepare(self)?;
         let handed = match &self.folder {
             Some(folder) => {
                 let running = Lock::exclusive(&folder.running_lock()).await?;

@@ -1,14 +1,23 @@
 //! Ports that the host can reach, hosts that the sandbox can reach, and secrets.
 
 mod capacity;
+mod control;
+mod hosts;
 mod inside;
+mod options;
 mod ports;
+mod secrets;
+mod trust;
 
 use std::sync::Arc;
 
+use belljar_wire::network::HostRule;
 use belljar_wire::{Connection, Result};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::control::{attend, prepare, refresh, settle};
+#[allow(unused_imports, reason = "sessions and deploys use these")]
+pub(crate) use self::hosts::{Grant, check_granted};
 pub(crate) use self::inside::Inside;
 #[allow(unused_imports, reason = "apps use these")]
 pub(crate) use self::ports::{Draining, Lease, Route, RouteHold};
@@ -19,6 +28,10 @@ use crate::keeper::Keeper;
 #[derive(Default)]
 pub(crate) struct State {
     ports: ports::Table,
+    hosts: hosts::Gate,
+    secrets: secrets::Vault,
+    trust: trust::Cache,
+    failures: hosts::Failures,
 }
 
 /// What the keeper can be asked about the network.
@@ -26,6 +39,13 @@ pub(crate) struct State {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
     Ports(ports::Request),
+    /// `()`, once these hosts are allowed too; `()` again once the caller has sent `()` or hung up,
+    /// and they are allowed no more.
+    Grant(Vec<HostRule>),
+    /// `()`. The keeper stays until the caller hangs up.
+    Supply(Vec<secrets::Supplied>),
+    /// Why connections have failed lately, each with how long ago that was.
+    Failures,
 }
 
 pub(crate) async fn answer(
@@ -35,6 +55,13 @@ pub(crate) async fn answer(
 ) -> Result<()> {
     match request {
         Request::Ports(request) => ports::answer(keeper, request, caller).await,
+        Request::Grant(rules) => hosts::grant(keeper, rules, caller).await,
+        Request::Supply(values) => {
+            caller.send(&secrets::store(keeper, values)?).await?;
+            caller.writer.closed().await;
+            Ok(())
+        }
+        Request::Failures => caller.send(&keeper.network.failures.list()).await,
     }
 }
 

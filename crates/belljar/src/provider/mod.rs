@@ -60,6 +60,7 @@ impl Provider {
             Exec | Processes | Pty | Ports | CpuTime | AddressSpace | FileSize | OpenFiles => {
                 self != Self::Files
             }
+            AllowHosts | Secrets => self == Self::Native,
             Isolation | Mounts | Hide | NetworkOff | Memory | Cpus | Pids => self == Self::Native,
             _ => false,
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use belljar_wire::{Call, Capability, Ready, Result, Usage};
 use serde::Serialize;
@@ -53,6 +54,9 @@ pub struct SandboxInfo {
     /// Protections that it lacks. Only [`Sandbox::inspect`] gives them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Why its latest connections failed. Only [`Sandbox::inspect`] gives them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub network_failures: Vec<String>,
 }
 
 impl fmt::Display for SandboxState {
@@ -68,6 +72,7 @@ impl Sandbox {
         let mut info = self.summary()?;
         info.usage = self.ask(&Call::Usage, Purpose::Running).await.ok();
         info.warnings = self.warnings().await;
+        info.network_failures = self.network_failures(Duration::MAX).await;
         Ok(info)
     }
 
@@ -110,6 +115,7 @@ impl Sandbox {
             options,
             usage: None,
             warnings: Vec::new(),
+            network_failures: Vec::new(),
         })
     }
 }

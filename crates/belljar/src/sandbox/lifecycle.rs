@@ -19,18 +19,20 @@ impl Sandbox {
         self.stop_under(self.lock().await?.as_ref()).await
     }
 
-    /// Changes the options that `changes` sets; lists and variables are added to. Labels change at
-    /// once, and the rest at the next start.
+    /// Changes the options that `changes` sets; lists and variables are added to. Labels, allowed
+    /// hosts and secrets change at once, and the rest at the next start.
     pub async fn update(&self, changes: SandboxSpec) -> Result<()> {
         let lock = self.lock().await?;
         let mut record = Record::clone(&*self.reload()?);
-        let spec = record.spec.overlaid_with(&changes.resolve(&record.caller)?)?;
+        let changes = changes.resolve(&record.caller)?;
+        let spec = record.spec.overlaid_with(&changes)?;
         if spec.provider != record.spec.provider {
             return Err(Error::invalid("a sandbox's provider cannot be changed")
                 .with_hint("create another sandbox"));
         }
         spec.check(&record.caller)?;
         record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
+        self.supply_new_secrets(&changes).await?;
         record.spec = spec;
         self.save(record)?;
         self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
@@ -50,6 +52,7 @@ impl Sandbox {
             }
             Backing::Memory(keeper) => {
                 let Some(guest) = keeper.guest() else { return Ok(()) };
+                crate::network::settle(keeper).await;
                 let is_empty = guest.call::<()>(&Call::Shutdown).await.is_ok();
                 guest.kill();
                 // With no program left, only cgroups would show that the kernel is still tidying up.
@@ -104,6 +107,7 @@ impl Sandbox {
     pub(crate) async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
         self.reload()?;
         let was_running = self.is_running()?;
+        let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
         if !was_running {
             self.renew_baseline().await;
         }

@@ -63,6 +63,7 @@ impl SandboxSpec {
         let is_taken = |old: &Mapping| {
             newer.read.iter().chain(&newer.write).any(|new| new.inside == old.inside)
         };
+        own.drop_secrets_replaced_by(newer);
         own.read.retain(|old| newer.read.contains(old) || !is_taken(old));
         own.write.retain(|old| newer.write.contains(old) || !is_taken(old));
         own

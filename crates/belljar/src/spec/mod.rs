@@ -81,6 +81,18 @@ pub struct SandboxSpec {
     #[arg(long, value_enum)]
     pub(crate) network: Option<Network>,
 
+    /// A host that programs may connect to; *.example.com matches subdomains [default port: 80 and 443]
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub(crate) allow_host: Vec<String>,
+
+    /// Your variable NAME, or a file's text, for HTTPS requests to HOST; inside it is a placeholder
+    #[arg(long, value_name = "NAME@HOST[:PORT][=FILE]")]
+    pub(crate) secret: Vec<String>,
+
+    /// One more certificate authority to trust
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ca_file: Vec<PathBuf>,
+
     /// The most memory for the whole sandbox
     #[arg(long, value_name = "SIZE")]
     pub(crate) memory: Option<Size>,
@@ -120,7 +132,7 @@ impl SandboxSpec {
     /// Whether, as an update, it changes something that a running sandbox cannot.
     #[doc(hidden)]
     pub fn takes_effect_at_start(&self) -> bool {
-        Self { label: Vec::new(), ..self.clone() } != Self::default()
+        Self { label: Vec::new(), ..self.clone() }.without_live_network() != Self::default()
     }
 
     pub(crate) fn chosen_provider(&self) -> Provider {
@@ -155,6 +167,9 @@ impl SandboxSpec {
             (!self.write.is_empty(), Capability::Mounts, "--write"),
             (!self.hide.is_empty(), Capability::Hide, "--hide"),
             (self.network == Some(Network::Off), Capability::NetworkOff, "--network off"),
+            (!self.allow_host.is_empty(), Capability::AllowHosts, "--allow-host"),
+            (!self.secret.is_empty(), Capability::Secrets, "--secret"),
+            (!self.ca_file.is_empty(), Capability::AllowHosts, "--ca-file"),
             (self.memory.is_some(), Capability::Memory, "--memory"),
             (self.cpus.is_some(), Capability::Cpus, "--cpus"),
             (self.pids.is_some(), Capability::Pids, "--pids"),

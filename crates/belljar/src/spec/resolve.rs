@@ -53,6 +53,7 @@ impl SandboxSpec {
             self.require(capability, option)?;
         }
         self.check_ranges()?;
+        self.check_network()?;
         self.chosen_provider().check(self, caller)
     }
 
@@ -92,6 +93,7 @@ impl SandboxSpec {
                 mapping.host = host;
             }
         }
+        self.resolve_network(absolute)?;
         self.sealed = self.sealed.iter().filter_map(|path| real(path, "").ok()).collect();
 
         let mut variables = Vec::new();

@@ -24,6 +24,10 @@ pub struct Update {
     /// The sandbox
     name: String,
 
+    /// Take a host off the allowed ones, with its secrets
+    #[arg(long, value_name = "HOST[:PORT]")]
+    deny_host: Vec<String>,
+
     #[command(flatten)]
     changes: SandboxSpec,
 }
@@ -57,6 +61,9 @@ impl Update {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let sandbox = context.belljar.open(&self.name)?;
         let needs_restart = self.changes.takes_effect_at_start();
+        if !self.deny_host.is_empty() {
+            sandbox.deny_hosts(&self.deny_host).await?;
+        }
         sandbox.update(self.changes).await?;
         let info = sandbox.inspect().await?;
         if needs_restart && info.state == SandboxState::Running {

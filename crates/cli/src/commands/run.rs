@@ -43,8 +43,9 @@ impl Run {
         if sandbox.provider() != Provider::Local {
             sandbox.warnings().await.iter().for_each(report::note);
         }
-        let _published = network::publish(&sandbox, &self.publish).await?;
+        let published = network::publish(&sandbox, &self.publish).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;
+        futures_util::future::join_all(published.into_iter().map(|port| port.close())).await;
         if self.name.is_none() {
             super::remove_unless_changed(&sandbox).await?;
         }

@@ -36,6 +36,7 @@ pub async fn run(
     if !options.no_stdin && !stdin_is_null() {
         command = command.open_stdin();
     }
+    let began = std::time::Instant::now();
     let mut child = exec.start(command).await?;
     let forward_signals =
         signals::catch(child.control(), has_terminal, options.grace.map(|time| time.0))
@@ -52,6 +53,14 @@ pub async fn run(
     let outcome = finished?;
     if format == Format::Text {
         report::note_intervention(&outcome);
+        if !outcome.success() && outcome.denied_hosts.is_empty() {
+            sandbox
+                .network_failures(began.elapsed())
+                .await
+                .last()
+                .into_iter()
+                .for_each(report::note);
+        }
     }
     Ok(outcome.shell_status())
 }

@@ -1,44 +1,122 @@
 //! Allowed hosts and published ports.
+//!
+//! The guest is the sandbox's resolver. It gives each allowed name a loopback address, listens
+//! there, and offers each connection to the keeper, which checks it again and dials out.
 
 mod carry;
+mod denials;
+mod dns;
+mod hosts;
 mod inbound;
+mod outbound;
+mod refusals;
+mod resolver;
 
+use std::cell::RefCell;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::rc::Rc;
 
-use belljar_wire::network::NetworkCall;
-use belljar_wire::{Connection, Error, ErrorCode, Result};
+use belljar_wire::network::{AUTHORITIES_FILE, NetworkCall, Settings};
+use belljar_wire::{AtomicFile, CommandSpec, Connection, Error, ErrorCode, Result};
 use tokio::sync::watch;
 
+use self::denials::Denials;
+pub use self::denials::Moment;
+use self::hosts::Hosts;
 pub use self::inbound::connect;
+use self::outbound::Outbox;
+use self::refusals::Refusals;
 use crate::guest::Guest;
 
 #[derive(Default)]
 pub struct Network {
+    hosts: RefCell<Hosts>,
+    outbox: Rc<Outbox>,
+    denials: RefCell<Denials>,
+    refusals: Option<Refusals>,
+    variables: RefCell<Vec<(String, String)>>,
     is_closed: watch::Sender<bool>,
 }
 
 impl Network {
+    /// `refusals` is the jail's socket that sees refused connections.
+    pub fn start(settings: &Settings, refusals: Option<OwnedFd>) -> Result<Rc<Self>> {
+        let refusals = refusals.map(Refusals::new).transpose()?;
+        let network = Rc::new(Self { refusals, ..Self::default() });
+        if settings.resolves {
+            resolver::start(&network)?;
+            refusals::start(&network);
+        }
+        network.configure(settings).map(|()| network)
+    }
+
+    /// Gives a command the placeholders of secrets and the way to the certificate authorities.
+    pub fn add_variables(&self, command: &mut CommandSpec) {
+        let variables = self.variables.borrow();
+        let own = variables.iter().map(|(name, value)| (name.into(), value.into()));
+        // First, so that the command's own win.
+        command.environment.splice(..0, own);
+    }
+
+    pub fn now(&self) -> Moment {
+        self.denials.borrow().now()
+    }
+
+    pub fn denied_since(&self, moment: Moment) -> Vec<String> {
+        refusals::drain(self);
+        self.denials.borrow().since(moment)
+    }
+
     /// Ends the calls that would otherwise last as long as their callers like.
     pub fn close(&self) {
         self.is_closed.send_replace(true);
     }
+
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        self.variables.replace(settings.variables.clone());
+        let listening = self.hosts.borrow_mut().allow(&settings.hosts, &self.outbox);
+        let Some(authorities) = &settings.authorities else { return listening };
+        let write = || {
+            let mut file = AtomicFile::create(Path::new(AUTHORITIES_FILE))?;
+            file.file().write_all(authorities.as_bytes())?;
+            file.commit()
+        };
+        write().map_err(|cause| Error::io("write", AUTHORITIES_FILE, cause)).and(listening)
+    }
 }
 
 pub async fn answer(guest: &Rc<Guest>, call: NetworkCall, caller: &mut Connection) -> Result<()> {
+    let is_framed = !matches!(call, NetworkCall::Connect { .. } | NetworkCall::Claim { .. });
     let mut is_closed = guest.network.is_closed.subscribe();
-    let closed = async { drop(is_closed.wait_for(|is_closed| *is_closed).await) };
+    tokio::select! {
+        biased;
+        answered = serve(guest, call, caller) => answered,
+        _ = is_closed.wait_for(|is_closed| *is_closed) => match is_framed {
+            true => Err(Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped")),
+            // An error frame would land among the connection's bytes.
+            false => Ok(()),
+        },
+    }
+}
+
+async fn serve(guest: &Guest, call: NetworkCall, caller: &Connection) -> Result<()> {
+    let network = &guest.network;
     match call {
         NetworkCall::Connect { port, carry } => {
             let _busy = guest.activity.begin();
-            tokio::select! {
-                carried = async { carry::carry(inbound::connect(port).await, carry, caller).await } => carried,
-                // An error frame would land among the connection's bytes.
-                () = closed => Ok(()),
-            }
+            carry::carry(inbound::connect(port).await, carry, caller).await
         }
-        NetworkCall::AwaitPort { port } => tokio::select! {
-            accepted = inbound::await_port(port, caller) => accepted,
-            () = closed => Err(Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped")),
-        },
+        NetworkCall::AwaitPort { port } => inbound::await_port(port, caller).await,
+        NetworkCall::Configure(settings) => caller.send(&network.configure(&settings)?).await,
+        NetworkCall::Announce => network.outbox.announce(caller).await,
+        NetworkCall::Claim { id, carry } => {
+            carry::carry(network.outbox.claim(id), carry, caller).await
+        }
+        NetworkCall::Deny { host } => {
+            network.denials.borrow_mut().note(host);
+            caller.send(&()).await
+        }
     }
 }

@@ -42,6 +42,7 @@ struct Attempt {
     running: Running,
     outputs: Outputs,
     oom_kills_before: u64,
+    began: crate::network::Moment,
 }
 
 impl Attempt {
@@ -52,18 +53,20 @@ impl Attempt {
     ) -> Result<Self> {
         let stdio = Stdio::new(command).map_err(|cause| Error::os("make stdio", cause))?;
         let oom_kills_before = guest.workload.oom_kills();
+        let began = guest.network.now();
         process.running_since.set(Instant::now());
         let running =
             Running::start(guest, process, command, stdio.theirs, process.is_logged()).await?;
         *process.stdin.lock().await = stdio.stdin;
         process.terminal.replace(stdio.terminal);
         guest.processes.update(process, in_state(State::Running));
-        Ok(Self { running, outputs: stdio.outputs, oom_kills_before })
+        Ok(Self { running, outputs: stdio.outputs, oom_kills_before, began })
     }
 }
 
 impl Supervisor {
     pub async fn start(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<Self> {
+        guest.network.add_variables(&mut command);
         let _busy = (!command.lets_sandbox_idle).then(|| guest.activity.begin());
         let process = guest.processes.add(&command, None)?;
         let attempt = Attempt::start(guest, &process, &command).await;
@@ -150,6 +153,7 @@ impl Supervisor {
         outcome.duration_ms = duration.as_millis() as u64;
         outcome.cpu_ms = exit.cpu_ms;
         outcome.peak_memory_bytes = exit.peak_memory_bytes;
+        outcome.denied_hosts = self.guest.network.denied_since(self.attempt.began);
         outcome
     }
 

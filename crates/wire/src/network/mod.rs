@@ -1,10 +1,15 @@
 //! Allowed hosts and published ports.
 
 mod relay;
+mod rule;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::relay::{as_stream, relay, reset};
+pub use self::relay::{as_stream, relay, relay_holding, reset};
+pub use self::rule::{HostRule, LOCALHOST, is_host_name};
+
+/// Where programs find the certificate authorities: in memory, and in no checkpoint.
+pub const AUTHORITIES_FILE: &str = "/dev/shm/.belljar-ca.pem";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,9 +18,17 @@ pub enum NetworkCall {
     Connect { port: u16, carry: Carry },
     /// `()`; then `()` once a port on the sandbox's loopback accepts.
     AwaitPort { port: u16 },
+    /// `()`, once the settings are in force.
+    Configure(Settings),
+    /// `()`; then an [`Outbound`] for each connection to an allowed host, until the sandbox stops.
+    Announce,
+    /// A connection that was announced.
+    Claim { id: u64, carry: Carry },
+    /// `()`, once a host that the keeper has refused is noted for the running processes.
+    Deny { host: String },
 }
 
-/// How a call brings a TCP connection out of the sandbox. Hanging up ends the call in both.
+/// How a call brings a TCP connection out of the sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Carry {
@@ -25,4 +38,24 @@ pub enum Carry {
     /// cannot pass through a relay. No socket ever goes the other way: one from the host's network
     /// could be connected anew to any address.
     Socket,
+}
+
+/// What the guest needs to offer the allowed hosts. The keeper checks each connection again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// Whether the sandbox has a loopback of its own, on which the guest is the resolver.
+    pub resolves: bool,
+    pub hosts: Vec<HostRule>,
+    /// For each command that starts from now on.
+    pub variables: Vec<(String, String)>,
+    /// The text for [`AUTHORITIES_FILE`].
+    pub authorities: Option<String>,
+}
+
+/// A program's connection to an allowed host.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Outbound {
+    pub id: u64,
+    pub host: String,
+    pub port: u16,
 }

@@ -28,18 +28,30 @@ pub fn reset(socket: &TcpStream) {
 
 /// Copies both ways until both have ended. An end passes on as an end, and a failure as a reset.
 pub async fn relay(one: &mut TcpStream, other: &mut TcpStream) {
+    relay_holding(one, other, ()).await;
+}
+
+/// As [`relay`]; `sending` is dropped once all that `one` had to say has been passed on.
+pub async fn relay_holding(one: &mut TcpStream, other: &mut TcpStream, sending: impl Send) {
     let _ = (one.set_nodelay(true), other.set_nodelay(true));
-    if copy_both_ways(one, other).await.is_err() {
+    if copy_both_ways(one, other, sending).await.is_err() {
         reset(one);
         reset(other);
     }
 }
 
-async fn copy_both_ways(one: &mut TcpStream, other: &mut TcpStream) -> io::Result<()> {
+async fn copy_both_ways(
+    one: &mut TcpStream,
+    other: &mut TcpStream,
+    sending: impl Send,
+) -> io::Result<()> {
     let (mut from_one, mut to_one) = one.split();
     let (mut from_other, mut to_other) = other.split();
     let (first, rest) = {
-        let mut forth = std::pin::pin!(copy(&mut from_one, &mut to_other));
+        let mut forth = std::pin::pin!(async {
+            let _sending = sending;
+            copy(&mut from_one, &mut to_other).await
+        });
         let mut back = std::pin::pin!(copy(&mut from_other, &mut to_one));
         tokio::select! {
             first = &mut forth => (first?, back.await),

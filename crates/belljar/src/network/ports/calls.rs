@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use belljar_wire::{Connection, Result};
 use serde::{Deserialize, Serialize};
@@ -9,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::stored::Key;
 use crate::keeper::Keeper;
 
+const LONGEST_FAREWELL: Duration = Duration::from_secs(2);
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
-    /// A `PublishedPort`. Unless it `lasts`, it is closed when the caller hangs up.
+    /// A `PublishedPort`. Unless it `lasts`, it is closed when the caller sends `()` or hangs
+    /// up; then `()`.
     Open { key: Key, port: u16, address: Option<SocketAddr>, lasts: bool },
     /// Every `PublishedPort`.
     List,
@@ -34,11 +38,16 @@ pub(crate) async fn answer(
         Request::Open { key, port, address, lasts } => {
             let published = table.open(keeper, &key, port, address, lasts)?;
             let sent = caller.send(&published).await;
-            if !lasts {
-                caller.writer.closed().await;
-                table.give_back(&key, published.address);
+            if lasts {
+                return sent;
             }
-            sent
+            if caller.receive::<()>().await.is_ok()
+                && let Ok(route) = table.route(&key)
+            {
+                let _ = tokio::time::timeout(LONGEST_FAREWELL, route.unused()).await;
+            }
+            table.give_back(&key, published.address);
+            caller.send(&()).await
         }
         Request::List => caller.send(&table.list()?).await,
         Request::Close { key } => {

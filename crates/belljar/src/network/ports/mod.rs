@@ -71,7 +71,14 @@ pub struct PublishedPort {
 #[derive(Debug)]
 pub struct TemporaryPort {
     pub published: PublishedPort,
-    _call: Connection,
+    call: Connection,
+}
+
+impl TemporaryPort {
+    /// Gives clients a moment to read what a server sent just before it ended.
+    pub async fn close(mut self) {
+        let _ = self.call.send(&()).await.and(self.call.receive::<()>().await);
+    }
 }
 
 impl Sandbox {
@@ -101,8 +108,8 @@ impl Ports {
         port: u16,
         address: Option<SocketAddr>,
     ) -> Result<TemporaryPort> {
-        let (published, _call) = self.open(Key::Port(port), port, address, false).await?;
-        Ok(TemporaryPort { published, _call })
+        let (published, call) = self.open(Key::Port(port), port, address, false).await?;
+        Ok(TemporaryPort { published, call })
     }
 
     /// The published ports. It does not start the sandbox.

@@ -60,6 +60,11 @@ impl Route {
         Lease { port: target.port, _counted: target.leases.subscribe() }
     }
 
+    pub(super) async fn unused(&self) {
+        let leases = locked(&self.target).leases.clone();
+        leases.closed().await;
+    }
+
     /// Makes new leases wait until the result is dropped.
     pub fn hold(&self) -> impl Send + use<> {
         self.holds.subscribe()
@@ -103,7 +108,7 @@ impl Route {
             // As any caller would, so that it waits for whoever has the sandbox's lock.
             let belljar = Belljar::at(keeper.store.root())?.with_binary(&keeper.binary);
             let sandbox = belljar.open(&keeper.name)?;
-            sandbox.start().await?;
+            sandbox.start().await.inspect_err(|error| keeper.network.failures.note(error))?;
             keeper.guest().ok_or_else(|| sandbox.stopped())
         })
     }

@@ -137,6 +137,10 @@ impl Table {
         save(keeper, lasting(&*self.rows()?).map(retarget))
     }
 
+    pub fn is_waking(&self) -> bool {
+        self.waking.try_lock().is_err()
+    }
+
     fn rows(&self) -> Result<MutexGuard<'_, Rows>> {
         self.damage.get().cloned().map_or_else(|| Ok(locked(&self.rows)), Err)
     }

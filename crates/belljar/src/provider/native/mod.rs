@@ -63,6 +63,9 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         git::add(&mut layout, spec, workspace, access);
         hide::add(&mut layout, workspace, &spec.hide)?;
     }
+    for file in spec.secret_files() {
+        layout.protect(&file, &Source::Mask, Pins::Parents);
+    }
     for file in &spec.sealed {
         layout.protect(file, &Source::Seal, Pins::Parents);
     }
@@ -75,6 +78,9 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         hostname: site.name.to_owned(),
         mounts: layout.into_mounts(),
         shares_network: spec.shares_network(),
+        addresses: spec.foreign_addresses(),
+        // A lasting sandbox can be given hosts while it runs.
+        watches_refusals: site.data.is_some() || !spec.host_rules().is_empty(),
         storage: site.data.map(Path::to_owned),
         limits: limits(spec),
     };

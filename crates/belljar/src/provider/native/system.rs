@@ -48,7 +48,8 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>) {
         file("/etc/resolv.conf", host("/etc/resolv.conf"));
     } else {
         file("/etc/hosts", format!("127.0.0.1\tlocalhost\n::1\tlocalhost\n{own_name}"));
-        file("/etc/resolv.conf", "nameserver 127.0.0.1\n".to_owned());
+        // Without a search list, a dot in the sandbox's name would make one.
+        file("/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n".to_owned());
     }
 }
 
