@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::time::{Instant, SystemTime};
 
 use belljar_wire::{Error, Result};
+use rustix::fs::OFlags;
 use serde_json::{Map, Value, json};
 
 use super::ToolOutput;
@@ -34,8 +35,16 @@ pub(super) struct Entry<'a> {
 
 impl Audit {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::options().append(true).create(true).mode(0o600).open(path);
-        let file = file.map_err(|cause| Error::io("open the audit file", path, cause))?;
+        // A workload could have left a link or a pipe under this name. `/dev/stderr` is both.
+        let is_stream = path.parent().is_some_and(|it| it == "/dev" || it == "/dev/fd");
+        let guards = if is_stream { OFlags::empty() } else { OFlags::NOFOLLOW | OFlags::NONBLOCK };
+        let mut options = File::options();
+        options.append(true).create(true).mode(0o600).custom_flags(guards.bits() as i32);
+        let file = options.open(path).map_err(|cause| match path.is_symlink() && !is_stream {
+            true => Error::invalid(format!("the audit file {} is a link", path.display()))
+                .with_hint("name the file itself"),
+            false => Error::io("open the audit file", path, cause),
+        })?;
         Ok(Self { path: path.to_owned(), file, unwritten: Mutex::default() })
     }
 

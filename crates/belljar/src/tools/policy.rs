@@ -108,7 +108,7 @@ impl Policy {
     /// Makes the audit file, if there is to be one, so that a sandbox can be kept from changing it.
     #[doc(hidden)]
     pub fn touch_audit_file(&self) -> Result<Option<&Path>> {
-        self.open_audit().map(|_| self.audit.as_deref())
+        self.open_audit().map(|_| self.audit.as_deref().filter(|path| path.is_file()))
     }
 
     pub(crate) fn named_tools(&self) -> impl Iterator<Item = &String> {

@@ -2,6 +2,7 @@
 //! each byte that is not is Windows-1252, which covers Latin-1.
 
 use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
 
 use encoding_rs::{Decoder, Encoding, UTF_8, WINDOWS_1252};
 
@@ -32,9 +33,11 @@ impl Form {
 }
 
 pub fn legacy_character(byte: u8) -> char {
-    let byte = [byte];
-    let text = WINDOWS_1252.decode_without_bom_handling(&byte).0;
-    text.chars().next().unwrap_or(char::REPLACEMENT_CHARACTER)
+    static CHARACTERS: LazyLock<Vec<char>> = LazyLock::new(|| {
+        let bytes: Vec<_> = (0..=u8::MAX).collect();
+        WINDOWS_1252.decode_without_bom_handling(&bytes).0.chars().collect()
+    });
+    CHARACTERS[usize::from(byte)]
 }
 
 pub enum Opened<R> {

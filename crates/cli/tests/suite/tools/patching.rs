@@ -45,7 +45,7 @@ fn a_patch_keeps_the_way_that_a_file_was_saved(world: World) {
     for ((way, before), (_, after)) in
         saved_ways("un\ncafé\n").into_iter().zip(saved_ways("un\nthé\nfin\n"))
     {
-        for patch in [patch.to_owned(), patch.replace('\n', "\r\n")] {
+        for patch in ["\n", "\r\n", "\r"].map(|end| format!("{patch}   \n").replace('\n', end)) {
             let path = world.write("f", &before);
             client.call("apply_patch", json!({ "patch": patch }));
             assert_eq!(std::fs::read(path).unwrap(), after, "{way}");

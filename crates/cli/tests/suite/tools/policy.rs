@@ -99,6 +99,17 @@ fn the_audit_file_has_a_line_for_each_call_and_the_workload_cannot_change_it() {
 }
 
 #[test]
+fn a_link_in_the_place_of_the_audit_file_is_not_followed() {
+    let world = World::new();
+    world.host("ln -s ../elsewhere audit");
+    world.belljar(&["mcp", "--audit", "audit"]).fails_with("is a link");
+    assert!(!world.exists("../elsewhere"));
+    let mut client = Client::start(&world, &["--audit", "/dev/stderr"]);
+    client.call("list_files", json!({}));
+    assert_has(&client.close().stderr, r#""tool":"list_files""#);
+}
+
+#[test]
 fn no_call_runs_while_the_last_one_is_unrecorded() {
     let world = World::on("local");
     let mut client = Client::start(&world, &["--audit", "/dev/full"]);

@@ -13,7 +13,7 @@ pub fn opens(line: &str) -> bool {
 
 pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<FilePatch<'a>>> {
     let mut patches: Vec<FilePatch<'a>> = Vec::new();
-    let mut is_open = false;
+    let (mut is_open, mut next_filled) = (false, 0);
     for (index, line) in lines.iter().copied().enumerate() {
         let marker = line.trim_end();
         if !is_open && !opens(line) {
@@ -27,12 +27,16 @@ pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<FilePatch<'a>>> {
             patches.push(patch);
             continue;
         }
-        // An empty line before a header only sets it apart.
-        let next = || lines[index..].iter().find(|line| !line.is_empty());
-        if line.is_empty()
-            && next().is_none_or(|next| next.starts_with("*** ") || next.starts_with("@@"))
-        {
-            continue;
+        if line.is_empty() {
+            // Empty lines before a header only set it apart.
+            next_filled = next_filled.max(index);
+            next_filled += lines[next_filled..].iter().take_while(|it| it.is_empty()).count();
+            if lines
+                .get(next_filled)
+                .is_none_or(|it| it.starts_with("*** ") || it.starts_with("@@"))
+            {
+                continue;
+            }
         }
         let patch = patches
             .last_mut()

@@ -79,8 +79,12 @@ fn parse(text: &str) -> Result<Vec<FilePatch<'_>>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     // Unless the patch itself was saved with CRLF, a carriage return belongs to a file's line.
     let is_crlf = text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
-    let lines: Vec<_> =
-        if is_crlf { text.lines().collect() } else { text.split_terminator('\n').collect() };
+    let end = if text.contains('\n') { '\n' } else { '\r' };
+    let lines: Vec<_> = if is_crlf && end == '\n' {
+        text.lines().collect()
+    } else {
+        text.split_terminator(end).collect()
+    };
     let is_opening = |line: &&&str| envelope::opens(line) || unified::opens(line);
     let patches = match lines.iter().find(is_opening) {
         Some(line) if envelope::opens(line) => envelope::parse(&lines)?,

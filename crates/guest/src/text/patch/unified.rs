@@ -159,7 +159,8 @@ impl<'a> Parser<'_, 'a> {
                 (hunk.final_newline, hunk.is_at_end) = (Some(is_old_only), true);
             } else if let Some((side, text)) = Side::split(line) {
                 hunk.lines.push((side, text));
-                length = if line.is_empty() { length } else { hunk.lines.len() };
+                let is_padding = line.is_empty() || left == (0, 0) && line.trim().is_empty();
+                length = if is_padding { length } else { hunk.lines.len() };
                 left.0 = left.0.saturating_sub(usize::from(side != Side::New));
                 left.1 = left.1.saturating_sub(usize::from(side != Side::Old));
             } else {
