@@ -46,8 +46,8 @@ pub fn instructions(sandbox: &Sandbox) -> String {
 fn isolation(sandbox: &Sandbox) -> &'static str {
     match (sandbox.supports(Capability::Isolation), sandbox.supports(Capability::Exec)) {
         (true, true) => {
-            "These tools work in a Linux sandbox. System folders are read-only, and there is no \
-             root or sudo. /tmp and ~ are private and writable."
+            "These tools work in a Linux sandbox. System folders are read-only, and commands have \
+             no privileges. /tmp and ~ are private and writable."
         }
         (false, true) => "These tools work directly on the user's machine, with no isolation.",
         (_, false) => "These tools work on files only: no commands can be run.",
@@ -75,16 +75,20 @@ fn commands(sandbox: &Sandbox) -> &'static str {
 }
 
 fn network(spec: &SandboxSpec) -> String {
-    if spec.shares_network() || !spec.supports(Capability::NetworkOff) {
-        return "The network is the host's.".to_owned();
+    if spec.is_offline() {
+        return "The network is off, but for the sandbox's own localhost: nothing can be downloaded.".to_owned();
     }
-    let texts =
-        |name| -> Vec<String> { serde_json::from_value(option(spec, name)).unwrap_or_default() };
-    listed("The network is off, but for localhost and these hosts", texts("allow_host"))
-        .unwrap_or_else(|| {
-            "The network is off, but for the sandbox's own localhost: nothing can be downloaded."
-                .to_owned()
-        })
+    let secrets = texts(spec, "secret");
+    let secrets = secrets.iter().filter_map(|secret| secret.split('=').next()?.split_once('@'));
+    let secrets =
+        secrets.map(|(name, host)| format!("{host} (${name} is a placeholder that works there)"));
+    let hosts = texts(spec, "allow_host").into_iter().chain(secrets).collect();
+    listed("The network is off, but for localhost and these hosts", hosts)
+        .unwrap_or_else(|| "The network is the host's.".to_owned())
+}
+
+fn texts(spec: &SandboxSpec, name: &str) -> Vec<String> {
+    serde_json::from_value(option(spec, name)).unwrap_or_default()
 }
 
 fn option(spec: &SandboxSpec, name: &str) -> Value {
@@ -107,6 +111,6 @@ impl SandboxSpec {
     pub(super) fn is_offline(&self) -> bool {
         self.supports(Capability::NetworkOff)
             && !self.shares_network()
-            && option(self, "allow_host").is_null()
+            && ["allow_host", "secret"].iter().all(|name| texts(self, name).is_empty())
     }
 }
