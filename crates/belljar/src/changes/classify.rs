@@ -9,7 +9,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Reason;
 use super::difference::{Comparison, Difference, Group, leading, parents};
-use crate::host_path::{normalize, read_untrusted};
+use crate::host_path::{normalize, read_untrusted, trace};
 use crate::provider::git_config;
 use crate::volume::Kind;
 
@@ -24,7 +24,7 @@ pub(super) struct Rules {
     /// The ignore files that are not in the tree, the strongest first.
     excludes: Vec<Gitignore>,
     by_folder: HashMap<PathBuf, Gitignore>,
-    /// The hooks and includes that the configuration names.
+    /// The hooks and includes that the configuration names, and where they lead if they are links.
     named: Vec<PathBuf>,
 }
 
@@ -45,11 +45,15 @@ impl Rules {
         let includes =
             config.iter().filter(|(key, _)| key.starts_with("include") && key.ends_with(".path"));
         let hooks = git_config::last(&config, "core.hookspath").map(|path| top.join(path));
-        let named = includes.map(|(_, path)| repository.join(path)).chain(hooks);
+        let hooks = hooks.unwrap_or_else(|| repository.join("hooks"));
+        let named = includes.map(|(_, path)| repository.join(path)).chain([hooks]);
         Self {
             excludes: vec![ignore_file(&top, &repository.join("info/exclude")), global],
             by_folder: HashMap::new(),
-            named: named.map(|path| normalize(&path)).collect(),
+            named: named
+                .flat_map(|path| [Some(normalize(&path)), trace(&path).map(|it| it.real)])
+                .flatten()
+                .collect(),
             top,
         }
     }

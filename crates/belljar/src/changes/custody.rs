@@ -69,6 +69,7 @@ impl Sandbox {
             return Ok(record.volumes.clone());
         }
         let mut volumes = provider::overlays(spec)?;
+        volumes.check_apart_from(self.belljar().store.root())?;
         self.stop_if_unchanged(lock).await?;
         let private = record.volumes.by_role.iter().filter(|(_, it)| it.base.host.is_none());
         volumes.by_role.extend(private.map(|(role, volume)| (*role, volume.clone())));

@@ -91,14 +91,14 @@ impl Scanner<'_> {
     ) -> io::Result<()> {
         let mut names = held.map_or(Ok(BTreeSet::new()), Stack::names)?;
         if let Some(host) = host.filter(|_| held.is_none_or(|held| held.is_opaque)) {
-            names.extend(host.names()?);
+            names.extend(host.names()?.into_iter().filter(|name| !is_staging_name(name)));
         }
         self.entries += names.len();
         if matches!(self.extent, Extent::Conflicts { most_entries } if self.entries > most_entries)
         {
             return Err(Errno::TOOBIG.into());
         }
-        for name in names.iter().filter(|name| !is_staging_name(name)) {
+        for name in &names {
             self.path.push(name);
             match self.entry(held, host, name, history) {
                 // The sandbox is running, and has just moved it.

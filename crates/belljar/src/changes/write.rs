@@ -102,7 +102,8 @@ impl Writer {
             // In root's sandbox, the workload's files are root's on the disk.
             let owner = old.filter(|_| node.stat.st_uid != 0).unwrap_or(self.top);
             attributes::copy_owner(&owner, host, staging)?;
-            Ok(fs::renameat(host, staging, host, name)?)
+            fs::renameat(host, staging, host, name)?;
+            if self.flushes_singly { Ok(fs::fsync(host)?) } else { Ok(()) }
         })();
         staged.inspect_err(|_| clear(host, staging))
     }

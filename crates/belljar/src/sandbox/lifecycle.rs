@@ -66,6 +66,7 @@ impl Sandbox {
 
     pub(crate) async fn create(belljar: &Belljar, name: &str, record: Record) -> Result<Self> {
         belljar.binary(&record.spec)?;
+        record.volumes.check_apart_from(belljar.store.root())?;
         let (folder, lock) = belljar.store.create(name, &record).await?;
         let started = async {
             let sandbox = Self::open(belljar, name)?;

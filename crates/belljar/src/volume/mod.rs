@@ -154,6 +154,16 @@ impl Volumes {
         volumes.filter_map(|(role, volume)| Some((*role, volume, volume.base.host.as_deref()?)))
     }
 
+    /// An overlay cannot lie over the folder that holds its own changes.
+    pub fn check_apart_from(&self, state: &Path) -> Result<()> {
+        let Some((.., host)) = self.held().find(|(.., host)| state.starts_with(host)) else {
+            return Ok(());
+        };
+        let message =
+            format!("--overlay: {} holds Belljar's state, {}", host.display(), state.display());
+        Err(Error::invalid(message).with_hint("set BELLJAR_HOME to a folder outside it"))
+    }
+
     /// A role's writable tree, and what is under it.
     pub fn parts(&self, role: Role, state: &Path, data: &Path) -> Result<Option<(PathBuf, Base)>> {
         Ok(match self.by_role.get(&role) {

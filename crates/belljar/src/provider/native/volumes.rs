@@ -16,6 +16,7 @@ use crate::volume::{Base, Role, Volume, Volumes};
 
 pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result<()> {
     let Record { spec, caller, volumes, is_temporary, .. } = site.record;
+    volumes.check_apart_from(site.state)?;
     let source = |volume: &Volume| {
         let data = site.data.ok_or_else(|| Error::invalid("an overlay needs a state folder"))?;
         volume.source(site.state, data, *is_temporary)
@@ -34,7 +35,7 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result
         Some(workspace) if !spec.is_overlay() => layout.add(Mount::host(workspace, access)),
         Some(_) => {
             for (_, volume, host) in volumes.held() {
-                check_host(host, site.state)?;
+                check_no_mounts(host)?;
                 layout.add(Mount::new(host, source(volume)?));
                 let sealed = spec.sealed.iter().filter(|file| is_under_any(file, &[host]));
                 sealed.for_each(|file| layout.add(Mount::new(file, Source::Seal)));
@@ -44,12 +45,7 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result
     Ok(())
 }
 
-fn check_host(host: &Path, state: &Path) -> Result<()> {
-    if state.starts_with(host) {
-        let message =
-            format!("--overlay: {} holds Belljar's state, {}", host.display(), state.display());
-        return Err(Error::invalid(message).with_hint("set BELLJAR_HOME to a folder outside it"));
-    }
+fn check_no_mounts(host: &Path) -> Result<()> {
     // An overlay would show it empty, and a removal of its folder would reach into it when applied.
     match mount_points().into_iter().find(|point| point.starts_with(host) && point != host) {
         Some(point) => {

@@ -139,26 +139,27 @@ fn a_chain_of_two_hundred_keeps_working() {
 #[test]
 fn mistakes_are_refused_by_name() {
     let world = World::new();
-    let refused = |words: &[&str], code| world.belljar(&[words, &["--json"]].concat()).error(code);
     world.create(&[]);
-    let direct = refused(&["checkpoint", "create", "dev", "one"], "FEATURE_NOT_SUPPORTED");
-    assert!(direct["hint"].as_str().unwrap().contains("--overlay"));
-    assert_eq!(direct["capability"], "checkpoints");
+    let direct = world.refused(&["checkpoint", "create", "dev", "one"], "FEATURE_NOT_SUPPORTED");
+    assert!(direct.contains("--overlay") && direct.contains(r#""capability":"checkpoints""#));
     world.belljar(&["create", "none", "--overlay", "--without", "checkpoints"]).ok();
-    refused(&["checkpoint", "create", "none", "one"], "FEATURE_NOT_SUPPORTED");
+    world.refused(&["checkpoint", "create", "none", "one"], "FEATURE_NOT_SUPPORTED");
 
     world.belljar(&["create", "private", "--no-workspace"]).ok();
     world.belljar(&["create", "held", "--overlay"]).ok();
     world.checkpoint("create", "private", "one");
-    refused(&["checkpoint", "create", "held", "one"], "ALREADY_EXISTS");
-    refused(&["checkpoint", "create", "held", "../one"], "INVALID_ARGUMENT");
-    refused(&["checkpoint", "restore", "held", "one"], "CONFLICT");
-    refused(&["checkpoint", "restore", "held", "two"], "NOT_FOUND");
-    refused(&["checkpoint", "rm", "two"], "NOT_FOUND");
-    refused(&["create", "fork", "--from", "two"], "NOT_FOUND");
-    refused(&["create", "fork", "--from", "one", "--workspace", "."], "CONFLICT");
-    refused(&["create", "fork", "--from", "one", "--provider", "local"], "FEATURE_NOT_SUPPORTED");
-    refused(&["inspect", "fork"], "NOT_FOUND");
+    world.refused(&["checkpoint", "create", "held", "one"], "ALREADY_EXISTS");
+    world.refused(&["checkpoint", "create", "held", "../one"], "INVALID_ARGUMENT");
+    world.refused(&["checkpoint", "restore", "held", "one"], "CONFLICT");
+    world.refused(&["checkpoint", "restore", "held", "two"], "NOT_FOUND");
+    world.refused(&["checkpoint", "rm", "two"], "NOT_FOUND");
+    world.refused(&["create", "fork", "--from", "two"], "NOT_FOUND");
+    world.refused(&["create", "fork", "--from", "one", "--workspace", "."], "CONFLICT");
+    world.refused(
+        &["create", "fork", "--from", "one", "--provider", "local"],
+        "FEATURE_NOT_SUPPORTED",
+    );
+    world.refused(&["inspect", "fork"], "NOT_FOUND");
 }
 
 #[test]
