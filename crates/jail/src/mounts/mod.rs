@@ -96,7 +96,11 @@ fn place(
 }
 
 fn mount_error(operation: &str, path: &Path, cause: impl Into<io::Error>) -> Error {
-    Error::new(Mechanism::Mount, format!("{operation} {}", path.display()), cause)
+    let error = Error::new(Mechanism::Mount, format!("{operation} {}", path.display()), cause);
+    if error.cause.kind() == io::ErrorKind::ReadOnlyFilesystem {
+        return error.with_fix("in a read-only folder, only a path that exists can be covered");
+    }
+    error
 }
 
 /// A new, detached instance of a filesystem. An option with an empty value is a flag.

@@ -74,6 +74,10 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     let search_path = caller.search_path_with(&caller.home);
     let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
     guest.seeds.extend(seeds);
+    if rustix::process::geteuid().is_root() {
+        // As root, tar would fail on owners that it has no capability to restore.
+        guest.environment.insert(0, ("TAR_OPTIONS".into(), "--no-same-owner".into()));
+    }
     let plan = Plan {
         hostname: site.name.to_owned(),
         mounts: layout.into_mounts(),

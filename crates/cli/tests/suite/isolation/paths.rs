@@ -142,6 +142,7 @@ fn a_mount_source_that_became_a_link_is_refused(world: World) {
 fn ordinary_programs_find_what_they_expect(world: World) {
     world.create(&[]);
     world.sh("python3 -c 'import multiprocessing as m, os; m.Lock(); os.openpty()'").ok();
+    world.sh("touch a; tar --owner 1234 -cf a.tar a; tar -xf a.tar").ok();
     assert_eq!(world.sh("whoami").ok(), world.host("whoami").ok());
     world.sh("head -c1 /dev/urandom /dev/zero >/dev/null; echo | cat /dev/stdin; getent hosts $(uname -n)").ok();
 }
