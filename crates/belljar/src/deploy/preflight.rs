@@ -53,7 +53,7 @@ impl Rlimit {
         let mut probe = Command::new("sh").args(["-c", PROBE, "sh", self.flag, &higher]);
         probe.spec.rlimits = self.alone;
         let output = match sandbox.exec()?.run(probe.timeout(PROBE_TIMEOUT)).await {
-            Err(error) if error.message().starts_with("the limit on") => {
+            Err(error) if error.capability() == Some(self.capability) => {
                 return Err(unavailable(sandbox, self.capability, error.message()));
             }
             ran => ran.map_err(|error| unchecked(sandbox, self.capability, error.message()))?,
