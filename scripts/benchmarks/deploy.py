@@ -64,15 +64,12 @@ def redeploys(bench: Bench) -> Iterator[Row]:
     app()
     worker()
     sent.clear()
-    # Until an app has a retired release to reuse, each release is a whole copy.
-    (copying,) = interleave([app], 1)
     app_time, worker_time, tar = interleave([app, worker, pack_and_unpack], 20)
 
     changed = f"with one file of {FILES:,} changed"
     peer = "`tar c`, `tar x`"
     yield Row(f"Files sent by a redeploy {changed}", max(sent), "changed", 1, 1, unit="")
     yield Row(f"`app deploy` {changed}", app_time, peer, tar, 1 / 3)
-    yield Row("The same, for an app's second or third release", copying, peer, tar, None)
     yield Row(f"`worker deploy --wait` {changed}", worker_time, peer, tar, 1 / 3)
 
 

@@ -21,8 +21,9 @@ pub const STORE: &str = "~/.belljar-deploy";
 pub enum ReleaseCall {
     /// Whether the release is there already. If not, the caller sends its manifest as data frames
     /// and an end, and hears the indexes of the items to send. It sends each as data frames, an end
-    /// and a `()` that vouches for them; then `()`.
-    Store { release: String },
+    /// and a `()` that vouches for them; then `()`. Unless it `is_repair`, the files of the newest
+    /// release are taken to be there.
+    Store { release: String, is_repair: bool },
     /// The absolute path of `folder`, which now holds the release and what an install made.
     CheckOut { release: String, folder: String, install: Option<String>, donor: Option<Donor> },
     /// Whether this install has succeeded. It ran in [`install_folder`].

@@ -12,6 +12,7 @@ use super::install::{self, Install};
 use super::progress::{Listener, Phase, Progress, Uploaded};
 use super::source::{Scan, Source};
 use super::{app, preflight, records, worker};
+use crate::network::check_granted;
 use crate::provider::Caller;
 use crate::sandbox::Purpose;
 use crate::store::{Lock, blocking};
@@ -73,11 +74,16 @@ impl Deployment {
     ) -> Result<(Self, Plan)> {
         let (caller, existing) = (Caller::current(), open_if_any(belljar, name)?);
         let mut spec = spec.resolve(&caller)?;
+        let with_variables = spec.clone();
         let variables = spec.take_variables();
         let in_force =
             existing.as_ref().map_or_else(|| spec.clone(), |sandbox| sandbox.record().spec.clone());
         let (needed_by, capabilities) = needs;
         capabilities.iter().try_for_each(|needed| in_force.require(*needed, needed_by))?;
+        // A release's variables must not bring a secret's value inside.
+        in_force.overlaid_with(&with_variables)?.check_network()?;
+        let hosts = check_granted(&source.install_hosts);
+        hosts.map_err(|error| error.context("--install-allow-host"))?;
         let mut environment = Vec::new();
         for variable in variables {
             environment.push(((&variable.name).into(), (&variable.variable_value()?).into()));
@@ -129,8 +135,12 @@ impl Deployment {
     }
 
     pub async fn upload(&self) -> Result<Uploaded> {
+ self.send(false).await
+}
+
+    async fn send(&self, is_repair: bool) -> Result<Uploaded> {
         let Some(scan) = &self.scan else { return Ok(Uploaded::default()) };
-        scan.upload(&self.sandbox, &self.listener).await.map_err(|error| Phase::Upload.fail(error))
+        scan.upload(&self.sandbox, &self.listener, is_repair).await.map_err(|error| Phase::Upload.fail(error))
     }
 
     pub async fn needs_install(&self, plan: &Plan) -> Result<bool> {
@@ -183,7 +193,7 @@ impl Deployment {
             }
             // The store had lost some of its files, and knows that now.
             Err(error) if error.code() == ErrorCode::NotFound => {
-                self.upload().await?;
+                self.send(true).await?;
                 check_out().await
             }
             made => made,

@@ -79,6 +79,7 @@ impl Install {
         let mut command = Command::shell(&self.command).current_dir(folder);
         command.spec.environment = program.environment.clone();
         command.spec.id = Some(PROCESS_ID.to_owned());
+        let allowed = sandbox.grant_hosts(&self.hosts).await?;
         let (mut child, mut output) =
             (sandbox.exec()?.start(command).await?, Capture::new(KEPT_OUTPUT));
         let outcome = loop {
@@ -87,6 +88,7 @@ impl Install {
                 Event::Ended(outcome) => break outcome,
             }
         };
+        allowed.revoke().await?;
         if outcome.success() {
             return Ok(());
         }

@@ -19,7 +19,7 @@ use crate::files::{Access, Scope};
 pub fn answer(call: ReleaseCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
     let store = Store::new(scope.resolve(&STORE.into(), Access::Write)?);
     match call {
-        ReleaseCall::Store { release } => store.receive(&release, caller),
+        ReleaseCall::Store { release, is_repair } => store.receive(&release, is_repair, caller),
         ReleaseCall::CheckOut { release, folder, install, donor } => {
             let folder = store.path(&folder);
             checkout::make(&store, &release, &folder, donor)?;

@@ -1,7 +1,7 @@
 //! `objects/DIGEST` holds each distinct file, and `releases/RELEASE` each manifest.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, DirEntry};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,8 @@ use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
 use super::disk;
 
 const KEPT_RELEASES: usize = 10;
+/// Pruning reads every manifest, so it waits until there are this many.
+const MOST_RELEASES: usize = 15;
 
 pub struct Store {
     root: PathBuf,
@@ -59,43 +61,43 @@ impl Store {
     }
 
     /// The manifest is written last, so a release that has one is whole.
-    pub fn receive(&self, release: &str, caller: &mut Connection) -> Result<()> {
+    pub fn receive(&self, release: &str, is_repair: bool, caller: &mut Connection) -> Result<()> {
         let is_stored = disk::touch(&self.manifest_path(release));
         caller.send(&is_stored)?;
         if is_stored {
             return Ok(());
         }
         // Meanwhile the caller sends the manifest.
-        let mut stored = self.digests()?;
+        let releases = disk::newest_first(&self.path("releases"))?;
+        let newest = releases.first().filter(|_| !is_repair);
+        let newest = newest.and_then(|entry| read_manifest(&entry.path())).unwrap_or_default();
+        let mut known: HashSet<_> = files(&newest).map(|(_, digest)| digest).collect();
         let mut encoded = Vec::new();
         while let Some(bytes) = caller.frame()?.data()? {
             encoded.extend_from_slice(bytes);
         }
         let manifest = Manifest::decode(&encoded);
         let manifest = manifest.ok_or_else(|| Error::invalid("the manifest is malformed"))?;
-        let missing: Vec<_> =
-            files(&manifest).filter(|(_, digest)| stored.insert(**digest)).collect();
+        let missing: Vec<_> = files(&manifest).filter(|(_, digest)| known.insert(*digest) && !self.object(digest).exists()).collect();
         caller.send(&missing.iter().map(|(index, _)| index).collect::<Vec<_>>())?;
 
         disk::make_folder(&self.path("objects"))?;
         for (_, digest) in missing {
             receive_object(&self.object(digest), caller)?;
         }
-        self.prune(stored, &manifest)?;
+        if releases.len() >= MOST_RELEASES {
+ self.prune(&releases, &manifest)?;
+ }
         disk::write(&self.manifest_path(release), &encoded)?;
         caller.send(&())
     }
 
-    fn digests(&self) -> Result<HashSet<Digest>> {
-        let objects = disk::list(&self.path("objects"))?;
-        Ok(objects.iter().filter_map(|entry| parse_digest(entry.file_name().as_bytes())).collect())
-    }
-
     /// Makes room for `newest`, and removes the objects that no release needs.
-    fn prune(&self, mut unused: HashSet<Digest>, newest: &Manifest) -> Result<()> {
+    fn prune(&self, releases: &[DirEntry], newest: &Manifest) -> Result<()> {
+        let objects = disk::list(&self.path("objects"))?;
+        let mut unused: HashSet<_> = objects.iter().filter_map(|entry| parse_digest(entry.file_name().as_bytes())).collect();
         files(newest).for_each(|(_, digest)| _ = unused.remove(digest));
-        let releases = disk::newest_first(&self.path("releases"))?;
-        let (kept, old) = releases.split_at(releases.len().min(KEPT_RELEASES - 1));
+        let (kept, old) = releases.split_at(KEPT_RELEASES - 1);
         old.iter().try_for_each(|entry| disk::remove(&entry.path()))?;
         for manifest in kept.iter().filter_map(|entry| read_manifest(&entry.path())) {
             files(&manifest).for_each(|(_, digest)| _ = unused.remove(digest));

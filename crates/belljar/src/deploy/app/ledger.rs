@@ -59,6 +59,10 @@ impl Ledger {
 
     /// Makes `release` the current one, whether it is new, the previous one or current already.
     pub(super) fn promote(&mut self, release: Release, instance: Instance) {
+        if release.number > self.last_number {
+            // The new release was made of it.
+            (self.last_number, self.spare) = (release.number, None);
+        }
         let is_other = |known: &Release| known.number != release.number;
         if self.current.as_ref().is_none_or(is_other) {
             let retired = std::mem::replace(&mut self.previous, self.current.take());
@@ -66,7 +70,6 @@ impl Ledger {
                 self.spare = Some(retired.into_donor());
             }
         }
-        self.last_number = self.last_number.max(release.number);
         (self.current, self.instance, self.is_stopped) = (Some(release), Some(instance), false);
     }
 

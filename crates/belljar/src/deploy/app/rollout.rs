@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use belljar_wire::{Connection, Error, Result};
+use belljar_wire::release::{Donor, ReleaseCall};
+use belljar_wire::{Call, Connection, Error, OsText, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -17,7 +18,11 @@ use crate::deploy::progress::Phase;
 use crate::deploy::records;
 use crate::keeper::Keeper;
 use crate::network::Route;
+use crate::sandbox::Purpose;
 use crate::{Belljar, Sandbox};
+
+/// In the sandbox's store.
+const SPARE_FOLDER: &str = "app/spare";
 
 /// What the keeper can be asked about its app. Each answers `()` at once.
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,6 +68,10 @@ async fn carry_out(keeper: &Arc<Keeper>, request: Request, caller: &Connection) 
         Request::Run(release) => {
             Route::wake(keeper).await?;
             Rollout::new(keeper)?.run(*release, caller).await?;
+            let _ = caller.writer.end().await;
+            // The deployer has its answer, and a spare only saves the next one time.
+            let _ = async { Rollout::new(keeper)?.make_spare().await }.await;
+            return Ok(());
         }
         Request::Stop(drain_timeout) => Rollout::new(keeper)?.stop(drain_timeout).await?,
     }
@@ -178,6 +187,18 @@ impl<'a> Rollout<'a> {
         self.ledger.save(&self.sandbox)?;
         drop(self.route.switch(self.keeper, instance.port)?);
         instance.await_health(&self.sandbox, &release).await
+    }
+
+    /// Until a release has been retired, there is no folder for the next to be made of.
+    async fn make_spare(&mut self) -> Result<()> {
+        let lacks_one = |release: &&Release| release.plan.is_large && self.ledger.spare.is_none();
+        let Some(current) = self.ledger.current.as_ref().filter(lacks_one) else { return Ok(()) };
+        let (release, folder) = (current.plan.files.clone(), SPARE_FOLDER.to_owned());
+        let spare = Donor { folder: folder.clone(), release: release.clone(), keeps_outputs: false };
+        let call = ReleaseCall::CheckOut { release, folder, install: None, donor: None };
+        self.sandbox.ask::<OsText>(&Call::Release(call), Purpose::Running).await?;
+        self.ledger.spare = Some(spare);
+        self.ledger.save(&self.sandbox)
     }
 
     async fn stop(&mut self, patience: Duration) -> Result<()> {

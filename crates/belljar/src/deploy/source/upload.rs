@@ -22,8 +22,9 @@ impl Scan {
         self: &Arc<Self>,
         sandbox: &Sandbox,
         listener: &Listener,
+ is_repair: bool,
     ) -> Result<Uploaded> {
-        let call = Call::Release(ReleaseCall::Store { release: self.id.clone() });
+        let call = Call::Release(ReleaseCall::Store { release: self.id.clone(), is_repair });
         let (is_stored, connection) = sandbox.call(&call, Purpose::Work).await?;
         if is_stored {
             return Ok(Uploaded::default());

@@ -147,3 +147,33 @@ fn an_apps_failed_install_leaves_the_old_release_as_it_was() {
     app(&world, "restart").ok();
     assert_eq!(http::get(&url), "one");
 }
+
+#[test]
+fn an_install_reaches_an_allowed_host_and_its_program_does_not() {
+    let (world, registry) = (World::new(), World::new());
+    let url = serve(&registry, "package", &[], PYTHON);
+    let host = url.replace("http://127.0.0.1", "localhost");
+    // The host's own loopback, by a name that the sandbox must look up.
+    let named = url.replace("127.0.0.1", "registry.localhost");
+    let install = format!("python3 -c 'import urllib.request as it; it.urlopen(\"{named}\")'");
+    let denied = deploy_worker(&world, "w", &["--install", &install], "true");
+    assert_has(&denied.error("INSTALL_FAILED")["hint"], "--install-allow-host registry.localhost");
+
+    let fetch = format!("curl -sS http://{host}");
+    let install = format!("{fetch} >fetched");
+    deploy_worker(&world, "w", &["--install", &install], "true").error("INSTALL_FAILED");
+    let options = ["--install", &install, "--install-allow-host", &host];
+    let script = format!("cat fetched; {fetch} || echo ' refused'");
+    assert_eq!(run_worker(&world, "w", &options, &script).1, "package refused");
+}
+
+#[test]
+fn a_bad_host_or_a_variable_that_would_reveal_a_secret_is_refused() {
+    let mut world = World::new();
+    let error = deploy_worker(&world, "w", &["--install-allow-host", "a b"], "true");
+    assert_has(&error.error("INVALID_ARGUMENT")["message"], "--install-allow-host");
+    world.variables.push(("KEY".into(), "hunter2".into()));
+    assert_ne!(run_worker(&world, "w", &["--secret", "KEY@registry.localhost"], "echo $KEY").1, "hunter2");
+    let error = deploy_worker(&world, "other", &["-e", "KEY"], "true").error("INVALID_ARGUMENT");
+    assert_has(&error["message"], "KEY is a secret");
+}

@@ -75,6 +75,21 @@ fn a_folder_made_of_an_earlier_one_is_exact_and_that_ones_outputs_stay() {
 }
 
 #[test]
+fn a_large_app_has_a_folder_ready_for_each_redeploy() {
+    let world = World::new();
+    world.host("mkdir src; seq 100 | split -l1 - src/").ok();
+    let inode = |folder: &str| world.sh(&format!("stat -c %i ~/.belljar-deploy/app/{folder}/dv"));
+    let mut ready = None;
+    for (release, spare) in [("r1", "spare"), ("r2", "spare"), ("r3", "r1"), ("r4", "r2")] {
+        assert_eq!(http::get(&serve(&world, release, &[], PYTHON)), release);
+        assert!(ready.is_none_or(|ready| ready == inode(release).ok()), "{release} is a copy");
+        eventually("there is a spare", || inode(spare).status == 0);
+        ready = Some(inode(spare).ok());
+    }
+    assert_eq!(world.sh("ls ~/.belljar-deploy/app").ok(), "r2\nr3\nr4");
+}
+
+#[test]
 fn nothing_is_taken_from_a_worker_that_runs_or_has_left_a_process() {
     let world = World::new();
     world.host("mkdir src; seq 100 | split -l1 - src/").ok();
@@ -119,7 +134,7 @@ fn belljars_own_state_is_never_deployed() {
 fn old_releases_are_pruned_with_the_files_that_only_they_had() {
     let world = World::new();
     world.write("src/same", "in every release");
-    for round in 0..13 {
+    for round in 0..16 {
         world.write("src/changing", round.to_string());
         run_worker(&world, &format!("w{round}"), &[], "cat changing");
     }
@@ -131,9 +146,9 @@ fn old_releases_are_pruned_with_the_files_that_only_they_had() {
         &worker(&world, "relaunch", &["w0", "--id", "a"]).error("NOT_FOUND")["message"],
         "no longer stored",
     );
-    worker(&world, "relaunch", &["w5", "--id", "b"]).ok();
+    worker(&world, "relaunch", &["w8", "--id", "b"]).ok();
     worker(&world, "wait", &["b"]).ok();
-    assert_eq!(stdout_of(&world, "b"), "5");
+    assert_eq!(stdout_of(&world, "b"), "8");
 }
 
 #[test]
