@@ -135,12 +135,14 @@ impl Deployment {
     }
 
     pub async fn upload(&self) -> Result<Uploaded> {
- self.send(false).await
-}
+        self.send(false).await
+    }
 
     async fn send(&self, is_repair: bool) -> Result<Uploaded> {
         let Some(scan) = &self.scan else { return Ok(Uploaded::default()) };
-        scan.upload(&self.sandbox, &self.listener, is_repair).await.map_err(|error| Phase::Upload.fail(error))
+        scan.upload(&self.sandbox, &self.listener, is_repair)
+            .await
+            .map_err(|error| Phase::Upload.fail(error))
     }
 
     pub async fn needs_install(&self, plan: &Plan) -> Result<bool> {

@@ -19,8 +19,7 @@ pub(crate) use self::control::{attend, prepare, refresh, settle};
 #[allow(unused_imports, reason = "sessions and deploys use these")]
 pub(crate) use self::hosts::{Grant, check_granted};
 pub(crate) use self::inside::Inside;
-#[allow(unused_imports, reason = "apps use these")]
-pub(crate) use self::ports::{Draining, Lease, Route, RouteHold};
+pub(crate) use self::ports::{Lease, Route};
 pub use self::ports::{Ports, PublishedPort, TemporaryPort};
 use crate::keeper::Keeper;
 

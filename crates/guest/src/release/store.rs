@@ -78,7 +78,9 @@ impl Store {
         }
         let manifest = Manifest::decode(&encoded);
         let manifest = manifest.ok_or_else(|| Error::invalid("the manifest is malformed"))?;
-        let missing: Vec<_> = files(&manifest).filter(|(_, digest)| known.insert(*digest) && !self.object(digest).exists()).collect();
+        let missing: Vec<_> = files(&manifest)
+            .filter(|(_, digest)| known.insert(*digest) && !self.object(digest).exists())
+            .collect();
         caller.send(&missing.iter().map(|(index, _)| index).collect::<Vec<_>>())?;
 
         disk::make_folder(&self.path("objects"))?;
@@ -86,8 +88,8 @@ impl Store {
             receive_object(&self.object(digest), caller)?;
         }
         if releases.len() >= MOST_RELEASES {
- self.prune(&releases, &manifest)?;
- }
+            self.prune(&releases, &manifest)?;
+        }
         disk::write(&self.manifest_path(release), &encoded)?;
         caller.send(&())
     }
@@ -95,7 +97,8 @@ impl Store {
     /// Makes room for `newest`, and removes the objects that no release needs.
     fn prune(&self, releases: &[DirEntry], newest: &Manifest) -> Result<()> {
         let objects = disk::list(&self.path("objects"))?;
-        let mut unused: HashSet<_> = objects.iter().filter_map(|entry| parse_digest(entry.file_name().as_bytes())).collect();
+        let mut unused: HashSet<_> =
+            objects.iter().filter_map(|entry| parse_digest(entry.file_name().as_bytes())).collect();
         files(newest).for_each(|(_, digest)| _ = unused.remove(digest));
         let (kept, old) = releases.split_at(KEPT_RELEASES - 1);
         old.iter().try_for_each(|entry| disk::remove(&entry.path()))?;

@@ -194,7 +194,8 @@ impl<'a> Rollout<'a> {
         let lacks_one = |release: &&Release| release.plan.is_large && self.ledger.spare.is_none();
         let Some(current) = self.ledger.current.as_ref().filter(lacks_one) else { return Ok(()) };
         let (release, folder) = (current.plan.files.clone(), SPARE_FOLDER.to_owned());
-        let spare = Donor { folder: folder.clone(), release: release.clone(), keeps_outputs: false };
+        let spare =
+            Donor { folder: folder.clone(), release: release.clone(), keeps_outputs: false };
         let call = ReleaseCall::CheckOut { release, folder, install: None, donor: None };
         self.sandbox.ask::<OsText>(&Call::Release(call), Purpose::Running).await?;
         self.ledger.spare = Some(spare);

@@ -22,7 +22,7 @@ impl Scan {
         self: &Arc<Self>,
         sandbox: &Sandbox,
         listener: &Listener,
- is_repair: bool,
+        is_repair: bool,
     ) -> Result<Uploaded> {
         let call = Call::Release(ReleaseCall::Store { release: self.id.clone(), is_repair });
         let (is_stored, connection) = sandbox.call(&call, Purpose::Work).await?;

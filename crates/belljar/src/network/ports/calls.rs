@@ -22,10 +22,6 @@ pub(crate) enum Request {
     List,
     /// `()`, once the address is free.
     Close { key: Key },
-    /// `()`. New clients wait until the caller hangs up.
-    Hold { key: Key },
-    /// `()`; then `()` once the old target has no lease left.
-    Switch { key: Key, port: u16 },
 }
 
 pub(crate) async fn answer(
@@ -53,20 +49,6 @@ pub(crate) async fn answer(
         Request::Close { key } => {
             table.close(keeper, &key).await?;
             caller.send(&()).await
-        }
-        Request::Hold { key } => {
-            let _held = table.route(&key)?.hold();
-            caller.send(&()).await?;
-            caller.writer.closed().await;
-            Ok(())
-        }
-        Request::Switch { key, port } => {
-            let drained = table.route(&key)?.switch(keeper, port)?;
-            caller.send(&()).await?;
-            tokio::select! {
-                () = drained => caller.send(&()).await,
-                () = caller.writer.closed() => Ok(()),
-            }
         }
     }
 }

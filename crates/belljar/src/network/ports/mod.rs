@@ -5,13 +5,8 @@
 //! A published port is a [`Route`] whose target never changes. A *named* route, as an app has,
 //! keeps its host address while its target is switched.
 //!
-//! | To | A caller uses | Code in the keeper uses |
-//! |---|---|---|
-//! | open or find it | `Ports::open_route` | the `route` that `listener::serve` is given |
-//! | make newcomers wait | `Ports::hold_route` | [`Route::hold`] |
-//! | change the target | `Ports::switch_route` | [`Route::switch`] |
-//! | see the old target drain | [`Draining::finished`] | the future that `switch` returns |
-//! | reach a port inside | `Ports::connect` | [`Route::connect`] |
+//! A caller opens it with `Ports::open_route`. Code in the keeper finds it with [`Route::named`],
+//! makes newcomers wait with [`Route::hold`], and changes its target with [`Route::switch`].
 //!
 //! `listener::serve` is the seam: it gets each accepted client, and by default takes one [`Lease`]
 //! for the whole connection. A handler that speaks HTTP takes one for each request instead, so that
@@ -33,7 +28,6 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(super) use self::calls::{Request, answer};
-pub(crate) use self::named::{Draining, RouteHold};
 pub(crate) use self::route::{Lease, Route};
 use self::stored::Key;
 pub(super) use self::table::Table;

@@ -173,7 +173,10 @@ fn a_bad_host_or_a_variable_that_would_reveal_a_secret_is_refused() {
     let error = deploy_worker(&world, "w", &["--install-allow-host", "a b"], "true");
     assert_has(&error.error("INVALID_ARGUMENT")["message"], "--install-allow-host");
     world.variables.push(("KEY".into(), "hunter2".into()));
-    assert_ne!(run_worker(&world, "w", &["--secret", "KEY@registry.localhost"], "echo $KEY").1, "hunter2");
+    assert_ne!(
+        run_worker(&world, "w", &["--secret", "KEY@registry.localhost"], "echo $KEY").1,
+        "hunter2"
+    );
     let error = deploy_worker(&world, "other", &["-e", "KEY"], "true").error("INVALID_ARGUMENT");
     assert_has(&error["message"], "KEY is a secret");
 }
