@@ -1,1 +1,24 @@
 //! Code Mode.
+
+/// Makes each `fn name(rig: Rig)` a test on both engines.
+macro_rules! for_each_engine {
+    ($($test:ident),* $(,)?) => {
+        mod quickjs {
+            $(#[test] fn $test() { super::$test(super::Rig::new(belljar::code_mode::Engine::QuickJs)) })*
+        }
+        mod node {
+            $(#[test] fn $test() { super::$test(super::Rig::new(belljar::code_mode::Engine::Node)) })*
+        }
+    };
+}
+
+mod bridge;
+mod command;
+mod declarations;
+mod engines;
+mod language;
+mod limits;
+mod mcp;
+mod rig;
+mod servers;
+mod values;
