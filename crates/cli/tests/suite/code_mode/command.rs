@@ -104,7 +104,7 @@ fn approval_is_asked_at_the_terminal_and_refused_without_one() {
 }
 
 #[test]
-fn the_example_finds_the_largest_files() {
+fn the_example_counts_by_file() {
     let world = World::new();
     world.write("src/a.rs", "// FIXME: one\n// FIXME: two\n");
     world.write("b.py", "# FIXME: three\n");

@@ -132,7 +132,7 @@ fn deeply_nested_source_is_a_named_error(rig: Rig) {
 }
 
 fn source_past_the_limit_is_refused(rig: Rig) {
-    let padded = |length| format!("return 1{}", " ".repeat(length - 8));
+    let padded = |length: usize| format!("return 1{}", " ".repeat(length - 8));
     assert_eq!(rig.result(&padded(1 << 20)), 1);
     let error = rig.try_run(&padded((1 << 20) + 1), RunOptions::new()).unwrap_err();
     assert_eq!(error.code(), ErrorCode::LimitExceeded);
