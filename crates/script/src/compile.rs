@@ -87,6 +87,27 @@ fn generate(program: &oxc_ast::ast::Program<'_>) -> Program {
         .map(|token| [token.get_dst_line() + 2, token.get_dst_col() + 1, token.get_src_line() + 1])
         .collect();
     origins.dedup_by_key(|[line, _, origin]| (*line, *origin));
-    let javascript = format!("(async function () {{ \"use strict\";\n{}}})", generated.code);
-    Program { javascript, origins }
+    let body = mark_declarations(&generated.code, &mut origins);
+    Program { javascript: format!("(async function () {{ \"use strict\";\n{body}}})"), origins }
+}
+
+/// QuickJS notes no position for a declaration, so it would blame a failed destructuring on the
+/// statement before. This puts an empty expression, whose position it does note, in front of each.
+fn mark_declarations(code: &str, mut origins: &mut [[u32; 3]]) -> String {
+    const MARK: &str = "0;";
+    let mut marked = String::with_capacity(code.len());
+    for (number, line) in (2..).zip(code.split_inclusive('\n')) {
+        let count = origins.partition_point(|[line, ..]| *line <= number);
+        let own = origins.split_off_mut(..count).unwrap_or_default();
+        let rest = line.strip_prefix("const ").or(line.strip_prefix("let "));
+        // A line of a template has no token at its start, and a class can have a field `let`.
+        if let [[_, 1, _], later @ ..] = own
+            && rest.is_some_and(|rest| !rest.starts_with('='))
+        {
+            marked.push_str(MARK);
+            later.iter_mut().for_each(|[_, column, _]| *column += MARK.len() as u32);
+        }
+        marked.push_str(line);
+    }
+    marked
 }

@@ -87,7 +87,7 @@ fn boot<'js, H: Host + 'static>(
         shared.borrow_mut().timers.remove(&(start + Duration::from_nanos(due as u64), id));
     };
     native.set("unschedule", Function::new(ctx.clone(), unschedule)?)?;
-    let has_been_full = move || peak_memory_bytes().is_some_and(|peak| peak > memory_bytes / 2);
+    let has_been_full = move || peak_memory_bytes().is_some_and(|peak| peak > memory_bytes / 8 * 7);
     native.set("hasBeenFull", Function::new(ctx.clone(), has_been_full)?)?;
 
     let job: Value = ctx.json_parse(job)?;
@@ -152,8 +152,12 @@ impl Inbox {
     }
 }
 
+/// The most data that the process has had, touched or not. Its other mappings never change.
 fn peak_memory_bytes() -> Option<usize> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(peak.trim_end_matches("kB").trim().parse::<usize>().ok()? << 10)
+    let field = |name| {
+        let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+        value.trim_end_matches("kB").trim().parse::<usize>().ok()
+    };
+    Some((field("VmPeak:")? + field("VmData:")?).checked_sub(field("VmSize:")?)? << 10)
 }

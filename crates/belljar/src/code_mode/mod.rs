@@ -26,6 +26,8 @@ mod report;
 mod search;
 mod servers;
 
+use std::path::{Path, PathBuf};
+
 pub use belljar_wire::script::ProgramError;
 use belljar_wire::{Capability, Result};
 
@@ -34,6 +36,7 @@ pub use self::declarations::declarations;
 pub use self::options::{CodeOptions, Engine, RunOptions};
 pub use self::report::{ProgramEvent, Report};
 pub use self::servers::Servers;
+use crate::host_path::is_under_any;
 use crate::tools::Tools;
 use crate::{Sandbox, SandboxSpec};
 
@@ -51,6 +54,16 @@ impl Sandbox {
     pub fn code_mode(&self) -> Result<CodeMode> {
         self.require(Capability::Processes, NEEDED_BY)?;
         Ok(CodeMode { sandbox: self.clone(), options: CodeOptions::new() })
+    }
+
+    /// Whether a host file lies where its programs write, and was not sealed when it was made.
+    #[doc(hidden)]
+    pub fn can_change(&self, host_file: &Path) -> bool {
+        let spec = &self.record().spec;
+        let is_exposed = |real: PathBuf| {
+            !spec.sealed.contains(&real) && is_under_any(&real, &spec.writable_host_paths())
+        };
+        host_file.canonicalize().is_ok_and(is_exposed)
     }
 }
 

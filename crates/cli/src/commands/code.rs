@@ -71,7 +71,7 @@ fn read(file: &Path, options: &CodeOptions) -> Result<String> {
 }
 
 async fn print_types(sandbox: &Sandbox, options: &ToolOptions, format: Format) -> Result<u8> {
-    let (tools, servers) = options.tools(sandbox).await?;
+    let (tools, servers) = options.for_programs(sandbox).await?;
     servers.close().await;
     let text = declarations(&tools);
     format.print(&json!({ "declarations": text }), || text.trim_end().to_owned())
@@ -79,7 +79,7 @@ async fn print_types(sandbox: &Sandbox, options: &ToolOptions, format: Format) -
 
 async fn run(source: &str, sandbox: &Sandbox, tools: &ToolOptions, format: Format) -> Result<u8> {
     let code_mode = sandbox.code_mode()?.with_options(tools.code.clone());
-    let (tools, servers) = tools.tools(sandbox).await?;
+    let (tools, servers) = tools.for_programs(sandbox).await?;
     let terminal = Arc::new(Mutex::new(()));
     let mut options = RunOptions::new()
         .calls(CallOptions::new().approver(move |request| ask(terminal.clone(), request)))

@@ -33,8 +33,12 @@ function runtime(engine, job) {
     if (!hasEnded) engine.send(`${line}\n`, false);
   }
 
-  function lineOf(stack) {
-    const [, line, column] = /\bprogram\.js:(\d+):(\d+)/.exec(stack)?.map(Number) ?? [];
+  function lineOf(error) {
+    // QuickJS starts the stack in the constructors of the error's own classes.
+    const classes = [];
+    for (let at = error.constructor; at?.name; at = Object.getPrototypeOf(at)) classes.push(at.name);
+    const frames = [...String(error.stack).matchAll(/^ +at (\S*).*\bprogram\.js:(\d+):(\d+)/gm)];
+    const [, , line, column] = frames.find(([, name]) => !classes.includes(name))?.map(Number) ?? [];
     const isBefore = ([at, from]) => at < line || (at === line && from <= column);
     return (origins.findLast(isBefore) ?? origins.find(([at]) => at === line))?.[2] ?? null;
   }
@@ -42,7 +46,7 @@ function runtime(engine, job) {
   function describe(error) {
     if (typeof error?.message !== "string") return ["Error", format([error]), null];
     const code = typeof error.belljarCode === "string" ? error.belljarCode : undefined;
-    return [String(error.name ?? "Error"), error.message, lineOf(String(error.stack)), code];
+    return [String(error.name ?? "Error"), error.message, lineOf(error), code];
   }
 
   function fail(error) {
@@ -93,6 +97,8 @@ function runtime(engine, job) {
     const isDone = outcome && (outcome.value !== undefined || open.size === 0);
     if (!isDone && !isStalled) return;
     if (unhandled.size > 0) return fail(unhandled.values().next().value);
+    // With no memory left, QuickJS can drop the job that would have settled it.
+    if (!isDone && engine.isOutOfMemory(null)) return fail(null);
     if (!isDone) {
       return fail({ name: "StalledError", message: "it awaits a promise that nothing can settle" });
     }
@@ -106,14 +112,22 @@ function runtime(engine, job) {
   }
 
   const log = (...values) => send(`{"log":${quote(format(values))}}`);
+  const counts = new Map();
+  const starts = new Map();
   globalThis.console = {
     assert: (holds, ...values) => void (holds || log("Assertion failed", ...values)),
     group: (...values) => void (values.length > 0 && log(...values)),
+    groupEnd() {},
+    count(label = "default") {
+      counts.set(label, (counts.get(label) ?? 0) + 1);
+      log(`${label}: ${counts.get(label)}`);
+    },
+    time: (label = "default") => void starts.set(label, Date.now()),
+    timeEnd: (label = "default") => log(`${label}: ${Date.now() - starts.get(label)}ms`),
     dir: (value) => log(value),
     table: (value) => log(value),
   };
   for (const name of ["log", "info", "warn", "error", "debug", "trace"]) console[name] = log;
-  for (const name of ["groupEnd", "time", "timeEnd", "count"]) console[name] = () => {};
   for (const name of setup.functions) globalThis[name] = (input) => call(name, input);
   Error.stackTraceLimit = 32;
 

@@ -31,6 +31,8 @@ fn types_are_removed_and_enums_run(rig: Rig) {
         // A comment at the very end";
     assert_eq!(rig.result(source), json!([2, "Red", "big", 3, 1]));
     assert_eq!(rig.result("```typescript\r\nreturn `a\r\nb`\r\n```"), "a\nb");
+    let lookalikes = "class A { let = 1 }\nreturn `\nconst a${new A().let}\nlet b`";
+    assert_eq!(rig.result(lookalikes), "\nconst a1\nlet b");
     assert_eq!(rig.result(""), json!(null));
 }
 
@@ -39,7 +41,8 @@ fn an_error_has_its_line_in_the_source(rig: Rig) {
     assert_eq!((error.message.as_str(), error.line), ("boom", Some(3)));
     for (name, source, line) in [
         ("TypeError", "type A = {\n  b: 1\n}\nfunction f(a: any) {\n  return a.b.c\n}\nf({})", 5),
-        ("TypeError", "const all = [\n  1,\n  (null as any).b,\n]", 3),
+        ("TypeError", "const a: any = {}, all = [\n  1,\n  a.b.c,\n]", 3),
+        ("TypeError", "const a: any = null\nconsole.log()\nconst { b } = a", 3),
         ("ReferenceError", "```ts\nawait external_echo()\nmissing()\n```", 3),
         ("RangeError", "await new Promise(() => setTimeout(() => {\n  throw new RangeError()\n}))", 2),
         ("SyntaxError", "\nJSON.parse('{')", 2),

@@ -73,6 +73,15 @@ fn a_server_has_its_credentials_and_the_sandbox_neither_has_them_nor_changes_the
 }
 
 #[test]
+fn a_file_that_an_older_sandbox_can_change_is_warned_of() {
+    let world = World::new();
+    configure(&world, json!({}));
+    world.create(&[]);
+    let warns = |name| run(&world, &["--sandbox", name], "").stderr.contains("can change");
+    assert_eq!((warns("dev"), warns("new")), (true, false));
+}
+
+#[test]
 fn a_server_is_reached_over_http_with_its_headers() {
     let world = World::new();
     let mut server = Background::start(world.host_command(node()).arg(script()).arg("http"));
