@@ -81,19 +81,37 @@ impl ChosenSandbox {
 }
 
 impl ToolOptions {
-    /// The sandbox's tools and the servers', under the policy.
+    /// The sandbox's tools, the servers' and Code Mode's own, under the policy.
     pub async fn tools(&self, sandbox: &Sandbox) -> Result<(Tools, Servers)> {
+        let (tools, servers) = self.gather(sandbox).await?;
+        Ok((tools.with_code_mode(sandbox, self.code.clone(), self.policy.clone())?, servers))
+    }
+
+    /// Without Code Mode's own, which take time to describe.
+    pub async fn for_programs(&self, sandbox: &Sandbox) -> Result<(Tools, Servers)> {
+        let (tools, servers) = self.gather(sandbox).await?;
+        Ok((tools.with_policy(self.policy.clone())?, servers))
+    }
+
+    async fn gather(&self, sandbox: &Sandbox) -> Result<(Tools, Servers)> {
         let mut tools = Tools::for_sandbox(sandbox);
         let mut servers = Servers::default();
         if let Some(file) = &self.servers {
             sandbox.code_mode()?;
+            if sandbox.can_change(file) {
+                report::note(format_args!(
+                    "the sandbox can change {}, which names programs for the host to run \
+                    (keep it outside the workspace)",
+                    file.display()
+                ));
+            }
             servers = Servers::start(file, sandbox, self.server_timeout.0).await?;
             for missing in servers.add_to(&mut tools, &self.policy) {
                 report::note(&missing);
                 missing.output().unwrap_or_default().lines().for_each(report::note);
             }
         }
-        Ok((tools.with_code_mode(sandbox, self.code.clone(), self.policy.clone())?, servers))
+        Ok((tools, servers))
     }
 
     fn seal_files(&self, spec: SandboxSpec) -> Result<SandboxSpec> {

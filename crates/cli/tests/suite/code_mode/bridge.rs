@@ -60,7 +60,8 @@ fn the_policy_holds_as_for_a_direct_call(mut rig: Rig) {
     let audit = rig.world.outside("audit.jsonl");
     let policy = Policy::new().disable("hidden").approve("echo").audit(&audit);
     rig.tools = rig.tools.clone().with_policy(policy).unwrap();
-    let source = "const tried = (is_fine) => external_echo({ is_fine }).catch((error) => error.code);
+    let source =
+        "const tried = (is_fine) => external_echo({ is_fine }).catch((error) => error.code);
         return [typeof external_hidden, await tried(true), await tried(false)]";
     let approver = CallOptions::new()
         .approver(|request| async move { Ok(request.arguments["is_fine"] == true) });
@@ -114,7 +115,8 @@ fn a_program_that_returns_nothing_waits_for_its_calls(mut rig: Rig) {
 }
 
 fn a_program_gets_more_than_a_model_would_see(mut rig: Rig) {
-    let large = |_, _| async { Ok(ToolOutput::new("x".repeat(200_000), "x".repeat(200_000).into())) };
+    let large =
+        |_, _| async { Ok(ToolOutput::new("x".repeat(200_000), "x".repeat(200_000).into())) };
     rig.tools.add(Tool::new("large", "", json!({}), large)).unwrap();
     assert_eq!(rig.result("return (await external_large()).length"), 200_000);
 }

@@ -31,7 +31,10 @@ fn a_sandbox_that_shares_no_files_runs_a_program() {
 fn a_program_that_fails_exits_with_1() {
     let (world, source) = (World::new(), "console.log('a')\n\nthrow new Error('b')");
     let run = code(&world, &[], source);
-    assert_eq!((run.status, &*run.stdout, &*run.stderr), (1, "", "a\nbelljar: Error: b (line 3)\n"));
+    assert_eq!(
+        (run.status, &*run.stdout, &*run.stderr),
+        (1, "", "a\nbelljar: Error: b (line 3)\n")
+    );
     let run = code(&world, &["--json"], source);
     let error = json!({ "name": "Error", "message": "b", "line": 3 });
     let expected = json!({ "success": false, "result": null, "logs": ["a"], "error": error });
@@ -80,12 +83,16 @@ fn the_sandboxs_own_declarations_compile() {
 #[test]
 fn a_signal_cancels_the_program_and_keeps_its_logs() {
     let world = World::new();
-    world.write("spin.ts", "console.log('a'); await external_mkdir({ path: 'begun' }); for (;;) {}");
+    world
+        .write("spin.ts", "console.log('a'); await external_mkdir({ path: 'begun' }); for (;;) {}");
     let running = world.background(&["code", "spin.ts", "--json", "--timeout", "2m"]);
     eventually("it began", || world.exists("begun"));
     running.signal(Signal::INT);
     let report = running.finish().json();
-    assert_eq!((&report["error"]["name"], &report["logs"]), (&json!("CancelledError"), &json!(["a"])));
+    assert_eq!(
+        (&report["error"]["name"], &report["logs"]),
+        (&json!("CancelledError"), &json!(["a"]))
+    );
 }
 
 #[test]
@@ -110,5 +117,8 @@ fn the_example_counts_by_file() {
     world.write("b.py", "# FIXME: three\n");
     let example = super::rig::repository().join("examples/code-mode/fixmes.ts");
     let run = world.belljar(&["code", example.to_str().unwrap()]);
-    assert_eq!(run.json(), json!([{ "path": "src/a.rs", "count": 2 }, { "path": "b.py", "count": 1 }]));
+    assert_eq!(
+        run.json(),
+        json!([{ "path": "src/a.rs", "count": 2 }, { "path": "b.py", "count": 1 }])
+    );
 }

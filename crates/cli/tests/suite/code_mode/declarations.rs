@@ -79,7 +79,8 @@ fn types_accept_what_the_schemas_do_and_refuse_the_rest() {
     });
     let escape = "*/ declare const escaped: 1; /*\u{2028}*/\n@ts-expect-error";
     let hostile = json!({ "properties": { escape: { "description": escape, "enum": [escape] } } });
-    let all = [tool("shapes", "", shapes), tool("2fa", escape, hostile), tool("delete", "", json!({}))];
+    let all =
+        [tool("shapes", "", shapes), tool("2fa", escape, hostile), tool("delete", "", json!({}))];
     let wrong = [
         "note: 1",
         "old: ''",
@@ -108,13 +109,15 @@ fn types_accept_what_the_schemas_do_and_refuse_the_rest() {
 
 fn any_schema() -> impl Strategy<Value = Value> {
     let text = || "[ab1*/ \"\\\\\n\u{2028}@-]{0,6}";
-    let target = prop::sample::select(&["#", "#/$defs/a", "#/$defs/b", "#/$defs/none", "other.json"]);
+    let target =
+        prop::sample::select(&["#", "#/$defs/a", "#/$defs/b", "#/$defs/none", "other.json"]);
     let kind = prop::sample::select(&["string", "integer", "null", "object", "array", "odd"]);
     let leaf = prop_oneof![
         any::<bool>().prop_map(Value::from),
         target.prop_map(|target| json!({ "$ref": target })),
         prop::collection::vec(kind, 0..3).prop_map(|kinds| json!({ "type": kinds })),
-        (text(), any::<i8>()).prop_map(|(text, number)| json!({ "enum": [text, number, { &text: [] }] })),
+        (text(), any::<i8>())
+            .prop_map(|(text, number)| json!({ "enum": [text, number, { &text: [] }] })),
     ];
     leaf.prop_recursive(4, 24, 3, move |inner| {
         let many = prop::sample::select(&["anyOf", "oneOf", "allOf", "prefixItems", "items"]);

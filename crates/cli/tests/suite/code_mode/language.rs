@@ -44,7 +44,11 @@ fn an_error_has_its_line_in_the_source(rig: Rig) {
         ("TypeError", "const a: any = {}, all = [\n  1,\n  a.b.c,\n]", 3),
         ("TypeError", "const a: any = null\nconsole.log()\nconst { b } = a", 3),
         ("ReferenceError", "```ts\nawait external_echo()\nmissing()\n```", 3),
-        ("RangeError", "await new Promise(() => setTimeout(() => {\n  throw new RangeError()\n}))", 2),
+        (
+            "RangeError",
+            "await new Promise(() => setTimeout(() => {\n  throw new RangeError()\n}))",
+            2,
+        ),
         ("SyntaxError", "\nJSON.parse('{')", 2),
         ("Own", "class Own extends Error { name = 'Own' }\n\nthrow new Own('a\\nb')", 3),
     ] {
@@ -120,7 +124,8 @@ fn text_is_encoded_and_decoded(rig: Rig) {
 }
 
 fn urls_are_parsed_and_changed(rig: Rig) {
-    let source = "const url = new URL('../b c?x=1&x=%C3%A9#top', 'HTTPS://user@Example.com:443/a/z/');
+    let source =
+        "const url = new URL('../b c?x=1&x=%C3%A9#top', 'HTTPS://user@Example.com:443/a/z/');
         const before = [url.href, url.origin, url.pathname, url.searchParams.getAll('x')];
         url.searchParams.set('x', 'a b&');
         url.port = '8080';

@@ -67,10 +67,12 @@ fn cancelled_at_first_log() -> RunOptions {
 }
 
 fn a_cancelled_program_keeps_its_logs_and_leaves_no_process(rig: Rig) {
-    let report = rig.try_run("console.log('begun'); for (;;) {}", cancelled_at_first_log()).unwrap();
+    let report =
+        rig.try_run("console.log('begun'); for (;;) {}", cancelled_at_first_log()).unwrap();
     assert_eq!(report.error.unwrap().name, "CancelledError");
     assert_eq!(report.logs, ["begun"]);
-    let cpu_ms = || rig.world.belljar(&["inspect", "dev", "--json"]).json()["usage"]["cpu_ms"].take();
+    let cpu_ms =
+        || rig.world.belljar(&["inspect", "dev", "--json"]).json()["usage"]["cpu_ms"].take();
     eventually("the loop stopped", || {
         let before = cpu_ms();
         std::thread::sleep(Duration::from_millis(500));

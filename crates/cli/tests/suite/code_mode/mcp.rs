@@ -15,7 +15,8 @@ impl Client {
         let arguments = [&["mcp", "--timeout", "2m", "--server-timeout", "2m"], options].concat();
         let mut client = Self(Background::start(world.command(&arguments).stdin(Stdio::piped())));
         let me = json!({ "name": "test", "version": "1" });
-        let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me });
+        let hello =
+            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me });
         client.ask("initialize", hello);
         client.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         client
@@ -40,7 +41,10 @@ impl Client {
     }
 
     fn execute(&mut self, code: &str) -> Value {
-        self.ask("tools/call", json!({ "name": "execute_typescript", "arguments": { "code": code } }))
+        self.ask(
+            "tools/call",
+            json!({ "name": "execute_typescript", "arguments": { "code": code } }),
+        )
     }
 
     fn search(&mut self, query: &str) -> Value {
@@ -102,7 +106,10 @@ fn a_few_tools_of_other_servers_are_declared_in_full() {
     let world = World::new();
     configure(&world, json!({ "s": test_server(&world, json!({})) }));
     let description = Client::start(&world, &["--servers", "servers.json"]).description().unwrap();
-    assert!(description.contains("called add. */\ndeclare function external_s_add("), "{description}");
+    assert!(
+        description.contains("called add. */\ndeclare function external_s_add("),
+        "{description}"
+    );
 }
 
 #[test]

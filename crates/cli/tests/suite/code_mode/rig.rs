@@ -64,7 +64,12 @@ impl Rig {
     #[track_caller]
     pub fn result(&self, source: &str) -> Value {
         let report = self.run(source);
-        assert!(report.success, "{source:.200}: {:?}, after {:?}", report.error, report.logs.last());
+        assert!(
+            report.success,
+            "{source:.200}: {:?}, after {:?}",
+            report.error,
+            report.logs.last()
+        );
         report.result
     }
 

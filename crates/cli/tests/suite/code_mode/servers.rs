@@ -110,7 +110,8 @@ fn servers_that_fail_are_reported_and_the_rest_work() {
             \"off\": {{ \"command\": \"no-such-program\", \"disabled\": true }},\r\n}}, }}"
         ),
     );
-    let run = run(&world, &["--approve", "crash_write"], "return external_good_add({ a: 1, b: 1 })");
+    let run =
+        run(&world, &["--approve", "crash_write"], "return external_good_add({ a: 1, b: 1 })");
     assert_eq!(run.json(), json!({ "sum": 2 }));
     for said in ["no-such-program", "status: 3", "no key", "NO_SUCH_VARIABLE", "command or a url"] {
         assert!(run.stderr.contains(said), "{said}: {run:?}");
@@ -122,7 +123,10 @@ fn servers_that_fail_are_reported_and_the_rest_work() {
 fn a_server_that_never_answers_is_given_up_and_ended() {
     let world = World::new();
     let sleep = world.unique_sleep();
-    configure(&world, json!({ "mute": { "command": "sh", "args": ["-c", format!("{sleep}; :")] } }));
+    configure(
+        &world,
+        json!({ "mute": { "command": "sh", "args": ["-c", format!("{sleep}; :")] } }),
+    );
     let run = code(&world, &["--servers", "servers.json", "--server-timeout", "300ms"], "return 1");
     assert!(run.ok() == "1" && run.stderr.contains("did not answer within 300ms"), "{run:?}");
     eventually("the server ended", || processes_with(&sleep).is_empty());
