@@ -81,7 +81,9 @@ pub(super) async fn set_up(
     let text = setup.command.as_deref().unwrap_or_default();
     let command = Command::shell(text).timeout(setup.timeout.map_or(SETUP_TIMEOUT, |it| it.0));
     observer.step("running set-up");
+    let grant = sandbox.grant_hosts(&setup.hosts).await?;
     let ran = run(sandbox, "set-up", command, observer).await;
+    grant.revoke().await?;
     let Err(error) = ran else {
         return Ok(SetupRun::Done { fingerprint: setup.fingerprint(checkout).await? });
     };

@@ -10,6 +10,7 @@ use super::record::{SessionRecord, VERSION};
 use super::remote::{Repository, check_api_url};
 use super::{Token, refs};
 use crate::SandboxSpec;
+use crate::network::check_granted;
 use crate::units::{Size, Time};
 
 /// The options of a session. One that is left out has its default or, on a session that exists,
@@ -229,6 +230,11 @@ impl SessionSpec {
             }
         }
         record.is_retired = false;
+        // Otherwise a token that was given in place of its variable's name would be stored.
+        if self.token_env.as_ref().is_some_and(|name| std::env::var_os(name).is_none()) {
+            return Err(Error::invalid("the variable that --token-env names is not set")
+                .with_hint("give its name, without a $, and export it"));
+        }
         check(&record).map(|()| record)
     }
 }
@@ -242,6 +248,7 @@ fn check(record: &SessionRecord) -> Result<()> {
     record.base.iter().try_for_each(|base| refs::check("--base", base))?;
     record.github_api.iter().try_for_each(|url| check_api_url(url).map(drop))?;
     Inputs::new(&record.setup.inputs)?;
+    check_granted(&record.setup.hosts).map_err(|error| error.context("--setup-allow-host"))?;
     for address in record.allowed_submodules.iter().filter(|allowed| allowed.contains('/')) {
         Repository::parse(address).map_err(|error| error.context("--allow-submodule"))?;
     }

@@ -187,6 +187,10 @@ fn private(options: SandboxSpec) -> Result<SandboxSpec> {
 
 fn check_needs(options: &SandboxSpec, record: &SessionRecord) -> Result<()> {
     options.require(Capability::Exec, "a Git session")?;
+    if let Some(token) = options.env.iter().find(|it| Some(&it.name) == record.token_env.as_ref()) {
+        let message = format!("--env would put the token in {} inside the sandbox", token.name);
+        return Err(Error::invalid(message).with_hint("leave it out, or use --secret"));
+    }
     if !record.setup.hosts.is_empty() && !options.shares_network() {
         options.require(Capability::AllowHosts, "--setup-allow-host")?;
     }

@@ -4,7 +4,7 @@
 set -eu
 command -v git >/dev/null || exit 127
 unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY
-export GIT_CEILING_DIRECTORIES="${PWD%/*}" GIT_LITERAL_PATHSPECS=1
+export GIT_CEILING_DIRECTORIES="${PWD%/*}" GIT_LITERAL_PATHSPECS=1 GIT_LFS_SKIP_SMUDGE=1
 
 # Git without the checkout's hooks.
 git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false "$@"; }

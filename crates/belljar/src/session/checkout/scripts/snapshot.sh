@@ -20,6 +20,8 @@ trap 'rm -f "$GIT_INDEX_FILE"' EXIT
 staged=$(git write-tree 2>/dev/null) || staged=$committed
 git -c core.safecrlf=false -c advice.addEmbeddedRepo=false add --all
 files=$(git write-tree)
+[ -z "$(find "$folder/lfs/objects" -type f 2>/dev/null | head -n 1)" ] ||
+  refuse "it has Git LFS objects, which a bundle cannot hold"
 
 refs=$(git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags)
 add() { refs=$(printf '%s\n%s %s' "$refs" "$1" "$2"); }
