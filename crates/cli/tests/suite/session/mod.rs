@@ -1,1 +1,15 @@
-//! Git sessions.
+//! Git sessions, against real Git: `git http-backend` with a token, and local bare repositories.
+
+mod github;
+mod interruptions;
+mod library;
+mod origin;
+mod pull_requests;
+mod retire;
+mod server;
+mod setup;
+mod start;
+mod submodules;
+mod trust;
+mod warm;
+mod work;
