@@ -52,7 +52,8 @@ impl Opening {
 
 fn is_http(bytes: &[u8]) -> bool {
     let method = bytes.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
-    method >= 3 && bytes[method..].starts_with(b" /")
+    method >= 3
+        && [" /", " *", " http"].iter().any(|target| bytes[method..].starts_with(target.as_bytes()))
 }
 
 #[cfg(test)]

@@ -1,0 +1,163 @@
+use serde_json::json;
+
+use super::{Internet, denied, keeper_of, on_internet};
+use crate::support::{Run, World, eventually};
+
+const VALUE: &str = "s3cret/+value";
+const PLACEHOLDER: &str = "belljar-secret-TOKEN-placeholder";
+const CURL: &str = "curl -sS -H \"X-Key: $TOKEN\"";
+
+for_each_user!(the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk);
+
+/// Only this command has the variable.
+fn with_token(world: &World, value: &str, arguments: &[&str]) -> Run {
+    Run::of(world.command(arguments).env("TOKEN", value))
+}
+
+fn create(world: &World, internet: &Internet, more: &[&str]) {
+    let arguments = ["create", "dev", "--secret", "TOKEN@api.test", "--ca-file", &internet.ca];
+    with_token(world, VALUE, &[&arguments, more].concat()).ok();
+}
+
+fn the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk(world: World) {
+    on_internet(world, |world, internet| {
+        create(world, internet, &[]);
+        assert_eq!(world.sh("echo $TOKEN").ok(), PLACEHOLDER);
+        let both = "curl -sS -H \"Authorization: Bearer $TOKEN\" https://api.test \
+                    --next -sS -u \"me:$TOKEN\" https://api.test";
+        assert_eq!(world.sh(both).ok(), "hellohello");
+        internet.assert_saw(&format!("https://api.test/ Bearer {VALUE}"));
+        internet.assert_saw(&format!("https://api.test/ me:{VALUE}"));
+
+        let inside = world.sh("env; cat /proc/*/environ /proc/*/cmdline /dev/shm/.belljar*").stdout;
+        assert!(
+            inside.contains("BEGIN CERTIFICATE")
+                && !inside.contains(VALUE)
+                && !inside.contains("PRIVATE")
+        );
+        assert!(!world.belljar(&["inspect", "dev", "--json"]).ok().contains(VALUE));
+        let search = |text| world.host(&format!("grep -rlF -D skip '{text}' $BELLJAR_HOME")).stdout;
+        assert!(search("TOKEN@api.test").contains("sandbox.json"));
+        assert_eq!(search(VALUE), "");
+    });
+}
+
+#[test]
+fn the_value_goes_to_no_other_host_and_never_without_tls() {
+    on_internet(World::new(), |world, internet| {
+        create(world, internet, &["--allow-host", "other.test"]);
+        world.sh(&format!("{CURL} http://api.test https://other.test")).ok();
+        internet.assert_saw(&format!("http://api.test/ {PLACEHOLDER}"));
+        for trick in ["-H 'Host: other.test'", "--request-target https://other.test/", "-X TRACE"] {
+            let answer = world.sh(&format!("{CURL} {trick} https://api.test")).ok();
+            assert!(answer.starts_with("belljar: "), "{trick}: {answer}");
+        }
+        internet.assert_never_saw(VALUE);
+
+        assert_eq!(world.sh(&format!("{CURL} -L https://api.test/away")).ok(), "hello");
+        internet.assert_saw(&format!("https://api.test/away {VALUE}"));
+        internet.assert_never_saw(&format!("other.test/ {VALUE}"));
+    });
+}
+
+#[test]
+fn a_server_that_cannot_be_verified_gets_nothing() {
+    on_internet(World::new(), |world, internet| {
+        world.variables.push(("TOKEN".into(), VALUE.into()));
+        let ask = |host: &str, more: &[&str]| {
+            let secret = format!("TOKEN@{host}");
+            world
+                .run(&[&["--secret", &secret], more].concat(), &format!("{CURL} -k https://{host}"))
+                .ok()
+        };
+        assert!(ask("api.test", &[]).contains("cannot verify api.test:443"));
+        assert!(ask("misnamed.test", &["--ca-file", &internet.ca]).contains("cannot verify"));
+        internet.assert_never_saw(VALUE);
+        assert_eq!(ask("api.test", &["--ca-file", &internet.ca]), "hello");
+    });
+}
+
+#[test]
+fn git_pip_npm_and_fetch_work_through_the_keepers_tls() {
+    on_internet(World::new(), |world, internet| {
+        create(world, internet, &[]);
+        internet.install_packages(world, "me:$TOKEN@");
+        internet.assert_saw(&format!("https://api.test/simple/tiny/ me:{VALUE}"));
+    });
+}
+
+#[test]
+fn answers_stream_and_uploads_and_upgrades_pass() {
+    const UPGRADE: &str = r#"
+import os, socket, ssl
+context = ssl.create_default_context()
+context.verify_flags |= ssl.VERIFY_X509_STRICT
+stream = context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test").makefile("rw")
+print("GET /socket HTTP/1.1", "Host: api.test", "Connection: Upgrade", "Upgrade: websocket",
+      "X-Key: " + os.environ["TOKEN"], "", sep="\r\n", end="\r\n", file=stream, flush=True)
+while stream.readline().strip(): pass
+print("frame", file=stream, flush=True)
+print(stream.readline(), end="")
+"#;
+    on_internet(World::new(), |world, internet| {
+        create(world, internet, &[]);
+        let mut events =
+            world.background(&["exec", "dev", "--", "curl", "-sSN", "https://api.test/events"]);
+        assert_eq!(events.line(), "1");
+        world.sh("curl -sS https://api.test/next").ok();
+        assert_eq!(events.finish().ok(), "2");
+
+        let upload = "head -c 3000000 /dev/urandom >/tmp/f; sha256sum </tmp/f | cut -c-64
+                      curl -sS --data-binary @/tmp/f https://api.test";
+        let sums = world.sh(upload).ok();
+        assert_eq!(sums[..64], sums[65..]);
+
+        assert_eq!(world.belljar(&["exec", "dev", "--", "python3", "-c", UPGRADE]).ok(), "FRAME");
+        internet.assert_saw(&format!("https://api.test/socket {VALUE}"));
+    });
+}
+
+#[test]
+fn a_new_keeper_reads_the_variable_again_and_says_if_it_is_missing() {
+    on_internet(World::new(), |world, internet| {
+        create(world, internet, &[]);
+        world.belljar(&["stop", "dev"]).ok();
+        eventually("the keeper has gone", || keeper_of(world).is_none());
+        world.sh("true").fails_with("the secret TOKEN@api.test: the variable TOKEN is not set");
+        with_token(world, "second", &["start", "dev"]).ok();
+        world.sh(&format!("{CURL} https://api.test")).ok();
+        internet.assert_saw("https://api.test/ second");
+    });
+}
+
+#[test]
+fn update_adds_replaces_and_removes_a_secret_at_once() {
+    on_internet(World::new(), |world, internet| {
+        world.create(&["--ca-file", &internet.ca]);
+        let add = ["update", "dev", "--secret", "TOKEN@api.test"];
+        world.belljar(&add).fails_with("TOKEN is not set");
+        assert_eq!(denied(world, "curl api.test"), json!(["api.test"]));
+        for value in ["first", "second"] {
+            with_token(world, value, &add).ok();
+            world.sh(&format!("{CURL} https://api.test")).ok();
+            internet.assert_saw(&format!("https://api.test/ {value}"));
+        }
+        world.belljar(&["update", "dev", "--deny-host", "api.test"]).ok();
+        assert_eq!(
+            denied(world, "test -z \"$TOKEN\" && curl https://api.test"),
+            json!(["api.test"])
+        );
+    });
+}
+
+#[test]
+fn a_secrets_file_is_read_however_it_was_saved_and_is_hidden_inside() {
+    on_internet(World::new(), |world, internet| {
+        world.write("token", format!("\u{feff}{VALUE}\r\n"));
+        world.write("other", "visible");
+        world.create(&["--secret", "TOKEN@api.test=token", "--ca-file", &internet.ca]);
+        world.sh(&format!("{CURL} https://api.test")).ok();
+        internet.assert_saw(&format!("https://api.test/ {VALUE}"));
+        assert_eq!(world.sh("cat other token").stdout, "visible");
+    });
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The real clients and the tools that the network tests use.
+set -euo pipefail
+# shellcheck source=scripts/checks/common.sh
+source scripts/checks/common.sh
+
+need curl:curl git:git ip:iproute2 openssl:openssl socat:socat /usr/bin/pip3:python3-pip
