@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 from .harness import Bench, Job, Row, interleave
 
-GIBIBYTE = 1 << 30
+DOWNLOAD = 256 << 20
 REQUESTS = 5000
 CONNECTIONS = 500
 ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -23,8 +23,8 @@ while True:
     with server.accept()[0] as client:
         while request := client.recv(4096):
             if request.startswith(b"GET /big"):
-                client.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: {GIBIBYTE}\\r\\n\\r\\n")
-                for _ in range({GIBIBYTE} // len(block)):
+                client.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: {DOWNLOAD}\\r\\n\\r\\n")
+                for _ in range({DOWNLOAD} // len(block)):
                     client.sendall(block)
             else:
                 client.sendall({ANSWER!r})
@@ -85,7 +85,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         bench.belljar("create", "network", "--allow-host", f"localhost:{direct}")
 
         inside = download(direct, str(bench.binary), "exec", "network", "--")
-        work = "Download 1 GiB from an allowed host"
+        work = f"Download {DOWNLOAD >> 20} MiB from an allowed host"
         yield from compare(work, inside, download(relayed), download(direct))
 
         server = bench.belljar("spawn", "network", "--", sys.executable, "-c", SERVER, "8000")

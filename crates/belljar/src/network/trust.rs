@@ -1,7 +1,8 @@
 //! The certificate authorities that the keeper and the sandbox's programs trust.
 
+use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use base64::Engine;
@@ -29,6 +30,9 @@ pub(super) const VARIABLES: [&str; 9] = [
     "AWS_CA_BUNDLE",
 ];
 pub(super) const HTTP_1_1: &[u8] = b"http/1.1";
+/// Each is made from the same certificates as the folder that it is in.
+const SYSTEM_BUNDLES: [&str; 2] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 const LARGEST_DER: u64 = 64 << 10;
 
 type Certificate = CertificateDer<'static>;
@@ -58,11 +62,7 @@ impl Cache {
 
 impl Trust {
     fn load(spec: &SandboxSpec) -> Result<Self> {
-        let mut authorities = rustls_native_certs::load_native_certs().certs;
-        // The first was read just now. A program on the host would ignore a broken one too.
-        for file in VARIABLES[1..].iter().filter_map(std::env::var_os) {
-            authorities.extend(read(Path::new(&file)).unwrap_or_default());
-        }
+        let mut authorities = host_authorities();
         for file in &spec.ca_file {
             authorities.extend(read(file).map_err(|error| error.context("--ca-file"))?);
         }
@@ -113,6 +113,25 @@ pub(super) fn pem(certificate: &Certificate) -> String {
 
 pub(super) fn tls_error(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
     Error::os("set up TLS", std::io::Error::other(cause))
+}
+
+/// The system's store names each certificate several times, and the variables often name the store.
+/// This is on the path of a start, so it reads each file once.
+fn host_authorities() -> Vec<Certificate> {
+    let named = |name: &str| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let is_whole_store = |bundle: &PathBuf| {
+        bundle.is_file()
+            && named("SSL_CERT_FILE").is_none_or(|file| file == *bundle)
+            && named("SSL_CERT_DIR").is_none_or(|folder| Some(&*folder) == bundle.parent())
+    };
+    let bundle = SYSTEM_BUNDLES.map(PathBuf::from).into_iter().find(is_whole_store);
+    let mut found =
+        if bundle.is_some() { Vec::new() } else { rustls_native_certs::load_native_certs().certs };
+    let files: BTreeSet<_> = VARIABLES.into_iter().filter_map(named).chain(bundle).collect();
+    // A program on the host would ignore a broken file too.
+    let load = |file: &PathBuf| rustls_native_certs::load_certs_from_paths(Some(file), None).certs;
+    found.extend(files.iter().flat_map(load));
+    found
 }
 
 /// PEM, or the single binary certificate that Windows exports.
