@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from .harness import Bench, Job, Row, interleave
 
 DOWNLOAD = 256 << 20
-REQUESTS = 5000
-CONNECTIONS = 500
+REQUESTS = 2000
+CONNECTIONS = 200
 ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 # One client at a time, so that the server costs as little as it can.
