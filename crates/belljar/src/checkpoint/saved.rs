@@ -1,7 +1,7 @@
 //! A checkpoint's record.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::changes::Baseline;
 use crate::name;
-use crate::store::{Store, list, make_private};
+use crate::store::{Store, json, list, make_private};
 use crate::volume::{Base, Layer, Role, Volume, Volumes};
 
 pub(super) const VERSION: u32 = 1;
@@ -56,20 +56,10 @@ impl Saved {
 
 impl Shelf {
     pub(super) fn load(self, store: &Store, name: &str) -> Result<Saved> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let path = self.path(store, name)?;
-        let bytes = std::fs::read(&path).map_err(|cause| failure("read", name, &path, cause))?;
-        if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned| found.version > VERSION) {
-            let message = format!("the checkpoint {name} was made by a newer Belljar");
-            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-        }
-        serde_json::from_slice(&bytes).map_err(|cause| {
-            Error::io("read", &path, io::Error::other(cause))
-                .with_hint(format!("repair it, or run `belljar checkpoint rm {name}`"))
-        })
+        let repair = format!("repair it, or run `belljar checkpoint rm {name}`");
+        json::load(&path, VERSION, &repair)?
+            .ok_or_else(|| failure("read", name, &path, io::ErrorKind::NotFound.into()))
     }
 
     /// Each checkpoint with its name, in no order.
@@ -93,14 +83,9 @@ impl Shelf {
     pub(super) fn add(self, store: &Store, name: &str, saved: &Saved) -> Result<()> {
         let path = self.path(store, name)?;
         make_private(&self.folder(store))?;
-        let write = || {
-            let mut file = AtomicFile::create(&path)?;
-            file.set_mode(0o600)?;
-            file.file().write_all(&serde_json::to_vec_pretty(saved)?)?;
-            file.file().sync_data()?;
-            file.commit_new()
-        };
-        write().map_err(|cause| failure("write", name, &path, cause))
+        json::stage_synced(&path, saved)
+            .and_then(AtomicFile::commit_new)
+            .map_err(|cause| failure("write", name, &path, cause))
     }
 
     pub(super) fn remove(self, store: &Store, name: &str) -> Result<()> {

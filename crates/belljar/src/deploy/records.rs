@@ -1,15 +1,14 @@
 //! The host's side of deploys: `deploy/` in the sandbox's folder, which the workload cannot see.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use belljar_wire::{AtomicFile, Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Sandbox;
-use crate::store::{Folder, make_private};
+pub(super) use crate::store::json::now_ms;
+use crate::store::{Folder, json, make_private};
 
 const VERSION: u32 = 1;
 
@@ -38,18 +37,8 @@ pub(super) fn lock_path(sandbox: &Sandbox) -> Result<PathBuf> {
 
 /// Nothing, if there is no such record.
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = match std::fs::read(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|cause| Error::io("read", path, cause))?,
-    };
-    if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned<()>| found.version > VERSION) {
-        let message = format!("{} was written by a newer Belljar", path.display());
-        return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-    }
-    let read = serde_json::from_slice(&bytes).map(|found: Versioned<T>| Some(found.record));
-    read.map_err(|cause| {
-        Error::io("read", path, io::Error::other(cause)).with_hint("repair or delete it")
-    })
+    let found: Option<Versioned<T>> = json::load(path, VERSION, "repair or delete it")?;
+    Ok(found.map(|found| found.record))
 }
 
 pub(super) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
@@ -59,16 +48,7 @@ pub(super) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     path.parent().map(make_private).transpose()?;
-    let write = || {
-        let mut file = AtomicFile::create(path)?;
-        // A record holds its program's environment.
-        file.set_mode(0o600)?;
-        file.file().write_all(bytes)?;
-        file.commit()
-    };
-    write().map_err(|cause| Error::io("write", path, cause))
-}
-
-pub(super) fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+    json::stage(path, bytes)
+        .and_then(AtomicFile::commit)
+        .map_err(|cause| Error::io("write", path, cause))
 }

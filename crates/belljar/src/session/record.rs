@@ -1,16 +1,16 @@
 //! A session's `session.json`, in its sandbox's folder.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::path::Path;
 
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::setup::{Setup, SetupRun};
 use crate::Sandbox;
-use crate::store::Folder;
+pub(super) use crate::store::json::save;
+use crate::store::{Folder, json};
 use crate::units::{Size, Time};
 
 pub const VERSION: u32 = 1;
@@ -82,26 +82,5 @@ impl SessionRecord {
 
 /// Nothing, if the file is missing.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = match std::fs::read(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|cause| Error::io("read", path, cause))?,
-    };
-    let damaged = |cause| Error::io("read", path, io::Error::other(cause));
-    let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-    if value["version"].as_u64() > Some(VERSION.into()) {
-        let message = format!("{} was written by a newer Belljar", path.display());
-        return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-    }
-    serde_json::from_value(value).map_err(damaged)
-}
-
-pub fn save(path: &Path, record: &impl Serialize) -> Result<()> {
-    let write = || {
-        let mut file = AtomicFile::create(path)?;
-        file.set_mode(0o600)?;
-        file.file().write_all(&serde_json::to_vec_pretty(record)?)?;
-        file.file().sync_data()?;
-        file.commit()
-    };
-    write().map_err(|cause| Error::io("write", path, cause))
+    json::load(path, VERSION, "repair it, or run `belljar rm --force` on its sandbox")
 }

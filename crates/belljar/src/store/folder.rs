@@ -1,17 +1,17 @@
 //! One sandbox's folder.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
-use serde::Deserialize;
+use belljar_wire::{Error, ErrorCode, Result};
 
 use super::record::VERSION;
-use super::{Lock, Record};
+use super::{Lock, Record, json};
 
+const RECORD: &str = "sandbox.json";
 const LONGEST_SOCKET_PATH: usize = 107;
 
 #[derive(Clone, Debug)]
@@ -62,35 +62,17 @@ impl Folder {
     }
 
     pub fn load(&self) -> Result<Record> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let path = self.path.join("sandbox.json");
-        let bytes = std::fs::read(&path);
-        let bytes = bytes.map_err(|cause| self.if_missing(Error::io("read", &path, cause)))?;
-        if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned| found.version > VERSION) {
-            let message = format!("the sandbox {} was made by a newer Belljar", self.name);
-            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-        }
-        serde_json::from_slice(&bytes).map_err(|cause| {
-            Error::io("read", &path, io::Error::other(cause))
-                .with_hint(format!("repair it, or run `belljar rm --force {}`", self.name))
-        })
+        let repair = format!("repair it, or run `belljar rm --force {}`", self.name);
+        json::load(&self.path.join(RECORD), VERSION, &repair)?.ok_or_else(|| self.missing())
     }
 
     pub fn save(&self, record: &Record) -> Result<()> {
-        let path = self.path.join("sandbox.json");
-        let write = || {
-            let mut file = AtomicFile::create(&path)?;
-            file.set_mode(0o600)?;
-            file.file().write_all(&serde_json::to_vec_pretty(record)?)?;
-            // A power cut must not leave a sandbox's files without their record.
-            if !record.is_temporary {
-                file.file().sync_data()?;
-            }
-            file.commit()
-        };
+        let path = self.path.join(RECORD);
+        if !record.is_temporary {
+            return json::save(&path, record);
+        }
+        // It need not survive a power cut.
+        let write = || json::stage(&path, &serde_json::to_vec_pretty(record)?)?.commit();
         write().map_err(|cause| Error::io("write", &path, cause))
     }
 
@@ -125,9 +107,10 @@ impl Folder {
     }
 
     fn if_missing(&self, error: Error) -> Error {
-        if error.code() != ErrorCode::NotFound {
-            return error;
-        }
+        if error.code() == ErrorCode::NotFound { self.missing() } else { error }
+    }
+
+    fn missing(&self) -> Error {
         Error::new(ErrorCode::NotFound, format!("there is no sandbox named {}", self.name))
             .with_hint("`belljar ls` lists them")
     }

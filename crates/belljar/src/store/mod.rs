@@ -1,6 +1,7 @@
 //! The state folder: plain files under kernel locks that a crash releases.
 
 mod folder;
+pub(crate) mod json;
 mod lock;
 mod record;
 mod removal;

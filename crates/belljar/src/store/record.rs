@@ -1,5 +1,3 @@
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use serde::{Deserialize, Serialize};
 
 use crate::SandboxSpec;
@@ -27,8 +25,7 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn new(spec: SandboxSpec, caller: Caller, is_temporary: bool) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let created_at_ms = now.as_millis() as u64;
+        let created_at_ms = super::json::now_ms();
         Self {
             version: VERSION,
             created_at_ms,

@@ -1,14 +1,13 @@
 //! A sandbox's `ports.json`. Only its keeper writes it.
 
 use std::fmt;
-use std::io::{self, Write};
 use std::net::SocketAddr;
 
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use belljar_wire::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{PublishedPort, url_of};
-use crate::store::Folder;
+use crate::store::{Folder, json};
 
 const FILE: &str = "ports.json";
 const VERSION: u32 = 1;
@@ -65,30 +64,11 @@ impl Entry {
 }
 
 pub(super) fn load(folder: &Folder) -> Result<Vec<Entry>> {
-    let path = folder.path().join(FILE);
-    let bytes = match std::fs::read(&path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        read => read.map_err(|cause| Error::io("read", &path, cause))?,
-    };
-    let version = serde_json::from_slice::<serde_json::Value>(&bytes).ok();
-    if version.and_then(|found| found["version"].as_u64()) > Some(VERSION.into()) {
-        let message = format!("{} was written by a newer Belljar", path.display());
-        return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-    }
-    serde_json::from_slice(&bytes).map(|stored: Stored<_>| stored.ports).map_err(|cause| {
-        Error::io("read", &path, io::Error::other(cause))
-            .with_hint("repair or delete it, then stop the sandbox")
-    })
+    let repair = "repair or delete it, then stop the sandbox";
+    let stored: Option<Stored<_>> = json::load(&folder.path().join(FILE), VERSION, repair)?;
+    Ok(stored.map(|stored| stored.ports).unwrap_or_default())
 }
 
 pub(super) fn save(folder: &Folder, ports: &[Entry]) -> Result<()> {
-    let path = folder.path().join(FILE);
-    let write = || {
-        let mut file = AtomicFile::create(&path)?;
-        file.set_mode(0o600)?;
-        file.file().write_all(&serde_json::to_vec_pretty(&Stored { version: VERSION, ports })?)?;
-        file.file().sync_data()?;
-        file.commit()
-    };
-    write().map_err(|cause| Error::io("write", &path, cause))
+    json::save(&folder.path().join(FILE), &Stored { version: VERSION, ports })
 }

@@ -1,0 +1,57 @@
+//! Records: JSON files that state their format's `version`, and are replaced whole.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// Nothing, if the file is missing. `repair` is the hint for one that is damaged.
+pub(crate) fn load<T: DeserializeOwned>(
+    path: &Path,
+    newest: u32,
+    repair: &str,
+) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let bytes = match std::fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|cause| Error::io("read", path, cause))?,
+    };
+    if serde_json::from_slice(&bytes).is_ok_and(|found: Versioned| found.version > newest) {
+        let message = format!("{} was written by a newer Belljar", path.display());
+        return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
+    }
+    let damaged = |cause| Error::io("read", path, io::Error::other(cause)).with_hint(repair);
+    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
+}
+
+/// Replaces a record, and waits until its contents would survive a power cut.
+pub(crate) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
+    let saved = stage_synced(path, record).and_then(AtomicFile::commit);
+    saved.map_err(|cause| Error::io("write", path, cause))
+}
+
+/// As [`save`], up to the commit.
+pub(crate) fn stage_synced(path: &Path, record: &impl Serialize) -> io::Result<AtomicFile> {
+    let mut file = stage(path, &serde_json::to_vec_pretty(record)?)?;
+    file.file().sync_data()?;
+    Ok(file)
+}
+
+/// A file for the user alone, since records hold variables, that is ready to be committed.
+pub(crate) fn stage(path: &Path, bytes: &[u8]) -> io::Result<AtomicFile> {
+    let mut file = AtomicFile::create(path)?;
+    file.set_mode(0o600)?;
+    file.file().write_all(bytes)?;
+    Ok(file)
+}
+
+/// The time as records state it.
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
