@@ -80,6 +80,8 @@ async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
         Capability::Mounts => basics::mounts(trial).await,
         Capability::Hide => basics::hide(trial).await,
         Capability::NetworkOff => basics::network_off(trial).await,
+        Capability::AllowHosts => network::allow_hosts(trial).await,
+        Capability::Secrets => network::secrets(trial).await,
         Capability::Overlay => layers::overlay(trial).await,
         Capability::Checkpoints => layers::checkpoints(trial).await,
         Capability::Memory => limits::memory(trial).await,

@@ -1,16 +1,19 @@
 //! The inner end of the network probes. Belljar plays it itself, because a sandbox need not have
 //! any program that speaks TCP.
 
-use std::io::Write;
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 
 use belljar_wire::{Capability, Error, Result};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use super::trial::{SAMPLE, Trial};
 use crate::{Command, Sandbox, SandboxSpec};
 
 /// The hidden subcommand that calls [`run`].
 pub const SUBCOMMAND: &str = "__peer";
+/// The variable that holds the secret.
+pub(super) const SECRET: &str = "DOCTOR_SECRET";
 const PLACE: &str = "/doctor/belljar";
 
 /// A new sandbox that can read the binary, and the command that calls [`run`] in it.
@@ -27,16 +30,52 @@ pub(super) async fn prepare(
     Ok((sandbox, Command::new(program).arg(SUBCOMMAND)))
 }
 
-pub async fn run(arguments: &[String]) -> Result<()> {
-    match arguments {
-        [role] if role == "serve" => serve().map_err(|cause| Error::os("serve", cause)),
-        _ => Err(Error::invalid("only `belljar doctor` uses this command")),
-    }
+pub fn run(arguments: &[String]) -> Result<()> {
+    let words: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let played = match words[..] {
+        ["serve"] => serve(),
+        ["listen", port] => listen(port),
+        ["present", port] => present(port),
+        _ => return Err(Error::invalid("only `belljar doctor` uses this command")),
+    };
+    played.map_err(|cause| Error::os(words[0], cause))
 }
 
 /// Prints a free port, and greets whoever connects to it first.
-fn serve() -> std::io::Result<()> {
+fn serve() -> io::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    std::io::stdout().write_all(format!("{}\n", listener.local_addr()?.port()).as_bytes())?;
+    io::stdout().write_all(format!("{}\n", listener.local_addr()?.port()).as_bytes())?;
     listener.accept()?.0.write_all(SAMPLE.as_bytes())
+}
+
+/// Prints the greeting of the server at `port`.
+fn listen(port: &str) -> io::Result<()> {
+    let mut greeting = Vec::new();
+    connect(port)?.read_to_end(&mut greeting)?;
+    println!("{}", greeting.escape_ascii());
+    Ok(())
+}
+
+/// Sends the secret's variable in an HTTPS request to `port`, then prints it.
+fn present(port: &str) -> io::Result<()> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    let config = ClientConfig::builder_with_provider(crate::network::crypto())
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let host = "localhost".try_into().map_err(io::Error::other)?;
+    let client = ClientConnection::new(config.into(), host).map_err(io::Error::other)?;
+    let mut stream = StreamOwned::new(client, connect(port)?);
+
+    let known = std::env::var(SECRET).map_err(io::Error::other)?;
+    write!(stream, "GET / HTTP/1.1\r\nHost: localhost:{port}\r\nAuthorization: {known}\r\n\r\n")?;
+    stream.read_exact(&mut [0])?;
+    println!("{known}");
+    Ok(())
+}
+
+fn connect(port: &str) -> io::Result<TcpStream> {
+    TcpStream::connect((Ipv4Addr::LOCALHOST, port.parse().map_err(io::Error::other)?))
 }

@@ -21,6 +21,7 @@ pub(crate) use self::hosts::{Grant, check_granted};
 pub(crate) use self::inside::Inside;
 pub(crate) use self::ports::{Lease, Route};
 pub use self::ports::{Ports, PublishedPort, TemporaryPort};
+pub(crate) use self::trust::crypto;
 use crate::keeper::Keeper;
 
 /// The keeper's part of the network.

@@ -30,7 +30,7 @@ impl Commands {
                 context.format.print(&found, || describe(&found))?;
                 Ok(if found.is_usable() { report::SUCCESS } else { NO_SANDBOX_STARTS })
             }
-            Self::Peer { arguments } => peer::run(&arguments).await.map(|()| report::SUCCESS),
+            Self::Peer { arguments } => peer::run(&arguments).map(|()| report::SUCCESS),
         }
     }
 }
