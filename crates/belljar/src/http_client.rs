@@ -1,17 +1,26 @@
 //! The host's own HTTP requests.
 
+use std::sync::Arc;
+
 use reqwest::{Client, redirect};
+use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, RootCertStore};
 use url::Url;
 
 const MOST_REDIRECTS: usize = 5;
 
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is small and links statically"
+)]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub(crate) fn for_origin_of(url: &Url) -> Result<Client, Box<dyn std::error::Error>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[expect(deprecated, reason = "the other provider is too heavy to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = ClientConfig::builder_with_provider(provider.into())
+    let tls = ClientConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

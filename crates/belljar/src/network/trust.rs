@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use belljar_wire::{Error, Result};
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::SandboxSpec;
+pub(crate) use crate::http_client::crypto;
 use crate::keeper::locked;
 use crate::text::read_settings;
 
@@ -89,14 +89,6 @@ impl Trust {
         };
         self.client.get_or_init(build).clone()
     }
-}
-
-#[allow(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but is small and links statically"
-)]
-pub(crate) fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 pub(super) fn check_file(path: &Path) -> Result<()> {

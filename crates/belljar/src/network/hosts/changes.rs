@@ -14,10 +14,8 @@ use crate::store::Record;
 use crate::{Sandbox, SandboxSpec};
 
 /// Allows hosts until it is revoked or dropped, or its program ends in any way.
-#[allow(dead_code, reason = "sessions and deploys use it")]
 pub(crate) struct Grant(Option<Connection>);
 
-#[allow(dead_code, reason = "sessions and deploys use it")]
 impl Grant {
     /// Once this returns, the hosts are denied again and their connections are being ended.
     pub async fn revoke(self) -> Result<()> {
@@ -59,7 +57,6 @@ impl Sandbox {
     /// Allows more hosts, for every program in the sandbox, while the result is held. It starts a
     /// stopped sandbox, so the caller must not hold the sandbox's lock unless this handle is
     /// `without_starting`. A sandbox that has the host's network needs nothing, and gets nothing.
-    #[allow(dead_code, reason = "sessions and deploys use it")]
     pub(crate) async fn grant_hosts(&self, hosts: &[String]) -> Result<Grant> {
         let rules = check_granted(hosts)?;
         if rules.is_empty() || !self.record().spec.has_own_network() {
