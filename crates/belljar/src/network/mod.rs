@@ -16,8 +16,7 @@ use belljar_wire::{Connection, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::control::{attend, prepare, refresh, settle};
-#[allow(unused_imports, reason = "sessions and deploys use these")]
-pub(crate) use self::hosts::{Grant, check_granted};
+pub(crate) use self::hosts::check_granted;
 pub(crate) use self::inside::Inside;
 pub(crate) use self::ports::{Lease, Route};
 pub use self::ports::{Ports, PublishedPort, TemporaryPort};

@@ -8,7 +8,7 @@ use belljar_jail::cgroup::Workload;
 use belljar_jail::process::{self, Exit, Waited};
 use belljar_wire::blocking::Connection;
 use belljar_wire::{Call, CommandSpec, Error, ErrorCode, GuestConfig, Result, descriptors};
-use rustix::process::{Resource, Rlimit, WaitOptions};
+use rustix::process::{Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
 
 use super::program::{self, Start};
 use super::{Job, Report};
@@ -97,7 +97,7 @@ fn shepherd(
         guest.send(&Report::Started)?;
     }
     let mut last = Exit::default();
-    while let Waited::Ended(pid, exit) = process::wait_any(WaitOptions::empty()) {
+    while let Waited::Ended(pid, exit) = next_exit() {
         last = exit;
         if pid == main {
             if !has_living_children() {
@@ -107,6 +107,13 @@ fn shepherd(
         }
     }
     Ok(last)
+}
+
+/// Looks before it reaps. A helper that was killed while it waited then dies in between, and leaves
+/// the child and its exit status to the guest.
+fn next_exit() -> Waited {
+    let _ = rustix::process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    process::wait_any(WaitOptions::empty())
 }
 
 fn has_living_children() -> bool {

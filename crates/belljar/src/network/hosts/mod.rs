@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 pub(super) use self::changes::grant;
-pub(crate) use self::changes::{Grant, check_granted};
+pub(crate) use self::changes::check_granted;
 pub(super) use self::dial::Destination;
 pub(super) use self::failures::Failures;
 pub(super) use self::forward::{Refusal, Upstream, forward};

@@ -175,7 +175,7 @@ fn a_checkpoint_that_cannot_be_read_keeps_its_files_and_hides_no_other() {
 
     let listed = world.belljar(&["checkpoint", "ls", "--json"]);
     assert_eq!(listed.json()[0]["name"], "plain");
-    assert!(listed.stderr.contains("newer was made by a newer Belljar"), "{listed:?}");
+    assert!(listed.stderr.contains("newer.json was written by a newer Belljar"), "{listed:?}");
     world.belljar(&["prune"]).ok();
     world.write(&record, text);
     world.checkpoint("restore", "dev", "newer");
