@@ -51,10 +51,10 @@ def interleave(jobs: Sequence[Job], rounds: int) -> list[float]:
 
 
 def program(*words: str | Path, statuses: Sequence[int] = (0,)) -> Job:
-    """Times a program from its start to its exit, with stdin and stdout on /dev/null."""
+    """Times a program from its start to its exit, with its stdio on /dev/null."""
     arguments = [str(word) for word in words]
     path = shutil.which(arguments[0]) or arguments[0]
-    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1)]
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
     environment = dict(os.environ)
 
     def job() -> float:

@@ -5,6 +5,7 @@ mod terminal;
 
 use std::future::pending;
 use std::io;
+use std::sync::Once;
 use std::time::Duration;
 
 use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
@@ -15,6 +16,8 @@ use crate::options::CommandOptions;
 use crate::report::{self, Format};
 
 const INPUT_CHUNK: usize = 128 << 10;
+const DEFAULT_PIPE_SIZE: usize = 64 << 10;
+const LARGE_PIPE_SIZE: usize = 1 << 20;
 /// A silent command that ends within this time is spared the cost of a thread for signals.
 const BRIEF: Duration = Duration::from_millis(5);
 
@@ -83,13 +86,24 @@ async fn finish(
     let mut event = first;
     loop {
         match event {
-            Some(Event::Stdout(bytes)) => report::write_stdout(bytes)?,
+            Some(Event::Stdout(bytes)) => pass_stdout(bytes)?,
             Some(Event::Stderr(bytes)) => report::write_stderr(bytes)?,
             Some(Event::Ended(outcome)) => return Ok(outcome),
             _ => {}
         }
         event = Some(child.next().await?);
     }
+}
+
+/// If stdout is a pipe, a flood makes it larger, so that its reader is woken less often.
+fn pass_stdout(bytes: &[u8]) -> Result<()> {
+    static ENLARGE: Once = Once::new();
+    if bytes.len() >= DEFAULT_PIPE_SIZE {
+        ENLARGE.call_once(|| {
+            let _ = rustix::pipe::fcntl_setpipe_size(io::stdout(), LARGE_PIPE_SIZE);
+        });
+    }
+    report::write_stdout(bytes)
 }
 
 /// Never completes: the command decides when the end is.

@@ -57,10 +57,14 @@ impl Source {
         rustix::io::ioctl_fionread(&self.reader).unwrap_or(0) as usize
     }
 
-    /// Gives a busy pipe more room. Users have a quota of pipe memory, so quiet ones get none.
-    fn enlarge_if_full(&mut self, waiting: usize) {
+    /// Gives a busy pipe and its call more room. Pipe memory has a quota, so quiet ones get none.
+    fn enlarge_if_full(&mut self, waiting: usize, caller: Option<&Writer>) {
         if waiting >= DEFAULT_PIPE_SIZE && !self.is_enlarged {
             let _ = rustix::pipe::fcntl_setpipe_size(&self.reader, 4 * CHUNK);
+            if let Some(caller) = caller {
+                let _ =
+                    rustix::net::sockopt::set_socket_send_buffer_size(caller.socket(), 4 * CHUNK);
+            }
             self.is_enlarged = true;
         }
     }
@@ -108,7 +112,7 @@ impl Outputs {
     async fn carry(&mut self, index: usize, most: usize, sink: &mut Sink<'_>) -> usize {
         let Some(source) = &mut self.sources[index] else { return 0 };
         let waiting = if source.is_terminal { 4096 } else { source.waiting() };
-        source.enlarge_if_full(waiting);
+        source.enlarge_if_full(waiting, sink.caller);
         let length = waiting.min(most);
 
         let is_plain = index == 0 && !source.is_terminal && !sink.process.is_logged();

@@ -17,8 +17,8 @@ use belljar_wire::{Call, Result};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-pub(super) use self::changes::grant;
 pub(crate) use self::changes::check_granted;
+pub(super) use self::changes::grant;
 pub(super) use self::dial::Destination;
 pub(super) use self::failures::Failures;
 pub(super) use self::forward::{Refusal, Upstream, forward};
