@@ -72,8 +72,8 @@ fn a_shell_at_a_terminal_has_job_control_and_follows_the_window(world: World) {
     person.types("until [ \"$(stty size)\" = '31 101' ]; do sleep .05; done; echo re''sized\r");
     person.sees("resized");
 
-    person
-        .types("sh -c 'trap \"echo ag\"ain CONT; echo sle\"\"eping; while :; do sleep .1; done'\r");
+    // Without `exec`, Ctrl-Z could stop a child of `vfork` and leave its parent waiting.
+    person.types("sh -c 'echo sle\"\"eping; exec sleep 300'\r");
     person.sees("sleeping");
     person.types("\x1a");
     person.sees("Stopped");
