@@ -15,6 +15,9 @@ use super::entry::Cancellation;
 use super::supervise::Supervisor;
 use crate::guest::Guest;
 
+/// A process can read its last input and exit before its caller has said that it was the last.
+const END_OF_INPUT_GRACE: Duration = Duration::from_secs(2);
+
 pub async fn run(guest: &Rc<Guest>, command: CommandSpec, caller: &mut Connection) -> Result<()> {
     let supervisor = Supervisor::start(guest, command).await?;
     let process = supervisor.process.clone();
@@ -110,10 +113,14 @@ pub async fn feed(guest: &Guest, id: &str, close: bool, caller: &mut Connection)
     }
     caller.send(&()).await?;
     let Connection { reader, writer } = caller;
+    let is_too_late = async {
+        process.ended().await;
+        tokio::time::sleep(END_OF_INPUT_GRACE).await;
+    };
     tokio::select! {
         biased;
         copied = copy_to_stdin(&process, reader, close) => copied?,
-        _ = process.ended() => return Err(process.refusal("ended before it had read its input")),
+        () = is_too_late => return Err(process.refusal("ended before it had read its input")),
         () = writer.closed() => return Ok(()),
     }
     writer.send(&()).await
