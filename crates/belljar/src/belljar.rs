@@ -125,7 +125,7 @@ impl Belljar {
         let folder = self.store.folder(name)?;
         let lock = folder.lock().await?;
         let has_layers = folder.load().map_or(true, |record| record.volumes.has_layers());
-        crate::sandbox::destroy(&self.store, &folder, &lock).await?;
+        crate::sandbox::destroy(self, &folder, &lock).await?;
         if has_layers { crate::volume::collect(&self.store).await } else { Ok(()) }
     }
 
@@ -144,10 +144,11 @@ impl Belljar {
                 && is_orphan()
                 && !crate::changes::keep_if_changed(&self.store, &folder).await?
             {
-                crate::sandbox::destroy(&self.store, &folder, &lock).await?;
+                crate::sandbox::destroy(self, &folder, &lock).await?;
                 removed.push(name);
             }
         }
+        removed.extend(crate::provider::remote::prune(self).await?);
         belljar_jail::cgroup::sweep();
         crate::session::prune(&self.store).await?;
         self.prune_internal_checkpoints().await?;

@@ -59,6 +59,7 @@ pub mod internal {
     pub use belljar_wire::{signal_name, signal_number};
 
     pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
+    pub use crate::provider::remote::{GUEST_ARGUMENT, report_progress_with, serve_guest};
     pub use crate::spec::Pair;
     pub use crate::text::{Utf8Decoder, printable};
     pub use crate::units::{Size, Time};

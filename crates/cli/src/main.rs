@@ -4,13 +4,14 @@ mod commands;
 mod foreground;
 mod mcp;
 mod options;
+mod progress;
 mod report;
 mod tool_options;
 
 use std::env;
 use std::path::Path;
 
-use belljar::internal::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
+use belljar::internal::{GUEST_ARGUMENT, KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
 use belljar::{Belljar, Error};
 use clap::Parser;
 
@@ -41,6 +42,7 @@ fn main() {
             &name.to_string_lossy(),
             belljar_guest::launch,
         ),
+        [role, rest @ ..] if role == GUEST_ARGUMENT => belljar::internal::serve_guest(rest),
         [command, ..] if SANDBOX_MAKERS.iter().any(|known| command == known) => {
             belljar::internal::fork_launcher(belljar_guest::launch)
         }
@@ -62,6 +64,7 @@ fn main() {
 
 /// This program is its own helper, under whatever name it was installed.
 fn library() -> belljar::Result<Belljar> {
+    belljar::internal::report_progress_with(progress::show);
     let is_named = env::var_os("BELLJAR_BIN").is_some_and(|path| !path.is_empty());
     let own = env::current_exe().ok().filter(|_| !is_named);
     Ok(own.into_iter().fold(Belljar::new()?, Belljar::with_binary))

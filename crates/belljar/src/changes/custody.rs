@@ -9,6 +9,7 @@ use super::Baseline;
 use super::difference::Comparison;
 use super::scan::{Extent, scan};
 use crate::keeper::KeeperCall;
+use crate::provider::remote::{Scope, is_mirrored};
 use crate::store::{Folder, Lock, Record, Store, blocking};
 use crate::volume::{Role, Volumes};
 use crate::{Sandbox, SandboxSpec, provider};
@@ -42,6 +43,9 @@ impl Sandbox {
         };
         loop {
             let was_running = self.is_running()?;
+            self.pull(Scope::Held)
+                .await
+                .map_err(|error| error.with_hint("`rm --force` does without"))?;
             if holds_changes(&self.belljar().store, folder, record.clone()).await {
                 let name = self.name();
                 let message = format!("the sandbox {name} holds changes that would be lost");
@@ -81,6 +85,10 @@ impl Sandbox {
     pub(crate) async fn renew_baseline(&self) {
         let (record, state) = (self.record(), self.belljar().store.root().to_owned());
         let Some(data) = self.folder().map(Folder::data) else { return };
+        // A remote guest may be running yet, on what it was sent before.
+        if record.spec.is_remote() && !self.folder().is_some_and(is_mirrored) {
+            return;
+        }
         let overlay = record.volumes.by_role.get(&Role::Overlay);
         if overlay.is_none_or(|volume| volume.is_new(&data)) || record.volumes.baseline.is_applying
         {
@@ -102,7 +110,9 @@ impl Sandbox {
 /// The caller holds its lock.
 pub(crate) async fn keep_if_changed(store: &Store, folder: &Folder) -> Result<bool> {
     let record = Arc::new(folder.load()?);
-    let is_kept = record.spec.is_overlay() && holds_changes(store, folder, record.clone()).await;
+    let is_unknown = record.spec.is_remote() && !is_mirrored(folder);
+    let is_kept = record.spec.is_overlay()
+        && (is_unknown || holds_changes(store, folder, record.clone()).await);
     if is_kept {
         folder.save(&Record { is_temporary: false, ..Record::clone(&record) })?;
     }

@@ -132,6 +132,7 @@ impl Changes {
     async fn compare(&self) -> Result<Vec<(Role, Comparison)>> {
         let (record, (state, data)) = (self.sandbox.reload()?, self.folders()?);
         self.sandbox.changes()?;
+        self.sandbox.pull(crate::provider::remote::Scope::Held).await?;
         blocking(move || {
             let mut compared = scan::scan(&record, &state, &data, Extent::Everything)?;
             let host = |index: usize| compared.get(index).map(|(_, it)| it.host.as_path());

@@ -92,6 +92,7 @@ impl Checkpoints {
             parts.push((role, writable, base, place));
         }
         let (_paused, staging) = (self.pause(lock).await?, staging.to_owned());
+        sandbox.pull(crate::provider::remote::Scope::All).await?;
         blocking(move || {
             let copies = parts.iter().map(|(role, writable, base, place)| {
                 Ok((*role, base.with_copy_of(writable, &state, &staging, place)?))

@@ -1,5 +1,6 @@
 //! Starts a guest on this host, and holds its tether.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -10,8 +11,8 @@ use std::process::{ExitStatus, Stdio};
 use belljar_jail::Plan;
 use belljar_jail::cgroup::{Limits, NO_DELEGATION_V2, launcher_environment, launcher_prefix};
 use belljar_wire::{
-    Call, Capability, Connection, Error, ErrorCode, Launch, Ready, Request, Result, VERSION,
-    descriptors,
+    Call, Capability, Confinement, Connection, Error, ErrorCode, GuestConfig, Launch, Ready,
+    Request, Result, VERSION, descriptors,
 };
 use rustix::process::{Pid, WaitOptions};
 use serde::de::DeserializeOwned;
@@ -21,7 +22,7 @@ use tokio::process::Command;
 use tokio::sync::watch;
 
 use super::{Hold, LAUNCHER_ARGUMENT};
-use crate::store::Lock;
+use crate::store::{Folder, Lock};
 
 /// A launcher that waits to be told what to build. Dropping it ends it.
 pub(crate) struct Launcher {
@@ -29,6 +30,7 @@ pub(crate) struct Launcher {
     tether: Connection,
     /// The limit for which systemd was asked for a cgroup.
     delegated: Option<Capability>,
+    is_detached: bool,
 }
 
 enum Child {
@@ -54,13 +56,29 @@ impl Child {
 /// A running guest. Dropping it ends the sandbox.
 pub(crate) struct Guest {
     pub ready: Ready,
+    /// Its streams pass through a link, which carries no descriptors.
+    pub is_relayed: bool,
     tether: Connection,
     /// Closed once the launcher has cleaned up and exited.
     launcher: watch::Receiver<()>,
 }
 
+/// For a guest that can only read the records of a stopped sandbox.
+pub(crate) fn records_launch(folder: &Folder) -> Launch<Plan> {
+    Launch {
+        jail: None,
+        records: Some(folder.data().join("processes")).filter(|records| records.exists()),
+        guest: GuestConfig { confinement: Confinement::Records, ..GuestConfig::default() },
+    }
+}
+
 impl Launcher {
     pub fn spawn(binary: &Path, limits: &Limits) -> Result<Self> {
+        Self::spawn_as(vec![binary.into()], limits)
+    }
+
+    /// `program` is the words that run the binary.
+    pub fn spawn_as(program: Vec<OsString>, limits: &Limits) -> Result<Self> {
         let mut words = launcher_prefix(limits);
         if words.is_empty()
             && let Some(spare) = Self::spare()
@@ -75,7 +93,7 @@ impl Launcher {
         ];
         let first = asked.into_iter().find_map(|(is_set, limit)| is_set.then_some(limit));
         let delegated = (!words.is_empty()).then(|| first.unwrap_or(Capability::Pids));
-        words.extend([binary.into(), LAUNCHER_ARGUMENT.into()]);
+        words.extend(program.into_iter().chain([LAUNCHER_ARGUMENT.into()]));
 
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
@@ -87,14 +105,29 @@ impl Launcher {
         let child = command.spawn().map_err(|cause| {
             Error::io("run", &words[0], cause).with_code(ErrorCode::ProviderUnavailable)
         })?;
-        Ok(Self { child: Child::Program(child.into()), tether: Connection::new(ours)?, delegated })
+        Ok(Self {
+            child: Child::Program(child.into()),
+            tether: Connection::new(ours)?,
+            delegated,
+            is_detached: false,
+        })
+    }
+
+    /// A detached launcher is handed this end of its tether too, so it never sees a hang-up.
+    pub fn detached(self, is_detached: bool) -> Self {
+        Self { is_detached, ..self }
     }
 
     fn spare() -> Option<Self> {
         let (pid, tether) = super::spare::take()?;
         let exited = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()?;
         let child = Child::Fork(pid, belljar_jail::watch(exited, Interest::READABLE).ok()?);
-        Some(Self { child, tether: Connection::new(tether).ok()?, delegated: None })
+        Some(Self {
+            child,
+            tether: Connection::new(tether).ok()?,
+            delegated: None,
+            is_detached: false,
+        })
     }
 
     /// `handed` is the socket on which the guest takes calls, and the lock that says it runs.
@@ -104,8 +137,9 @@ impl Launcher {
         handed: Option<(UnixListener, Lock)>,
         hold: Option<Hold>,
     ) -> Result<Guest> {
-        let carried: Vec<_> =
+        let mut carried: Vec<_> =
             handed.iter().flat_map(|(listener, lock)| [listener.as_fd(), lock.as_fd()]).collect();
+        carried.extend(self.is_detached.then(|| self.tether.writer.socket().as_fd()));
         // If the launcher has died, the reply says more than these errors do.
         if descriptors::send(self.tether.writer.socket(), &carried).is_ok() {
             match self.tether.send(launch).await {
@@ -124,7 +158,7 @@ impl Launcher {
             child.wait().await;
             drop((exited, hold));
         });
-        Ok(Guest { ready, tether: self.tether, launcher })
+        Ok(Guest { ready, is_relayed: false, tether: self.tether, launcher })
     }
 
     /// Waits for the launcher to clean up, and explains a death without a word.
@@ -154,6 +188,15 @@ impl Launcher {
 }
 
 impl Guest {
+    /// With the other end of its tether, and what is to be dropped once it has ended.
+    pub fn relayed() -> Result<(Self, Connection, watch::Sender<()>)> {
+        let (ours, theirs) =
+            UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
+        let ((is_alive, launcher), tether) = (watch::channel(()), Connection::new(ours)?);
+        let guest = Self { ready: Ready::default(), is_relayed: true, tether, launcher };
+        Ok((guest, Connection::new(theirs)?, is_alive))
+    }
+
     /// A stream for one call.
     pub async fn open_stream(&self) -> Result<UnixStream> {
         let (ours, theirs) =

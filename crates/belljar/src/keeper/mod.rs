@@ -7,6 +7,7 @@ mod launcher;
 mod spare;
 
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -16,10 +17,10 @@ use tokio::sync::watch;
 
 pub(crate) use self::client::{Absent, call, locate_binary};
 pub use self::daemon::keep;
-pub(crate) use self::launcher::{Guest, Launcher};
+pub(crate) use self::launcher::{Guest, Launcher, records_launch};
 pub use self::spare::fork_launcher;
 use crate::deploy::app;
-use crate::provider::{self, Site};
+use crate::provider::{self, Site, remote};
 use crate::store::{Folder, Lock, Record, Socket, Store};
 
 /// The first argument that makes the binary a keeper.
@@ -124,11 +125,27 @@ impl Keeper {
             let message = format!("the sandbox {} has ended", self.name);
             return Err(Error::new(ErrorCode::SandboxStopped, message));
         }
-        let guest = Arc::new(self.launch().await?);
+        Ok(self.adopt(self.launch().await?))
+    }
+
+    /// Links to a remote guest again, if it still runs.
+    // Boxed, because a link that drops leads back here and the compiler cannot follow that.
+    pub fn rejoin(self: &Arc<Self>) -> Pin<Box<dyn Future<Output = Result<()>> + Send + '_>> {
+        Box::pin(async move {
+            let _transition = self.transition.lock().await;
+            if let Some(folder) = self.folder.as_ref().filter(|_| self.guest().is_none()) {
+                remote::launch(self, folder, false).await?.map(|guest| self.adopt(guest));
+            }
+            Ok(())
+        })
+    }
+
+    fn adopt(self: &Arc<Self>, guest: Guest) -> Arc<Guest> {
+        let guest = Arc::new(guest);
         *locked(&self.guest) = Some(guest.clone());
         crate::network::attend(self, &guest);
         app::revive(self);
-        Ok(guest)
+        guest
     }
 
     pub async fn stop(&self) {
@@ -201,6 +218,10 @@ impl Keeper {
         self.reload()?;
         let record = self.record();
         let provider = record.spec.chosen_provider();
+        if let Some(folder) = self.folder.as_ref().filter(|_| provider.is_remote()) {
+            let started = Box::pin(remote::launch(self, folder, true)).await?;
+            return started.ok_or_else(|| Error::protocol("no guest"));
+        }
         // First, so that it loads while the plan is made.
         let launcher = Launcher::spawn(&self.binary, &provider::limits(&record.spec))?;
         let data = self.folder.as_ref().map(Folder::data);
@@ -232,6 +253,8 @@ impl Keeper {
         let record = folder.load()?;
         let removed = async {
             if record.is_temporary && !crate::changes::keep_if_changed(&self.store, folder).await? {
+                // What cannot be reached is left to `prune`.
+                let _ = remote::remove(&self.store, folder, |_| Ok(self.binary.clone())).await;
                 self.store.discard(folder.path()).await?;
                 record.volumes.release(&self.store).await?;
             }

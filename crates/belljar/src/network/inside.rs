@@ -22,11 +22,15 @@ pub(crate) struct Inside {
 }
 
 impl Inside {
-    /// For the keeper, which shares a kernel with its guest and so can be handed the socket.
+    /// For the keeper, which is handed the socket itself if it shares a kernel with its guest.
     pub(super) async fn take(
         guest: &Guest,
         call: impl FnOnce(Carry) -> NetworkCall,
     ) -> Result<Self> {
+        if guest.is_relayed {
+            return Self::on_call(guest.call::<()>(&Call::Network(call(Carry::Bytes))).await?.1)
+                .await;
+        }
         let mut connection = Connection::new(guest.open_stream().await?)?;
         let call = Call::Network(call(Carry::Socket));
         connection.send(&Request { version: VERSION, call }).await?;
@@ -45,7 +49,10 @@ impl Inside {
     /// For any caller: the call's own stream carries the bytes.
     pub(super) async fn connect(sandbox: &Sandbox, port: u16) -> Result<Self> {
         let call = Call::Network(NetworkCall::Connect { port, carry: Carry::Bytes });
-        let ((), connection) = sandbox.call(&call, Purpose::Work).await?;
+        Self::on_call(sandbox.call::<()>(&call, Purpose::Work).await?.1).await
+    }
+
+    async fn on_call(connection: Connection) -> Result<Self> {
         let begin = async {
             let mut socket = as_stream(connection.writer.socket().as_fd().try_clone_to_owned()?)?;
             socket.write_u8(0).await.map(|()| socket)

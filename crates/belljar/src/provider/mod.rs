@@ -4,6 +4,7 @@ mod caller;
 mod diagnosis;
 pub(crate) mod git_config;
 mod native;
+pub(crate) mod remote;
 mod unconfined;
 
 use std::fmt;
@@ -32,6 +33,14 @@ pub enum Provider {
     Local,
     /// File operations within the workspace, and no programs
     Files,
+    /// A container of a Docker or Podman daemon
+    Docker,
+    /// A native sandbox on another host
+    Ssh,
+    /// A pod in a cluster
+    Kubernetes,
+    /// Wherever a command of yours reaches `belljar guest`
+    Command,
 }
 
 /// All that a provider needs to know to start one sandbox.
@@ -52,9 +61,15 @@ impl fmt::Display for Provider {
 }
 
 impl Provider {
+    /// Whether its guest is reached through a link.
+    pub(crate) fn is_remote(self) -> bool {
+        !matches!(self, Self::Native | Self::Local | Self::Files)
+    }
+
     pub(crate) fn has(self, capability: Capability) -> bool {
         use Capability::*;
         match capability {
+            _ if self.is_remote() => remote::has(self, capability),
             Files => true,
             Overlay | Checkpoints => self == Self::Native,
             Exec | Processes | Pty | Ports | CpuTime | AddressSpace | FileSize | OpenFiles => {
@@ -68,9 +83,11 @@ impl Provider {
 
     /// Refuses what this provider could not honour, before anything is made.
     pub(crate) fn check(self, spec: &SandboxSpec, caller: &Caller) -> Result<()> {
+        remote::check(spec, caller)?;
         match self {
             Self::Native => native::check(spec, caller),
             Self::Local | Self::Files => unconfined::check(spec, caller),
+            _ => Ok(()),
         }
     }
 
@@ -78,12 +95,14 @@ impl Provider {
         match self {
             Self::Native => native::launch(site),
             Self::Local | Self::Files => unconfined::launch(site),
+            _ => Err(Error::invalid(format!("a {self} sandbox needs a state folder"))),
         }
     }
 
     /// The workspace's path as programs see it.
     pub(crate) fn workspace(self, site: Site<'_>) -> PathBuf {
         match (&site.record.spec.workspace, site.data) {
+            _ if self.is_remote() => remote::workspace(site),
             (Some(workspace), _) => workspace.clone(),
             (None, Some(data)) if self != Self::Native => data.join("workspace"),
             (None, _) => PRIVATE_WORKSPACE.into(),
@@ -94,6 +113,7 @@ impl Provider {
     pub(crate) fn copy_destination(self, record: &Record, copy: &Mapping) -> Result<PathBuf> {
         match self {
             Self::Native => native::copy_destination(&record.spec, &record.caller, copy),
+            _ if self.is_remote() => remote::copy_destination(&record.spec, &record.caller, copy),
             _ => unconfined::copy_destination(&record.spec, &record.caller, copy),
         }
     }

@@ -5,9 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use belljar_jail::cgroup::Limits;
-use belljar_wire::{
-    Call, Confinement, Connection, Error, ErrorCode, GuestConfig, Launch, Request, Result, VERSION,
-};
+use belljar_wire::{Call, Connection, Error, ErrorCode, Request, Result, VERSION};
 use serde::de::DeserializeOwned;
 
 use super::{Backing, Sandbox};
@@ -64,6 +62,9 @@ impl Sandbox {
                 Purpose::Work if self.may_start && starts < MOST_STARTS => {
                     Box::pin(self.start()).await?;
                     starts += 1;
+                }
+                Purpose::Look | Purpose::Running if self.record().spec.is_remote() => {
+                    return Box::pin(self.call_unkept(call, purpose)).await;
                 }
                 Purpose::Look if !folder.is_running()? => {
                     if let Some(at_rest) = Lock::try_shared(&folder.running_lock())? {
@@ -139,11 +140,7 @@ impl Sandbox {
         call: &Call,
         at_rest: Lock,
     ) -> Result<(T, Connection)> {
-        let launch = Launch {
-            jail: None,
-            records: Some(folder.data().join("processes")).filter(|records| records.exists()),
-            guest: GuestConfig { confinement: Confinement::Records, ..GuestConfig::default() },
-        };
+        let launch = keeper::records_launch(folder);
         let binary = self.belljar().binary(&self.record().spec)?;
         let reader =
             Launcher::spawn(&binary, &Limits::default())?.launch(&launch, None, None).await?;

@@ -4,8 +4,8 @@ use belljar_wire::{Call, Error, Result};
 
 use super::{Backing, Sandbox};
 use crate::keeper::{self, Absent, Keeper, KeeperCall, locked};
-use crate::provider::limits;
-use crate::store::{Folder, Lock, Record, Store};
+use crate::provider::{limits, remote};
+use crate::store::{Folder, Lock, Record};
 use crate::{Belljar, SandboxSpec};
 
 impl Sandbox {
@@ -30,6 +30,7 @@ impl Sandbox {
             return Err(Error::invalid("a sandbox's provider cannot be changed")
                 .with_hint("create another sandbox"));
         }
+        record.spec.check_remote_update(&spec)?;
         spec.check(&record.caller)?;
         record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
         self.supply_new_secrets(&changes).await?;
@@ -47,7 +48,7 @@ impl Sandbox {
             Backing::Folder { folder, .. } => {
                 let lock = folder.lock().await?;
                 self.stop_if_unchanged(Some(&lock)).await?;
-                destroy(&self.belljar().store, folder, &lock).await?;
+                destroy(self.belljar(), folder, &lock).await?;
                 self.record().volumes.release(&self.belljar().store).await
             }
             Backing::Memory(keeper) => {
@@ -70,6 +71,7 @@ impl Sandbox {
         let (folder, lock) = belljar.store.create(name, &record).await?;
         let started = async {
             let sandbox = Self::open(belljar, name)?;
+            sandbox.fetch_image().await?;
             if record.is_temporary
                 && let Backing::Folder { ownership, .. } = &sandbox.shared.backing
             {
@@ -81,7 +83,7 @@ impl Sandbox {
         let started = started.await;
         if started.is_err() {
             // The first error is the one that says what is wrong.
-            let _ = destroy(&belljar.store, &folder, &lock).await;
+            let _ = destroy(belljar, &folder, &lock).await;
         }
         started
     }
@@ -107,7 +109,7 @@ impl Sandbox {
 
     pub(crate) async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
         self.reload()?;
-        let was_running = self.is_running()?;
+        let was_running = self.is_kept()?;
         let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
         if !was_running {
             self.renew_baseline().await;
@@ -128,6 +130,7 @@ impl Sandbox {
 
     pub(crate) async fn stop_under(&self, _lock: Option<&Lock>) -> Result<()> {
         self.call_keeper::<()>(&KeeperCall::Stop, None).await?;
+        self.stop_unkept().await?;
         match self.folder() {
             // A sandbox whose keeper was killed may still be on its way out.
             Some(folder) if Lock::try_shared(&folder.keeper_lock())?.is_some() => {
@@ -137,7 +140,14 @@ impl Sandbox {
         }
     }
 
+    /// A remote guest that has lost its link counts, until it is found to have ended.
     pub(crate) fn is_running(&self) -> Result<bool> {
+        let folder = self.folder().filter(|_| self.record().spec.is_remote());
+        Ok(self.is_kept()? || folder.is_some_and(remote::was_running))
+    }
+
+    /// Whether a keeper has its guest.
+    fn is_kept(&self) -> Result<bool> {
         match &self.shared.backing {
             Backing::Memory(keeper) => Ok(keeper.guest().is_some()),
             Backing::Folder { folder, .. } => folder.is_running(),
@@ -165,9 +175,10 @@ impl Sandbox {
 }
 
 /// Ends a sandbox's processes and its keeper, then deletes its folder.
-pub(crate) async fn destroy(store: &Store, folder: &Folder, _lock: &Lock) -> Result<()> {
+pub(crate) async fn destroy(belljar: &Belljar, folder: &Folder, _lock: &Lock) -> Result<()> {
     keeper::call::<()>(folder, &KeeperCall::Exit, Absent::Skip).await?;
     let _no_keeper = Lock::shared(&folder.keeper_lock()).await?;
     let _no_guest = Lock::shared(&folder.running_lock()).await?;
-    store.discard(folder.path()).await
+    let elsewhere = remote::remove(&belljar.store, folder, |spec| belljar.binary(spec)).await;
+    belljar.store.discard(folder.path()).await.and(elsewhere)
 }

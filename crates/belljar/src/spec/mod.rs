@@ -19,6 +19,7 @@ use crate::units::{Size, Time};
 
 /// Where a private workspace is.
 pub(crate) const PRIVATE_WORKSPACE: &str = "/workspace";
+const REMOTE: &str = "Options of the remote providers";
 
 /// The options of a sandbox. One that is left out has its default or, on a sandbox that exists,
 /// keeps its value.
@@ -117,6 +118,55 @@ pub struct SandboxSpec {
     #[arg(long, value_name = "KEY=VALUE")]
     #[serde(with = "values::pairs")]
     pub(crate) label: Vec<Pair>,
+
+    /// The image of a docker or kubernetes sandbox
+    #[arg(long, value_name = "IMAGE", help_heading = REMOTE)]
+    pub(crate) image: Option<String>,
+
+    /// The Docker runtime or the Kubernetes RuntimeClass, for gVisor or Kata
+    #[arg(long, value_name = "NAME", help_heading = REMOTE)]
+    pub(crate) runtime: Option<String>,
+
+    /// The destination for ssh, or the Docker daemon's address [default for docker: DOCKER_HOST]
+    #[arg(long, value_name = "HOST", help_heading = REMOTE)]
+    pub(crate) host: Option<String>,
+
+    /// For the command provider: shell text whose stdin and stdout reach `belljar guest`
+    #[arg(long, value_name = "COMMAND", help_heading = REMOTE)]
+    pub(crate) via: Option<String>,
+
+    /// The build of Belljar to send to an ssh host or a container [default: this one]
+    #[arg(long, value_name = "FILE", help_heading = REMOTE)]
+    pub(crate) guest_binary: Option<PathBuf>,
+
+    /// The image from which a pod gets Belljar
+    #[arg(long, value_name = "IMAGE", help_heading = REMOTE)]
+    pub(crate) guest_image: Option<String>,
+
+    /// A kubeconfig file [default: KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", help_heading = REMOTE)]
+    pub(crate) kubeconfig: Vec<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME", help_heading = REMOTE)]
+    pub(crate) context: Option<String>,
+
+    /// The Kubernetes namespace [default: the context's]
+    #[arg(long, value_name = "NAME", help_heading = REMOTE)]
+    pub(crate) namespace: Option<String>,
+
+    /// The size of a pod's volume claim, or 0 for none [default: 10G, and 0 if temporary]
+    #[arg(long, value_name = "SIZE", help_heading = REMOTE)]
+    pub(crate) volume_size: Option<Size>,
+
+    /// A pod in YAML or JSON, to which Belljar adds its own settings
+    #[arg(long, value_name = "FILE", help_heading = REMOTE)]
+    pub(crate) pod_template: Option<PathBuf>,
+
+    /// The cluster's network plugin enforces NetworkPolicy
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true, help_heading = REMOTE)]
+    pub(crate) trust_network_policy: Option<bool>,
 
     /// A TOML file of these options; flags win
     #[arg(long, value_name = "FILE")]

@@ -41,7 +41,7 @@ impl SandboxSpec {
         if self.workspace.is_none() && self.no_workspace != Some(true) {
             self.workspace = Some(current_folder()?);
         }
-        Ok(self)
+        self.with_remote_defaults()
     }
 
     /// Checks a whole, resolved spec before anything is made from it.
@@ -92,6 +92,9 @@ impl SandboxSpec {
                 };
                 mapping.host = host;
             }
+        }
+        for (path, option) in self.remote_files() {
+            *path = real(path, option)?;
         }
         self.resolve_network(absolute)?;
         self.sealed = self.sealed.iter().filter_map(|path| real(path, "").ok()).collect();

@@ -21,7 +21,7 @@ pub(super) fn is_opaque(folder: impl AsFd) -> bool {
     fs::fgetxattr(folder, OPAQUE, &mut value) == Ok(1) && value == *b"y"
 }
 
-pub(super) fn set_opaque(folder: impl AsFd) -> io::Result<()> {
+pub(crate) fn set_opaque(folder: impl AsFd) -> io::Result<()> {
     Ok(fs::fsetxattr(folder, OPAQUE, b"y", XattrFlags::empty())?)
 }
 

@@ -79,6 +79,8 @@ pub enum Subcommand {
     Session(session::Commands),
     #[command(flatten)]
     Deploy(deploy::Commands),
+    /// Be a sandbox's far end on stdin and stdout, for --via
+    Guest,
 }
 
 #[derive(clap::Args)]
@@ -116,6 +118,8 @@ impl Subcommand {
             Self::Changes(command) => Box::pin(command.run(context)).await,
             Self::Session(command) => Box::pin(command.run(context)).await,
             Self::Deploy(command) => Box::pin(command.run(context)).await,
+            // Without options, it is served before the command line is parsed.
+            Self::Guest => Err(belljar::Error::invalid("`belljar guest` takes no options")),
         }
     }
 }

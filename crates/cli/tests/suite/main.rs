@@ -12,5 +12,6 @@ mod lifecycle;
 mod limits;
 mod network;
 mod options;
+mod providers;
 mod session;
 mod tools;

@@ -2,7 +2,7 @@
 
 mod copies;
 mod git;
-mod hide;
+pub(super) mod hide;
 mod layout;
 mod system;
 mod toolchains;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::declarations::assert_compiles;
 use crate::support::{Run, World, eventually};
 
-for_each_provider!(a_program_comes_from_stdin_and_calls_the_sandboxs_tools);
+for_each_mounting_provider!(a_program_comes_from_stdin_and_calls_the_sandboxs_tools,);
 
 pub fn code(world: &World, options: &[&str], source: &str) -> Run {
     let arguments = [&["code", "-", "--timeout", "2m"], options].concat();

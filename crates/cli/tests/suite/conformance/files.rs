@@ -13,9 +13,9 @@ for_each_provider!(
     an_interrupted_write_leaves_the_old_file,
     a_tree_is_copied_both_ways_with_its_modes_and_links,
     large_copies_arrive_whole,
-    a_link_made_inside_cannot_lead_a_copy_out,
     a_pipe_is_refused_rather_than_waited_on,
 );
+for_each_mounting_provider!(a_link_made_inside_cannot_lead_a_copy_out,);
 
 /// The provider that runs no programs.
 mod files_only {

@@ -30,7 +30,7 @@ impl Person {
             rustix::fs::open(pty::ptsname(&terminal, []).unwrap(), flags, Mode::empty()).unwrap();
         let end = || Stdio::from(theirs.try_clone().unwrap());
         let mut command = world.host_command("setsid");
-        command.arg("--ctty").arg(&world.binary).args(arguments);
+        command.arg("--ctty").arg(&world.binary).args(world.command(arguments).get_args());
         let client = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         Self { terminal: terminal.into(), client, seen: String::new() }
     }

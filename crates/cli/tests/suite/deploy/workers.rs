@@ -7,8 +7,8 @@ for_each_provider!(
     a_repeated_deploy_is_the_same_execution_and_a_different_one_a_conflict,
     cancel_ends_the_whole_tree_and_never_overwrites_an_exit,
     restarts_read_the_input_from_its_start,
-    a_killed_sandbox_leaves_its_worker_lost,
 );
+for_each_host_provider!(a_killed_sandbox_leaves_its_worker_lost,);
 for_each_user!(the_example_worker_counts_words);
 
 fn the_example_worker_counts_words(world: World) {

@@ -12,8 +12,8 @@ for_each_provider!(
     concurrent_starts_share_one_guest,
     an_idle_sandbox_stops_and_a_busy_one_does_not,
     ttl_stops_it_whatever_runs,
-    a_process_under_a_killed_keeper_is_lost,
 );
+for_each_host_provider!(a_process_under_a_killed_keeper_is_lost,);
 for_each_user!(rm_leaves_nothing_but_the_workspace);
 
 fn inspect(world: &World) -> Value {

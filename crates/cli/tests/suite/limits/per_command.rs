@@ -43,7 +43,7 @@ fn file_size_cuts_the_file_and_is_named(world: World) {
     let write = |script| result(&world, &["--file-size=4K"], script);
     assert_ended(&write("head -c 4096 /dev/zero >fits; exit 1"), "exited", None);
     assert_exhausted(&write("exec head -c 9999 /dev/zero >large"), "file_size");
-    assert_eq!(world.read("large").len(), 4096);
+    assert_eq!(world.sh("wc -c <large").ok(), "4096");
     assert_exhausted(&write("head -c 9999 /dev/zero >large || exit 2"), "file_size");
     // As Python and Node do.
     assert_exhausted(&write("trap '' XFSZ; head -c 9999 /dev/zero >large"), "file_size");

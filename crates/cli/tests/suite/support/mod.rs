@@ -3,6 +3,7 @@
 // Each topic uses its own part of this.
 #![allow(dead_code, unused_macros, unused_imports)]
 
+mod remote;
 mod run;
 mod world;
 
@@ -30,14 +31,51 @@ macro_rules! for_each_user {
     };
 }
 
-/// Makes each `fn name(world: World)` a test on every provider that runs programs.
+/// Makes each `fn name(world: World)` a test on one provider, where a `cfg` holds.
+macro_rules! on_provider {
+    ($provider:ident, $condition:meta, $($test:ident),*) => {
+        #[cfg($condition)]
+        mod $provider {
+            $(#[test] fn $test() {
+                super::$test($crate::support::World::on(stringify!($provider)))
+            })*
+        }
+    };
+}
+
+/// Makes each `fn name(world: World)` a test on every provider that runs programs. The remote ones
+/// need the feature `engines`, which `scripts/test engines` turns on.
 macro_rules! for_each_provider {
     ($($test:ident),* $(,)?) => {
-        mod native {
-            $(#[test] fn $test() { super::$test($crate::support::World::on("native")) })*
+        on_provider!(native, all(), $($test),*);
+        on_provider!(local, all(), $($test),*);
+        on_provider!(command, feature = "engines", $($test),*);
+        on_provider!(docker, feature = "engines", $($test),*);
+        on_provider!(ssh, feature = "engines", $($test),*);
+        on_provider!(kubernetes, feature = "engines", $($test),*);
+    };
+}
+
+/// As `for_each_provider!`, for tests that reach into the workspace from the host while the sandbox
+/// runs, and so need it mounted.
+macro_rules! for_each_mounting_provider {
+    ($($test:ident),* $(,)?) => {
+        mod mounted {
+            use super::{$($test),*};
+            on_provider!(native, all(), $($test),*);
+            on_provider!(local, all(), $($test),*);
+            on_provider!(docker, feature = "engines", $($test),*);
         }
-        mod local {
-            $(#[test] fn $test() { super::$test($crate::support::World::on("local")) })*
+    };
+}
+
+/// As `for_each_provider!`, for tests of a guest that is on the host and ends with its keeper.
+macro_rules! for_each_host_provider {
+    ($($test:ident),* $(,)?) => {
+        mod on_host {
+            use super::{$($test),*};
+            on_provider!(native, all(), $($test),*);
+            on_provider!(local, all(), $($test),*);
         }
     };
 }

@@ -109,9 +109,13 @@ impl World {
         Run::of(self.host_command("sh").args(["-ec", script]))
     }
 
+    /// Wherever this world's provider is named, the options that it needs are added.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.host_command(&self.binary);
-        command.args(arguments);
+        let named = arguments.windows(2).position(|pair| pair == ["--provider", self.provider]);
+        let (before, after) = arguments.split_at(named.unwrap_or(0));
+        let options = named.map(|_| self.provider_options(arguments));
+        command.args(before).args(options.unwrap_or_default()).args(after);
         command
     }
 

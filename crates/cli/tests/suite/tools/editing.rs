@@ -4,9 +4,9 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_provider!(
+for_each_provider!(a_file_keeps_its_mode_and_its_link,);
+for_each_mounting_provider!(
     an_edit_changes_only_the_bytes_that_it_must,
-    a_file_keeps_its_mode_and_its_link,
     twenty_edits_at_once_all_land,
     a_failed_edit_is_explained_and_changes_nothing,
     an_odd_name_is_written_read_listed_and_deleted_exactly,

@@ -4,8 +4,8 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_provider!(
-    a_diff_from_git_is_applied_exactly,
+for_each_provider!(a_diff_from_git_is_applied_exactly,);
+for_each_mounting_provider!(
     the_begin_patch_form_adds_moves_and_deletes,
     a_patch_keeps_the_way_that_a_file_was_saved,
 );

@@ -3,12 +3,11 @@ use serde_json::json;
 use super::client::{Client, assert_has, number_after};
 use crate::support::{World, eventually, processes_with, skip};
 
-for_each_provider!(
+for_each_provider!(an_offset_gives_only_what_is_new, a_terminal_drives_a_repl_and_starts_no_pager,);
+for_each_mounting_provider!(
     a_result_says_in_words_how_the_command_ended,
     long_output_keeps_both_ends_and_the_rest_can_be_read,
-    an_offset_gives_only_what_is_new,
     cancelling_a_wait_leaves_the_process_and_cancelling_a_command_ends_it,
-    a_terminal_drives_a_repl_and_starts_no_pager,
 );
 
 fn a_result_says_in_words_how_the_command_ended(world: World) {

@@ -4,7 +4,7 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_provider!(
+for_each_mounting_provider!(
     a_file_reads_the_same_however_it_was_saved,
     pages_add_up_to_the_file,
     images_are_shown_and_other_binaries_described,

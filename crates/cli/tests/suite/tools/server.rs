@@ -6,11 +6,9 @@ use serde_json::json;
 use super::client::{Client, assert_has};
 use crate::support::{Run, World, eventually, processes_with, skip};
 
-for_each_provider!(
-    the_official_client_does_a_whole_coding_task,
-    fifty_calls_at_once_all_run_at_once,
-    no_way_of_ending_leaves_a_process_or_a_sandbox,
-);
+for_each_provider!(no_way_of_ending_leaves_a_process_or_a_sandbox,);
+for_each_host_provider!(the_official_client_does_a_whole_coding_task,);
+for_each_mounting_provider!(fifty_calls_at_once_all_run_at_once,);
 
 fn the_official_client_does_a_whole_coding_task(world: World) {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -1,0 +1,250 @@
+//! The `docker` provider: one container for each sandbox, and an exec for each link.
+
+mod config;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use belljar_wire::{Error, ErrorCode, Result};
+use bollard::container::LogOutput;
+use bollard::errors::Error as DockerError;
+use bollard::exec::{StartExecOptions, StartExecResults};
+use bollard::models::{ExecConfig, ImageInspect};
+use bollard::query_parameters::{
+    CreateContainerOptions, CreateImageOptions, RemoveContainerOptions, UploadToContainerOptions,
+};
+use bollard::{Docker, body_full};
+use futures_util::StreamExt;
+use tokio::io::AsyncWriteExt;
+
+use super::pipe::{Pipe, one_line};
+use super::{Engine, Need, PROGRESS};
+use crate::SandboxSpec;
+use crate::provider::remote::bundle::{self, Bundle};
+use crate::provider::remote::far::LINK_OPTION;
+use crate::provider::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
+use crate::provider::remote::unavailable;
+use crate::spec::PRIVATE_WORKSPACE;
+use crate::store::blocking;
+use crate::text::printable;
+
+const BUFFER_BYTES: usize = 256 << 10;
+const MOST_COMPLAINT: usize = 4 << 10;
+
+pub(super) struct Container<'a> {
+    docker: Docker,
+    engine: &'a Engine,
+}
+
+pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
+    let host = spec.host.as_deref().unwrap_or_default();
+    if !["unix:///", "tcp://"].iter().any(|scheme| host.starts_with(scheme)) {
+        return Err(Error::invalid(format!("the docker provider cannot reach {host}"))
+            .with_hint("use unix:///PATH or tcp://HOST:PORT in --host or DOCKER_HOST"));
+    }
+    let image = spec.image.as_deref().unwrap_or_default();
+    let is_plain = |symbol: char| symbol.is_ascii_alphanumeric() || "._-/:@[]".contains(symbol);
+    match image.chars().all(is_plain)
+        && !image.split('/').any(|part| matches!(part, "" | "." | ".."))
+    {
+        true => Ok(()),
+        false => Err(Error::invalid(format!("--image {image:?} is not the name of an image"))),
+    }
+}
+
+fn has_status(error: &DockerError, statuses: &[u16]) -> bool {
+    matches!(error, DockerError::DockerResponseServerError { status_code, .. } if statuses.contains(status_code))
+}
+
+/// Takes an answer with one of these statuses for nothing.
+fn unless<T>(statuses: &[u16], result: Result<T, DockerError>) -> Result<Option<T>, DockerError> {
+    match result {
+        Err(error) if has_status(&error, statuses) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn failed(operation: &str) -> impl Fn(DockerError) -> Error {
+    move |error| {
+        let cause = match &error {
+            DockerError::DockerResponseServerError { message, .. } => message.clone(),
+            other => super::root_cause(other),
+        };
+        unavailable(format!("cannot {operation}: {cause}"))
+    }
+}
+
+impl<'a> Container<'a> {
+    pub async fn of(engine: &'a Engine) -> Result<Self> {
+        let host = engine.spec.host.as_deref().unwrap_or_default();
+        let reach = async { Docker::connect_with_host(host)?.negotiate_version().await };
+        let docker = reach.await.map_err(|error| {
+            failed(&format!("reach the docker daemon at {host}"))(error)
+                .with_hint("start it, or name its socket in DOCKER_HOST or --host")
+        })?;
+        Ok(Self { docker, engine })
+    }
+
+    /// Pulls the image if the daemon lacks it.
+    pub async fn fetch_image(&self) -> Result<ImageInspect> {
+        let image = self.engine.spec.image.as_deref().unwrap_or_default();
+        let inspect = async || {
+            unless(&[404], self.docker.inspect_image(image).await).map_err(failed("find the image"))
+        };
+        if let Some(found) = inspect().await? {
+            return Ok(found);
+        }
+        let pulled = self.pull(image).await;
+        PROGRESS.get().inspect(|show| show(None));
+        pulled.map_err(|error| {
+            failed(&format!("pull {image}"))(error)
+                .with_hint("if it is private, run `docker pull` first")
+        })?;
+        inspect()
+            .await?
+            .ok_or_else(|| Error::new(ErrorCode::NotFound, format!("there is no image {image}")))
+    }
+
+    pub async fn open(&self, need: Need) -> Result<Option<Pipe>> {
+        let id = &self.engine.id;
+        let found = unless(&[404], self.docker.inspect_container(id, None).await);
+        let found = found.map_err(failed("find the container"))?;
+        let is_up = found.as_ref().and_then(|it| it.state.as_ref()?.running) == Some(true);
+        if !is_up && need == Need::IfUp {
+            return Ok(None);
+        }
+        let bundle = Bundle::of(&self.engine.binary)?;
+        let command = config::guest_command(&bundle, LINK_OPTION);
+        if !is_up {
+            self.start(bundle, found.is_none()).await?;
+        }
+        self.exec(command).await.map(Some)
+    }
+
+    pub async fn halt(&self) -> Result<()> {
+        let id = &self.engine.id;
+        let killed = unless(&[404, 409], self.docker.kill_container(id, None).await);
+        if killed.map_err(failed("stop the container"))?.is_some() {
+            // The error is that of any status but 0.
+            let _ = self.docker.wait_container(id, None).next().await;
+        }
+        Ok(())
+    }
+
+    pub async fn remove(&self) -> Result<()> {
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        let removed = self.docker.remove_container(&self.engine.id, Some(options)).await;
+        unless(&[404], removed).map(drop).map_err(failed("remove the container"))
+    }
+
+    async fn pull(&self, image: &str) -> Result<(), DockerError> {
+        // Without a tag, the daemon would pull every one.
+        let has_tag = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+        let name = if has_tag { image.to_owned() } else { format!("{image}:latest") };
+        let options = CreateImageOptions { from_image: Some(name), ..Default::default() };
+        let (mut steps, mut layers) =
+            (self.docker.create_image(Some(options), None, None), BTreeMap::new());
+        while let Some(step) = steps.next().await.transpose()? {
+            let counted = step.progress_detail.and_then(|detail| detail.current.zip(detail.total));
+            if let Some((id, counts)) =
+                step.id.zip(counted).filter(|_| step.status.as_deref() == Some("Downloading"))
+            {
+                layers.insert(id, counts);
+            }
+            let (done, all) =
+                layers.values().fold((0, 0), |(done, all), (more, of)| (done + more, all + of));
+            let line = format!("pulling {}: {} of {} MiB", printable(image), done >> 20, all >> 20);
+            PROGRESS.get().inspect(|show| show(Some(&line)));
+        }
+        Ok(())
+    }
+
+    async fn start(&self, bundle: Bundle, is_new: bool) -> Result<()> {
+        let id = &self.engine.id;
+        let mounts = config::mounts(self.engine)?;
+        let daemon = self.docker.info().await.map_err(failed("ask the docker daemon"))?;
+        let user = config::user(&self.engine.spec, &daemon);
+        if is_new {
+            config::check_limits(&self.engine.spec, &daemon)?;
+            let architecture = self.fetch_image().await?.architecture.unwrap_or_default();
+            bundle.check_runs_on(&architecture, "the image")?;
+            let options = CreateContainerOptions { name: Some(id.clone()), ..Default::default() };
+            let body = config::container(self.engine, &bundle, user, mounts);
+            let made = self.docker.create_container(Some(options), body).await;
+            unless(&[409], made).map_err(failed("create the container"))?;
+        }
+        // At every start, so that the guest is of this version.
+        let is_mounted = self.engine.spec.mounted_workspace().is_some();
+        let files = blocking(move || pack(&bundle, user, is_mounted)).await?;
+        let options = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+        let sent =
+            self.docker.upload_to_container(id, Some(options), body_full(files.into())).await;
+        sent.map_err(failed("put Belljar in the container"))?;
+        unless(&[304], self.docker.start_container(id, None).await)
+            .map(drop)
+            .map_err(failed("start the container"))
+    }
+
+    async fn exec(&self, command: Vec<String>) -> Result<Pipe> {
+        let config = ExecConfig {
+            cmd: Some(command),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let started = async {
+            let exec = self.docker.create_exec(&self.engine.id, config).await?;
+            let options =
+                StartExecOptions { output_capacity: Some(BUFFER_BYTES), ..Default::default() };
+            self.docker.start_exec(&exec.id, Some(options)).await
+        };
+        let started = started.await;
+        Pipe::through("the container", move |mut socket| async move {
+            let (mut output, mut input) = match started {
+                Ok(StartExecResults::Attached { output, input }) => (output, input),
+                Ok(StartExecResults::Detached) => return String::new(),
+                Err(error) => return failed("enter it")(error).message().to_owned(),
+            };
+            let ((source, mut sink), mut complaint) = (socket.split(), Vec::new());
+            let send = async {
+                let mut source = tokio::io::BufReader::with_capacity(BUFFER_BYTES, source);
+                let _ = tokio::io::copy_buf(&mut source, &mut input).await;
+                let _ = input.shutdown().await;
+            };
+            let receive = async {
+                while let Some(Ok(piece)) = output.next().await {
+                    match piece {
+                        LogOutput::StdErr { message } if complaint.len() < MOST_COMPLAINT => {
+                            complaint.extend(message)
+                        }
+                        LogOutput::StdErr { .. } => {}
+                        piece if sink.write_all(&piece.clone().into_bytes()).await.is_err() => {
+                            break;
+                        }
+                        _ => {}
+                    }
+                }
+                let _ = sink.shutdown().await;
+            };
+            tokio::join!(send, receive);
+            one_line(&complaint)
+        })
+    }
+}
+
+/// Belljar, and the folders that the sandbox's user could not make.
+fn pack(bundle: &Bundle, user: (u32, u32), is_mounted: bool) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    let state = format!("{CONTAINER_STATE}/state");
+    let own =
+        [(state.as_str(), 0o700, user), (CONTAINER_HOME, 0o700, user), ("/tmp", 0o1777, (0, 0))];
+    let workspace = (!is_mounted).then_some((PRIVATE_WORKSPACE, 0o755, user));
+    let failed = |cause| Error::os("pack Belljar", cause);
+    for (folder, mode, owner) in own.into_iter().chain(workspace) {
+        let mut header = bundle::header(tar::EntryType::Directory, mode, owner);
+        archive.append_data(&mut header, &folder[1..], std::io::empty()).map_err(failed)?;
+    }
+    bundle.pack(&mut archive, Path::new(&CONTAINER_BUNDLE[1..]))?;
+    archive.into_inner().map_err(failed)
+}

@@ -1,0 +1,99 @@
+//! The far end's half of a push and of a pull.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use belljar_wire::blocking::Connection;
+use belljar_wire::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::edit::{self, Target};
+use super::survey::Survey;
+use crate::provider::remote::{read_json, write_json};
+use crate::store::remove_tree;
+
+const VERSION: u32 = 1;
+/// File times move in ticks, and a file that changes twice in one looks the same.
+const TICK: Duration = Duration::from_millis(20);
+
+/// A tree at the far end.
+pub(in crate::provider::remote) struct Kept {
+    pub files: PathBuf,
+    pub mode: u32,
+    pub manifest: PathBuf,
+}
+
+/// The tree as it was when the host last had all of it.
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: u32,
+    stamp: String,
+    survey: Survey,
+}
+
+impl Kept {
+    fn survey(&self) -> Result<Survey> {
+        Survey::of(std::slice::from_ref(&self.files), &|_, _| false)
+    }
+
+    fn load(&self) -> Result<Option<Manifest>> {
+        match read_json::<Manifest>(&self.manifest)? {
+            Some(manifest) if manifest.version > VERSION => Err(Error::invalid(format!(
+                "{} was written by a newer Belljar",
+                self.manifest.display()
+            ))),
+            found => Ok(found),
+        }
+    }
+
+    fn save(&self, stamp: &str, survey: Survey) -> Result<()> {
+        write_json(&self.manifest, &Manifest { version: VERSION, stamp: stamp.to_owned(), survey })
+    }
+}
+
+pub(in crate::provider::remote) fn pull(
+    host: &mut Connection,
+    kept: &Kept,
+    stamp: &str,
+) -> Result<()> {
+    let Some(before) = kept.load()?.filter(|manifest| manifest.stamp == stamp) else {
+        host.queue_end();
+        host.flush()?;
+        return host.receive().and_then(|()| host.send(&()));
+    };
+    let (began, mut now) = (SystemTime::now(), kept.survey()?);
+    edit::send(host, std::slice::from_ref(&kept.files), &before.survey, &now, |old, new| {
+        old == new
+    })?;
+    host.receive::<()>()?;
+    now.doubt_changes_after(began - TICK);
+    kept.save(stamp, now)?;
+    host.send(&())
+}
+
+pub(in crate::provider::remote) fn push(
+    host: &mut Connection,
+    kept: &Kept,
+    stamp: &str,
+    renew: bool,
+) -> Result<()> {
+    let before = kept.load()?;
+    let is_wanted = renew || before.as_ref().is_none_or(|manifest| manifest.stamp != stamp);
+    host.send(&is_wanted)?;
+    if !is_wanted {
+        return Ok(());
+    }
+    let made = std::fs::DirBuilder::new().recursive(true).mode(kept.mode).create(&kept.files);
+    made.map_err(|cause| Error::io("make the folder", &kept.files, cause))?;
+    let mut now = kept.survey()?;
+    before.inspect(|manifest| now.disguise_changes_since(&manifest.survey));
+    // Without it, a push that is cut short is never taken for the workload's changes.
+    remove_tree(&kept.manifest)?;
+    now.send(host)?;
+    if edit::receive(host, &kept.files, Target::Plain, &|_, _| false)? > 0 {
+        std::thread::sleep(TICK);
+    }
+    kept.save(stamp, kept.survey()?)?;
+    host.send(&())
+}

@@ -1,0 +1,162 @@
+//! The host's end of a link: it takes calls as a guest on this host would, and passes them on.
+
+use std::future::pending;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use belljar_wire::network::NetworkCall;
+use belljar_wire::{Call, Connection, Error, Kind, Request, Result, descriptors, header};
+use tokio::io::Interest;
+use tokio::net::UnixListener;
+
+use super::mux::{AtEnd, Event, Mux, Stream};
+use super::protocol::{Notice, Order};
+use super::{Remote, Start};
+use crate::keeper::{Guest, Hold, Keeper};
+use crate::store::{Folder, Lock, Socket};
+
+const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
+/// The pauses before each try to reconnect. After the last, the next call does it.
+const RECONNECT_SECONDS: [u64; 8] = [0, 1, 2, 4, 8, 15, 30, 60];
+
+#[derive(PartialEq)]
+enum Ending {
+    /// The guest has ended, or its owner wants it to.
+    Over,
+    Dropped,
+}
+
+/// Links the keeper to its guest. If none runs and it may not start one, there is nothing.
+pub(crate) async fn launch(
+    keeper: &Arc<Keeper>,
+    folder: &Folder,
+    may_start: bool,
+) -> Result<Option<Guest>> {
+    let remote = Remote::open(&keeper.store, folder, &keeper.binary)?;
+    let running = Lock::exclusive(&folder.running_lock()).await?;
+    let network = crate::network::prepare(keeper)?;
+    let mut renewal = None;
+    let (mut link, order) = match remote.join().await? {
+        Some(link) => {
+            // It may have been started by another keeper, with another certificate authority.
+            renewal = Some(Call::Network(NetworkCall::Configure(network)));
+            (link, Order::Join)
+        }
+        None if may_start => {
+            let link = remote.prepare().await?;
+            (link, Order::Start(Box::new(Start::of(&keeper.name, &remote.record, network))))
+        }
+        None => return remote.wind_up().await.map(|()| None),
+    };
+    link.send(&order).await?;
+    if let Err(error) = link.receive::<()>().await {
+        let _ = remote.wind_up().await;
+        return Err(error);
+    }
+
+    let listener = folder.listen(Socket::Guest)?;
+    let listener = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener));
+    let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
+    let (guest, tether, is_alive) = Guest::relayed()?;
+    let (keeper, hold) = (keeper.clone(), keeper.hold());
+    tokio::spawn(async move {
+        let ending = relay(link, &tether, Some(listener), Some(&hold)).await;
+        drop(tether);
+        if ending == Ending::Over {
+            // What is left undone, the next call finds and does.
+            let _ = remote.wind_up().await;
+        }
+        drop((running, is_alive));
+        if ending == Ending::Dropped {
+            reconnect(&keeper, &remote).await;
+        }
+    });
+    if let Some(renewal) = renewal {
+        // A guest that refuses these works on with the settings that it has.
+        let _ = guest.call::<()>(&renewal).await;
+    }
+    Ok(Some(guest))
+}
+
+/// A guest for this program's own calls, on a link that has been given over to calls.
+pub(super) fn lend_guest(link: Connection) -> Result<Guest> {
+    let (guest, tether, is_alive) = Guest::relayed()?;
+    tokio::spawn(async move {
+        relay(link, &tether, None, None).await;
+        drop(is_alive);
+    });
+    Ok(guest)
+}
+
+/// Allowed hosts and ports need the keeper, although no caller may come for hours.
+async fn reconnect(keeper: &Arc<Keeper>, remote: &Remote) {
+    for seconds in RECONNECT_SECONDS {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        if !super::was_running(&remote.folder) || keeper.rejoin().await.is_ok() {
+            return;
+        }
+    }
+}
+
+async fn relay(
+    link: Connection,
+    tether: &Connection,
+    mut listener: Option<UnixListener>,
+    hold: Option<&Hold>,
+) -> Ending {
+    let (mut mux, write) = Mux::new(link);
+    let writing = tokio::spawn(write);
+    let tether = tether.writer.socket();
+    let ending = loop {
+        let callers = tokio::select! {
+            event = mux.next() => match event {
+                Ok(Event::Notice(Notice::Stopping)) => {
+                    listener = None;
+                    continue;
+                }
+                Ok(Event::Notice(Notice::Ended)) => break Ending::Over,
+                Ok(Event::Opened(_)) | Err(_) => break Ending::Dropped,
+            },
+            handed = tether.async_io(Interest::READABLE, || descriptors::receive(tether)) => {
+                let Ok(callers) = handed else { break Ending::Over };
+                callers
+            }
+            caller = accept(listener.as_ref()) => vec![caller],
+        };
+        for caller in callers {
+            let (stream, hold) = (mux.open(), hold.cloned());
+            tokio::spawn(async move {
+                let _ = forward(caller, stream).await;
+                drop(hold);
+            });
+        }
+    };
+    writing.abort();
+    ending
+}
+
+async fn accept(listener: Option<&UnixListener>) -> OwnedFd {
+    let Some(listener) = listener else { return pending().await };
+    loop {
+        match listener.accept().await.and_then(|(caller, _)| caller.into_std()) {
+            Ok(caller) => return caller.into(),
+            Err(_) => tokio::time::sleep(OUT_OF_DESCRIPTORS_PAUSE).await,
+        }
+    }
+}
+
+async fn forward(caller: OwnedFd, stream: Stream) -> Result<()> {
+    let mut caller = Connection::new(caller)?;
+    let request = caller.reader.frame().await?.payload.to_vec();
+    // These can become TCP connections, of which one direction may end before the other.
+    let at_end = match serde_json::from_slice(&request) {
+        Ok(Request { call: Call::Network(_), .. }) => AtEnd::Finish,
+        _ => AtEnd::Abort,
+    };
+    let (socket, unread) = caller.into_parts()?;
+    let first = [&header(Kind::Message, request.len())[..], &request, &unread].concat();
+    stream.announce().await;
+    stream.carry(socket, &first, at_end, ()).await;
+    Ok(())
+}

@@ -1,0 +1,82 @@
+use serde_json::json;
+
+use super::{assert_worker_is_lost, refusal, state};
+use crate::support::World;
+
+/// The head of this build, marked as one for RISC-V.
+pub fn foreign_binary(world: &World) -> String {
+    let mut head = world.host(&format!("head -c 4096 {}", world.binary.display())).bytes.0;
+    head[18] = 243;
+    world.write("../foreign", head).display().to_string()
+}
+
+#[test]
+fn a_worker_in_a_killed_container_is_lost() {
+    let world = World::on("docker");
+    assert_worker_is_lost(&world, |id| drop(world.docker(&["kill", id]).ok()));
+}
+
+#[test]
+fn an_image_needs_no_shell_and_no_c_library() {
+    let world = World::on("docker");
+    world.create(&["--image", "example.com/bare:test"]);
+    assert_eq!(world.belljar(&["exec", "dev", "--", "/echo", "ran"]).ok(), "ran");
+    assert_eq!(world.sh("true").status, 127);
+}
+
+#[test]
+fn the_container_follows_the_sandbox() {
+    let world = World::on("docker");
+    world.create(&["--memory", "128M", "--cpus", "0.5", "--pids", "50", "--runtime", "runc"]);
+    let id = world.remote_id();
+    let inspect = || world.docker(&["inspect", &id]).json()[0].take();
+    let config = inspect()["HostConfig"].take();
+    let limits =
+        ["Memory", "NanoCpus", "PidsLimit", "NetworkMode"].map(|name| config[name].clone());
+    assert_eq!(limits, [json!(128 << 20), json!(500_000_000), json!(62), json!("none")]);
+    assert_eq!(world.sh("python3 -c 'b\"x\" * (512 << 20)'").status, 137);
+    assert_eq!(state(&world), "running");
+
+    world.belljar(&["update", "dev", "--memory", "1G"]).fails_with("cannot be changed");
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(inspect()["State"]["Running"], false);
+    world.belljar(&["rm", "dev"]).ok();
+    world.docker(&["inspect", &id]).fails_with("No such");
+}
+
+#[test]
+fn mounts_keep_their_owner_and_their_access() {
+    let world = World::on("docker");
+    world.host("git init -q .; mkdir ../shown; echo text >../shown/file; chown -R 1234:1234 . ../shown").ok();
+    world.create(&["--read", "../shown:/shown"]);
+    assert_eq!(world.sh("touch new .git/new; cat /shown/file").ok(), "text");
+    assert_eq!(world.host("stat -c %u new").ok(), "1234");
+    for refused in ["touch /shown/new", "touch .git/hooks/pre-commit", "echo >>.git/config"] {
+        world.sh(refused).fails_with("Read-only file system");
+    }
+    world.sh("mv .git other").fails_with("busy");
+}
+
+#[test]
+fn a_daemon_over_tcp_gets_an_upload_and_no_mounts() {
+    let world = World::on("docker");
+    let host = "--host=tcp://127.0.0.1:2375";
+    assert!(refusal(&world, &[host, "--read=."], "FEATURE_NOT_SUPPORTED").contains("mounts"));
+    world.write("given", "text");
+    world.create(&[host]);
+    assert_eq!(world.sh("cp given made; pwd").ok(), "/workspace");
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn what_keeps_a_container_from_starting_is_named() {
+    let world = World::on("docker");
+    let said = |options: &[&str]| refusal(&world, options, "PROVIDER_UNAVAILABLE");
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    assert!(said(&["--image", &format!("{closed}/missing")]).contains("cannot pull"));
+    assert!(said(&["--runtime", "no-such-runtime"]).contains("no-such-runtime"));
+    assert!(said(&["--guest-binary", &foreign_binary(&world)]).contains("riscv64"));
+    assert!(
+        refusal(&world, &["--read", "..:/all"], "INVALID_ARGUMENT").contains("without showing")
+    );
+}
