@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::future::pending;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use belljar_wire::{Connection, Error, Kind, Reader, Result};
@@ -13,7 +14,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::protocol::Notice;
+use super::protocol::{Notice, not_taken};
 
 /// How many bytes of one stream may be on their way.
 const WINDOW: usize = 2 << 20;
@@ -246,7 +247,7 @@ async fn send(
     source: &mut ReadHalf<'_>,
     at_end: AtEnd,
 ) {
-    let mut buffer = Vec::with_capacity(SMALLEST_PIECE);
+    let (mut buffer, mut is_silent) = (Vec::with_capacity(SMALLEST_PIECE), first.is_empty());
     buffer.extend(first);
     loop {
         for piece in buffer.chunks(LARGEST_PIECE) {
@@ -268,8 +269,13 @@ async fn send(
             buffer = Vec::with_capacity(LARGEST_PIECE.min(buffer.len() * 4));
         }
         buffer.clear();
-        if source.read_buf(&mut buffer).await.unwrap_or(0) == 0 {
-            return;
+        match source.read_buf(&mut buffer).await {
+            Ok(1..) => is_silent = false,
+            // The guest ended without having read the call.
+            Err(cause) if is_silent && cause.kind() == ErrorKind::ConnectionReset => {
+                return out.say(Verb::Data, &not_taken()).await;
+            }
+            _ => return,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belljar_wire::network::Settings;
-use belljar_wire::{Connection, Error, Result, blocking};
+use belljar_wire::{Connection, Error, ErrorCode, Kind, Result, blocking, header};
 use serde::{Deserialize, Serialize};
 
 use crate::SandboxSpec;
@@ -95,6 +95,13 @@ pub(super) enum Notice {
     Stopping,
     /// No process of the sandbox is left.
     Ended,
+}
+
+/// The frame that tells a caller that nothing was done, and that it may start the sandbox again.
+pub(super) fn not_taken() -> Vec<u8> {
+    let error = Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped");
+    let error = serde_json::to_vec(&error).unwrap_or_default();
+    [&header(Kind::Error, error.len())[..], &error].concat()
 }
 
 /// Has a thread use the link. The peer must be waiting for an answer when `work` returns.

@@ -9,6 +9,8 @@ use belljar_wire::network::NetworkCall;
 use belljar_wire::{Call, Connection, Error, Kind, Request, Result, descriptors, header};
 use tokio::io::Interest;
 use tokio::net::UnixListener;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use super::mux::{AtEnd, Event, Mux, Stream};
 use super::protocol::{Notice, Order};
@@ -17,6 +19,8 @@ use crate::keeper::{Guest, Hold, Keeper};
 use crate::store::{Folder, Lock, Socket};
 
 const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
+/// How long calls that crossed the news of the guest's end get to hear that nothing was done.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
 /// The pauses before each try to reconnect. After the last, the next call does it.
 const RECONNECT_SECONDS: [u64; 8] = [0, 1, 2, 4, 8, 15, 30, 60];
 
@@ -108,6 +112,8 @@ async fn relay(
     let (mut mux, write) = Mux::new(link);
     let writing = tokio::spawn(write);
     let tether = tether.writer.socket();
+    // Each receiver is a call that is under way.
+    let (calls, mut last_moment) = (watch::Sender::new(()), None);
     let ending = loop {
         let callers = tokio::select! {
             event = mux.next() => match event {
@@ -115,17 +121,23 @@ async fn relay(
                     listener = None;
                     continue;
                 }
-                Ok(Event::Notice(Notice::Ended)) => break Ending::Over,
+                Ok(Event::Notice(Notice::Ended)) => {
+                    last_moment = Some(Instant::now() + LAST_ANSWERS);
+                    continue;
+                }
+                Err(_) if last_moment.is_some() => break Ending::Over,
                 Ok(Event::Opened(_)) | Err(_) => break Ending::Dropped,
             },
             handed = tether.async_io(Interest::READABLE, || descriptors::receive(tether)) => {
                 let Ok(callers) = handed else { break Ending::Over };
                 callers
             }
+            _ = timeout_at(last_moment.unwrap_or_else(Instant::now), calls.closed()),
+                if last_moment.is_some() => break Ending::Over,
             caller = accept(listener.as_ref()) => vec![caller],
         };
         for caller in callers {
-            let (stream, hold) = (mux.open(), hold.cloned());
+            let (stream, hold) = (mux.open(), (hold.cloned(), calls.subscribe()));
             tokio::spawn(async move {
                 let _ = forward(caller, stream).await;
                 drop(hold);

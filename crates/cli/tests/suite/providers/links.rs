@@ -85,6 +85,22 @@ fn cut_link(world: &World) {
 }
 
 #[test]
+fn a_call_that_crosses_an_idle_stop_starts_the_sandbox_again() {
+    let world = World::on("command");
+    let slow =
+        "import os, time\nwhile piece := os.read(0, 65536): time.sleep(.15); os.write(1, piece)";
+    let slow = world.write("../slow.py", slow);
+    let via = format!("{{ {}; }} | python3 {}", world.via(), slow.display());
+    world.create(&["--no-workspace", "--idle-timeout", "1s", "--via", &via]);
+    // The news of the stop is on its way for 150 ms, which one of these pauses falls into.
+    for pause in [800, 900, 1000] {
+        world.sh("true").ok();
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+    }
+    world.sh("true").ok();
+}
+
+#[test]
 fn a_dropped_link_ends_no_process_and_its_log_resumes() {
     let world = World::on("command");
     world.create(&["--no-workspace", "--via", &fragile_via(&world)]);

@@ -12,13 +12,13 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use belljar_wire::{Connection, Error, ErrorCode, Kind, Result, VERSION, header};
+use belljar_wire::{Connection, Error, ErrorCode, Result, VERSION};
 use tokio::sync::watch;
 
 use self::place::Place;
 use super::mirror;
 use super::mux::{AtEnd, Event, Mux, Sender, Stream};
-use super::protocol::{GREETING, Hello, Notice, Order, lend};
+use super::protocol::{GREETING, Hello, Notice, Order, lend, not_taken};
 use crate::keeper::Guest;
 use crate::store::{Lock, Socket};
 
@@ -202,9 +202,6 @@ async fn answer(
     if let Some(socket) = socket.and_then(watch) {
         return stream.carry(socket, &[], AtEnd::Finish, sending).await;
     }
-    // This answer tells the caller that nothing was done, and that it may start the sandbox again.
-    let error = Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped");
-    let error = serde_json::to_vec(&error).unwrap_or_default();
     sender.notify(Notice::Stopping).await;
-    stream.answer(&[&header(Kind::Error, error.len())[..], &error].concat()).await;
+    stream.answer(&not_taken()).await;
 }
