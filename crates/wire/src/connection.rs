@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::net::SendFlags;
+use rustix::pipe::{SpliceFlags, splice};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
-use crate::frame::{self, Decoder, lost};
+use crate::frame::{self, Decoder, HEADER, lost};
 use crate::{CHUNK, Error, Frame, Kind, Result, blocking};
 
 /// One call's stream. It closes when both halves, and every clone of the writer, are dropped.
@@ -90,6 +91,43 @@ impl Reader {
         self.decoder.frame(found)
     }
 
+    /// Moves data frames into `pipe` without copying them. It stops at a frame of another kind, and
+    /// wherever the pipe refuses: [`frame`](Self::frame) goes on from there. Safe to cancel.
+    pub async fn splice_data(&mut self, pipe: BorrowedFd<'_>) {
+        while self.splice_some(pipe).await.is_ok_and(|count| count > 0) {}
+    }
+
+    async fn splice_some(&mut self, pipe: BorrowedFd<'_>) -> io::Result<usize> {
+        let Self { socket, decoder, .. } = self;
+        let arrived = decoder.unread().len();
+        let Some(arrived) = arrived.checked_sub(HEADER) else {
+            let header = |space: &mut [u8]| {
+                let wanted = space.len().min(HEADER - arrived);
+                Ok(rustix::io::read(&**socket, &mut space[..wanted])?)
+            };
+            return eagerly(socket, Interest::READABLE, || decoder.fill(header)).await;
+        };
+        let Some(length) = decoder.awaited_data().filter(|length| *length > arrived) else {
+            return Ok(0);
+        };
+        if arrived > 0 {
+            let written = rustix::io::write(pipe, &decoder.unread()[HEADER..])?;
+            decoder.skip_data(written, 0);
+            return Ok(written);
+        }
+        let step = || {
+            // Asked first, because a full pipe that does not block gives the same error.
+            let is_empty = rustix::io::ioctl_fionread(&**socket)? == 0;
+            match splice(&**socket, None, pipe, None, length, SpliceFlags::empty()) {
+                Err(rustix::io::Errno::AGAIN) if !is_empty => Ok(0),
+                moved => Ok(moved?),
+            }
+        };
+        let moved = eagerly(socket, Interest::READABLE, step).await?;
+        decoder.skip_data(0, moved);
+        Ok(moved)
+    }
+
     /// Waits for more bytes. `ConnectionReset` means that the peer closed without having read all
     /// that it was sent.
     pub async fn fill(&mut self) -> io::Result<()> {
@@ -136,7 +174,6 @@ impl Writer {
 
     /// Sends a frame whose payload is the next `length` bytes of `pipe`, without copying them.
     pub async fn splice(&self, kind: Kind, pipe: &OwnedFd, mut length: usize) -> Result<()> {
-        use rustix::pipe::{SpliceFlags, splice};
         self.write_raw(&frame::header(kind, length)).await?;
         while length > 0 {
             let step =

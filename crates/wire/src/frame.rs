@@ -12,7 +12,7 @@ use crate::{Error, ErrorCode, Result};
 pub const CHUNK: usize = 256 << 10;
 /// Room for a 16 MiB value, escaped as JSON.
 const LARGEST_PAYLOAD: usize = 64 << 20;
-const HEADER: usize = 5;
+pub(crate) const HEADER: usize = 5;
 const SMALLEST_READ: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +129,26 @@ impl Decoder {
         }
         self.unread.start = payload.end;
         Ok(Some((kind, payload)))
+    }
+
+    /// The length of the data frame that has begun to arrive, if one has.
+    pub fn awaited_data(&self) -> Option<usize> {
+        let &[kind, a, b, c, d] = self.unread().first_chunk()?;
+        (kind == Kind::Data as u8).then(|| u32::from_le_bytes([a, b, c, d]) as usize)
+    }
+
+    /// Drops the start of that frame: `buffered` bytes that have arrived, then `bypassed` ones that
+    /// never will. What is left of it counts as a frame of its own.
+    pub fn skip_data(&mut self, buffered: usize, bypassed: usize) {
+        let Some(length) = self.awaited_data() else { return };
+        self.unread.start += buffered;
+        match length - buffered - bypassed {
+            0 => self.unread.start += HEADER,
+            left => {
+                let place = &mut self.buffer[self.unread.start..][..HEADER];
+                place.copy_from_slice(&header(Kind::Data, left));
+            }
+        }
     }
 
     /// The frame that [`advance`](Self::advance) found; an error frame becomes its error.

@@ -1,5 +1,7 @@
 //! A running command.
 
+use std::os::fd::BorrowedFd;
+
 use belljar_wire::{Call, Connection, Kind, Outcome, Result, TerminalSize, Writer};
 
 use super::{Capture, Output};
@@ -83,6 +85,13 @@ impl Child {
             Kind::Stderr => Event::Stderr(frame.payload),
             _ => Event::Ended(self.outcome.insert(frame.message()?).clone()),
         })
+    }
+
+    /// Moves stdout into a pipe without copying it, until there is something for `next` to handle.
+    /// It blocks the thread while the pipe is full.
+    #[doc(hidden)]
+    pub async fn splice_stdout(&mut self, pipe: BorrowedFd<'_>) {
+        self.connection.reader.splice_data(pipe).await;
     }
 
     /// Waits for the end, and keeps the output that has not been read yet.

@@ -5,7 +5,8 @@ mod terminal;
 
 use std::future::pending;
 use std::io;
-use std::sync::Once;
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
@@ -86,7 +87,13 @@ async fn finish(
     let mut event = first;
     loop {
         match event {
-            Some(Event::Stdout(bytes)) => pass_stdout(bytes)?,
+            Some(Event::Stdout(bytes)) => {
+                let is_flood = bytes.len() >= DEFAULT_PIPE_SIZE && enlarge_stdout();
+                report::write_stdout(bytes)?;
+                if is_flood {
+                    child.splice_stdout(io::stdout().as_fd()).await;
+                }
+            }
             Some(Event::Stderr(bytes)) => report::write_stderr(bytes)?,
             Some(Event::Ended(outcome)) => return Ok(outcome),
             _ => {}
@@ -95,15 +102,13 @@ async fn finish(
     }
 }
 
-/// If stdout is a pipe, a flood makes it larger, so that its reader is woken less often.
-fn pass_stdout(bytes: &[u8]) -> Result<()> {
-    static ENLARGE: Once = Once::new();
-    if bytes.len() >= DEFAULT_PIPE_SIZE {
-        ENLARGE.call_once(|| {
-            let _ = rustix::pipe::fcntl_setpipe_size(io::stdout(), LARGE_PIPE_SIZE);
-        });
-    }
-    report::write_stdout(bytes)
+/// Says whether stdout is a pipe, and makes it larger so that its reader is woken less often.
+fn enlarge_stdout() -> bool {
+    static IS_PIPE: OnceLock<bool> = OnceLock::new();
+    *IS_PIPE.get_or_init(|| {
+        let _ = rustix::pipe::fcntl_setpipe_size(io::stdout(), LARGE_PIPE_SIZE);
+        rustix::pipe::fcntl_getpipe_size(io::stdout()).is_ok()
+    })
 }
 
 /// Never completes: the command decides when the end is.
