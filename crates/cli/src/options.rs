@@ -63,6 +63,21 @@ pub struct Variables {
     pub env: Vec<Pair>,
 }
 
+/// For a command that waits for its program.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Command options")]
+pub struct Capture {
+    /// How much of each stream --json keeps [default: 1M]
+    #[arg(long, value_name = "SIZE")]
+    output_limit: Option<Size>,
+}
+
+impl Capture {
+    pub fn apply(&self, command: Command) -> Command {
+        with(command, self.output_limit.map(|size| size.0 as usize), Command::output_limit)
+    }
+}
+
 impl CommandOptions {
     /// With no `words`, the command is a shell.
     pub fn command(&self, words: &[OsString], variables: &[Pair]) -> Result<Command> {

@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use belljar_jail::Plan;
-use belljar_wire::{Capability, Error, ErrorCode, GuestConfig, Launch, OsText, Result};
+use belljar_wire::{Capability, Error, ErrorCode, GuestConfig, Launch, LogLimits, OsText, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::caller::Caller;
@@ -172,7 +172,16 @@ fn guest_config(site: Site<'_>, home: PathBuf, more: &[(&str, &Path)]) -> GuestC
     environment.extend(own.iter().chain(more).map(|(name, value)| (name.into(), value.into())));
     let given = spec.env.iter().filter_map(|pair| Some((&pair.name, pair.value.as_ref()?)));
     environment.extend(given.map(|(name, value)| (name.into(), value.into())));
+    let usual = LogLimits::default();
+    let log_limits = LogLimits {
+        stream_bytes: spec.log_size.map_or(usual.stream_bytes, |size| size.0),
+        total_bytes: spec.total_log_size.map_or(usual.total_bytes, |size| size.0),
+        finished_processes: spec
+            .finished_processes
+            .map_or(usual.finished_processes, |count| count as usize),
+    };
     GuestConfig {
+        log_limits,
         workspace: spec.chosen_provider().workspace(site),
         home,
         environment,

@@ -112,6 +112,21 @@ impl SandboxSpec {
         Self { ttl: Some(Time(period)), ..self }
     }
 
+    /// How many bytes of each stream a background process's log keeps; 64 MiB by default.
+    pub fn log_size(self, bytes: u64) -> Self {
+        Self { log_size: Some(Size(bytes)), ..self }
+    }
+
+    /// How many bytes all logs keep together; 1 GiB by default.
+    pub fn total_log_size(self, bytes: u64) -> Self {
+        Self { total_log_size: Some(Size(bytes)), ..self }
+    }
+
+    /// How many finished processes are remembered; 1,000 by default.
+    pub fn finished_processes(self, count: u32) -> Self {
+        Self { finished_processes: Some(count), ..self }
+    }
+
     /// Tags the sandbox.
     pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.label.push(Pair { name: key.into(), value: Some(value.into()) });

@@ -114,6 +114,18 @@ pub struct SandboxSpec {
     #[arg(long, value_name = "TIME")]
     pub(crate) ttl: Option<Time>,
 
+    /// How much of each stream a background process's log keeps [default: 64M]
+    #[arg(long, value_name = "SIZE")]
+    pub(crate) log_size: Option<Size>,
+
+    /// How much all logs keep together [default: 1G]
+    #[arg(long, value_name = "SIZE")]
+    pub(crate) total_log_size: Option<Size>,
+
+    /// How many finished processes are remembered [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub(crate) finished_processes: Option<u32>,
+
     /// A tag to find the sandbox by
     #[arg(long, value_name = "KEY=VALUE")]
     #[serde(with = "values::pairs")]

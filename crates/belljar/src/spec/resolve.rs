@@ -125,6 +125,12 @@ impl SandboxSpec {
             ),
             (self.idle_timeout.iter().any(is_zero), "--idle-timeout must be more than 0"),
             (self.ttl.iter().any(is_zero), "--ttl must be more than 0"),
+            (self.log_size.is_some_and(|size| size.0 < 1 << 10), "--log-size must be at least 1K"),
+            (
+                self.total_log_size.is_some_and(|size| size.0 < 1 << 20),
+                "--total-log-size must be at least 1M",
+            ),
+            (self.finished_processes == Some(0), "--finished-processes must be more than 0"),
             (self.label.iter().any(|label| label.value.is_none()), "--label must be KEY=VALUE"),
             (
                 self.without.iter().any(|capability| !WITHHOLDABLE.contains(capability)),

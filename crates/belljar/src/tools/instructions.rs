@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use belljar_wire::Capability;
-use serde_json::Value;
 
 use super::shown::size;
 use crate::spec::Mapping;
@@ -58,9 +57,7 @@ fn workspace(spec: &SandboxSpec, path: &Path) -> String {
     let nature = match spec.workspace {
         None => "It is private: the user's own files are not in it.",
         Some(_) if spec.is_read_only() => "It is read-only.",
-        Some(_) if option(spec, "overlay") == true => {
-            "Changes to it are held until the user applies them."
-        }
+        Some(_) if spec.is_overlay() => "Changes to it are held until the user applies them.",
         Some(_) => "It is the user's real folder, so changes take effect at once.",
     };
     format!("The workspace is {}; relative paths start there. {nature}", path.display())
@@ -78,21 +75,12 @@ fn network(spec: &SandboxSpec) -> String {
     if spec.is_offline() {
         return "The network is off, but for the sandbox's own localhost: nothing can be downloaded.".to_owned();
     }
-    let secrets = texts(spec, "secret");
-    let secrets = secrets.iter().filter_map(|secret| secret.split('=').next()?.split_once('@'));
+    let secrets = spec.secret.iter().filter_map(|secret| secret.split('=').next()?.split_once('@'));
     let secrets =
         secrets.map(|(name, host)| format!("{host} (${name} is a placeholder that works there)"));
-    let hosts = texts(spec, "allow_host").into_iter().chain(secrets).collect();
+    let hosts = spec.allow_host.iter().cloned().chain(secrets).collect();
     listed("The network is off, but for localhost and these hosts", hosts)
         .unwrap_or_else(|| "The network is the host's.".to_owned())
-}
-
-fn texts(spec: &SandboxSpec, name: &str) -> Vec<String> {
-    serde_json::from_value(option(spec, name)).unwrap_or_default()
-}
-
-fn option(spec: &SandboxSpec, name: &str) -> Value {
-    spec.options().ok().and_then(|mut options| options.remove(name)).unwrap_or_default()
 }
 
 fn limits(spec: &SandboxSpec) -> Vec<String> {
@@ -111,6 +99,7 @@ impl SandboxSpec {
     pub(super) fn is_offline(&self) -> bool {
         self.supports(Capability::NetworkOff)
             && !self.shares_network()
-            && ["allow_host", "secret"].iter().all(|name| texts(self, name).is_empty())
+            && self.allow_host.is_empty()
+            && self.secret.is_empty()
     }
 }

@@ -4,7 +4,7 @@ use belljar::Result;
 
 use super::Context;
 use crate::foreground;
-use crate::options::{CommandOptions, Variables};
+use crate::options::{Capture, CommandOptions, Variables};
 
 #[derive(clap::Args)]
 pub struct Exec {
@@ -20,11 +20,14 @@ pub struct Exec {
 
     #[command(flatten)]
     options: CommandOptions,
+
+    #[command(flatten)]
+    capture: Capture,
 }
 
 impl Exec {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let command = self.options.command(&self.words, &self.variables.env)?;
+        let command = self.capture.apply(self.options.command(&self.words, &self.variables.env)?);
         let sandbox = context.belljar.open(&self.name)?;
         foreground::run(&sandbox, command, &self.options, context.format).await
     }

@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use belljar::{Provider, Result, SandboxSpec};
 
 use super::{Context, network};
-use crate::options::CommandOptions;
+use crate::options::{Capture, CommandOptions};
 use crate::{foreground, report};
 
 #[derive(clap::Args)]
@@ -25,6 +25,9 @@ pub struct Run {
 
     #[command(flatten)]
     options: CommandOptions,
+
+    #[command(flatten)]
+    capture: Capture,
 }
 
 impl Run {
@@ -33,7 +36,7 @@ impl Run {
         // On a sandbox that exists, `--env` is the command's option and not the sandbox's.
         let exists = self.name.as_ref().is_some_and(|name| belljar.open(name).is_ok());
         let variables = if exists { self.spec.take_variables() } else { Vec::new() };
-        let command = self.options.command(&self.words, &variables)?;
+        let command = self.capture.apply(self.options.command(&self.words, &variables)?);
         self.spec.check_can_run(self.options.tty)?;
         let sandbox = match &self.name {
             Some(name) => belljar.get_or_create(name, self.spec).await?.0,

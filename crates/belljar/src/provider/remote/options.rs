@@ -257,6 +257,9 @@ impl Start {
             pids: spec.pids,
             idle_timeout: spec.idle_timeout,
             ttl: spec.ttl,
+            log_size: spec.log_size,
+            total_log_size: spec.total_log_size,
+            finished_processes: spec.finished_processes,
             ..SandboxSpec::new()
         };
         let (name, git) = (name.to_owned(), caller.git.clone());

@@ -24,7 +24,18 @@ use crate::store::{Lock, make_private};
 use crate::{Sandbox, SandboxSpec};
 
 /// Options that cannot change what a set-up writes.
-const IMMATERIAL: [&str; 7] = ["label", "idle_timeout", "ttl", "memory", "cpus", "pids", "sealed"];
+const IMMATERIAL: &[&str] = &[
+    "label",
+    "idle_timeout",
+    "ttl",
+    "memory",
+    "cpus",
+    "pids",
+    "log_size",
+    "total_log_size",
+    "finished_processes",
+    "sealed",
+];
 /// Git compares the times of files in whole seconds.
 const CLOCK_TICK: Duration = Duration::from_millis(1050);
 

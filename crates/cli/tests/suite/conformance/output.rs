@@ -1,4 +1,5 @@
 use std::io::Read;
+use std::process::Stdio;
 
 use belljar::{Command, State};
 use serde_json::json;
@@ -8,6 +9,8 @@ use crate::support::{Run, World, block_on, eventually, processes_with};
 for_each_provider!(
     any_bytes_pass_in_and_out,
     a_slow_reader_gets_every_byte_and_a_capture_both_ends,
+    a_flood_between_messages_reaches_a_pipe_that_does_not_block,
+    the_limits_on_what_is_kept_can_be_changed,
     a_character_written_in_two_parts_stays_whole,
     stdin_is_closed_unless_asked_for,
     a_reader_that_leaves_ends_the_program,
@@ -42,6 +45,40 @@ fn a_slow_reader_gets_every_byte_and_a_capture_both_ends(world: World) {
     assert!(stdout.starts_with("HEAD") && stdout.ends_with("TAIL"));
     assert_eq!((stdout.len(), &captured["exit_code"]), (1 << 20, &json!(3)));
     assert_eq!(captured["stdout_dropped_bytes"], 5_000_008 - (1 << 20));
+}
+
+fn a_flood_between_messages_reaches_a_pipe_that_does_not_block(world: World) {
+    world.create(&[]);
+    let numbers: String = (1..=400_000).map(|number| format!("{number}\n")).collect();
+    let script = "seq 400000 >/tmp/n; for i in 1 2 3; do cat /tmp/n; echo $i >&2; done";
+    for is_nonblocking in [false, true] {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        rustix::io::ioctl_fionbio(&writer, is_nonblocking).unwrap();
+        let mut command = world.command(&["exec", "dev", "--", "sh", "-c", script]);
+        let client = command.stdout(writer).stderr(Stdio::piped()).spawn().unwrap();
+        drop(command);
+        let (mut streamed, mut sip) = (Vec::<u8>::new(), [0; 777]);
+        while let count @ 1.. = reader.read(&mut sip).unwrap() {
+            streamed.extend(&sip[..count]);
+        }
+        assert!(streamed == numbers.repeat(3).as_bytes());
+        assert_eq!(client.wait_with_output().unwrap().stderr, b"1\n2\n3\n");
+    }
+}
+
+fn the_limits_on_what_is_kept_can_be_changed(world: World) {
+    world.create(&["--log-size", "2K", "--finished-processes", "2"]);
+    let script = "head -c 5000 /dev/zero | tr '\\0' x";
+    let captured = world.exec(&["--json", "--output-limit", "100"], script).json();
+    assert_eq!(captured["stdout_dropped_bytes"], 4900);
+    for _ in 0..3 {
+        let id = world.spawn(&[], script);
+        world.belljar(&["wait", "dev", &id]).ok();
+    }
+    let logs = world.belljar(&["logs", "dev", "--json"]).json();
+    assert_eq!(logs["stdout_dropped_bytes"], 5000 - 2048);
+    assert_eq!(world.belljar(&["ps", "dev", "--json"]).json().as_array().unwrap().len(), 2);
+    world.belljar(&["update", "dev", "--total-log-size", "1"]).fails_with("--total-log-size");
 }
 
 fn a_character_written_in_two_parts_stays_whole(world: World) {
