@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use belljar_jail::cgroup::Cgroups;
+use belljar_jail::cgroup::{Cgroups, Workload};
 use belljar_jail::process::{self, Waited, exit_now};
 use belljar_jail::{Inside, Mechanism, Plan, Side};
 use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descriptors};
@@ -73,7 +73,10 @@ fn start(tether: &mut blocking::Connection) -> Result<()> {
         }
         Side::Inside(inside) => {
             drop(running_lock);
-            let inside = inside.map_err(refusal)?;
+            let mut inside = inside.map_err(refusal)?;
+            if launch.guest.is_in_container {
+                inside.workload = Workload::of_container();
+            }
             harden().map_err(|cause| Error::os("protect the guest", cause))?;
             let tether = tether.socket().as_fd().try_clone_to_owned();
             let tether = tether.map_err(|cause| Error::os("take the tether", cause))?;

@@ -31,6 +31,9 @@ pub struct GuestConfig {
     pub ttl: Option<Duration>,
     pub log_limits: LogLimits,
     pub network: crate::network::Settings,
+    /// Whether the cgroups that it starts in are the sandbox's own.
+    #[serde(default)]
+    pub is_in_container: bool,
 }
 
 /// A default that the guest puts in the home folder unless something is there already.

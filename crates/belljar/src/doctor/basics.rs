@@ -30,6 +30,9 @@ pub(super) async fn files(trial: &Trial) -> Result<String> {
 pub(super) async fn isolation(trial: &Trial) -> Result<String> {
     let command = shell(r#"test -r "$1" && ! test -e "$2""#).arg(SAMPLE).arg(trial.folder("host")?);
     let seen = confirm_by_success(&trial.plain, command, "host files are out of sight").await?;
+    if trial.plain.provider().is_remote() {
+        return Ok(seen);
+    }
     let status = trial.plain.call_keeper::<Option<Ready>>(&KeeperCall::Status, None).await?;
     let ready = status.and_then(|(ready, _)| ready).unwrap_or_default();
     let landlock = match (ready.landlock_files, ready.landlock_abstract_sockets) {
@@ -48,7 +51,9 @@ pub(super) async fn mounts(trial: &Trial) -> Result<String> {
 }
 
 pub(super) async fn hide(trial: &Trial) -> Result<String> {
-    let sandbox = trial.sandbox(|spec| spec.hide(SAMPLE)).await?;
+    // A remote provider hides a path by not uploading it.
+    let is_uploaded = trial.plain.provider().is_remote();
+    let sandbox = trial.sandbox(|spec| spec.hide(SAMPLE).overlay(is_uploaded)).await?;
     let command = shell(r#"cp /dev/null shown && cat shown && ! cat "$1""#).arg(SAMPLE);
     confirm_by_success(&sandbox, command, "a hidden file cannot be read").await
 }

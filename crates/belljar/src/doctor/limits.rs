@@ -2,23 +2,31 @@
 
 use std::time::Duration;
 
+use belljar_jail::cgroup::OWN_TASKS;
 use belljar_wire::{ErrorCode, Limit, Result, State};
 
 use super::trial::{Trial, confirm, confirm_by_success, shell, verdict};
-use crate::Output;
+use crate::{Command, Output};
 
-/// Says that it has started, then makes a string of 64 MiB.
+/// Says that it has started, then makes a string of `$1` bytes.
 const HOG: &str =
-    r#"echo started; text=x; while [ "${#text}" -lt 67108864 ]; do text=$text$text; done"#;
+    r#"echo started; text=x; while [ "${#text}" -lt "$1" ]; do text=$text$text; done"#;
 const SPIN: &str = "while :; do :; done";
+
+fn hog(mebibytes: u64) -> Command {
+    shell(HOG).arg((mebibytes << 20).to_string())
+}
 
 fn ended_by(limit: Limit) -> impl Fn(&Output) -> bool {
     move |output| output.outcome.limit == Some(limit)
 }
 
 pub(super) async fn memory(trial: &Trial) -> Result<String> {
-    let sandbox = trial.sandbox(|spec| spec.memory(16 << 20)).await?;
-    confirm(&sandbox, shell(HOG), "a program is ended at 16M", ended_by(Limit::Memory)).await
+    // In a container, Belljar's own processes count too.
+    let mebibytes = if trial.plain.provider().is_remote() { 128 } else { 16 };
+    let sandbox = trial.sandbox(|spec| spec.memory(mebibytes << 20)).await?;
+    let claim = format!("a program is ended at {mebibytes}M");
+    confirm(&sandbox, hog(4 * mebibytes), &claim, ended_by(Limit::Memory)).await
 }
 
 pub(super) async fn cpus(trial: &Trial) -> Result<String> {
@@ -35,8 +43,16 @@ pub(super) async fn pids(trial: &Trial) -> Result<String> {
     let start = || processes.spawn(shell("read line").open_stdin());
     start().await?;
     start().await?;
-    let is_refused = start().await.is_err_and(|error| error.code() == ErrorCode::LimitExceeded);
-    verdict(is_refused, "a third process is refused at a limit of 2")
+    // A container's limit has room for Belljar's own processes, not all of which is in use.
+    let spare = if trial.plain.provider().is_remote() { OWN_TASKS } else { 0 };
+    let mut is_refused = false;
+    for _ in 0..=spare {
+        is_refused = start().await.is_err_and(|error| error.code() == ErrorCode::LimitExceeded);
+        if is_refused {
+            break;
+        }
+    }
+    verdict(is_refused, "more processes are refused at a limit of 2")
 }
 
 pub(super) async fn cpu_time(trial: &Trial) -> Result<String> {
@@ -45,7 +61,7 @@ pub(super) async fn cpu_time(trial: &Trial) -> Result<String> {
 }
 
 pub(super) async fn address_space(trial: &Trial) -> Result<String> {
-    let command = shell(HOG).address_space(16 << 20);
+    let command = hog(64).address_space(16 << 20);
     confirm(&trial.plain, command, "allocation fails at 16M", |output| {
         output.stdout == b"started\n" && !output.outcome.success()
     })

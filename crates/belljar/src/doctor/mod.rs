@@ -3,6 +3,7 @@
 mod basics;
 mod layers;
 mod limits;
+mod neighbours;
 mod network;
 #[doc(hidden)]
 pub mod peer;
@@ -10,11 +11,12 @@ mod trial;
 
 use std::collections::BTreeMap;
 
-use belljar_wire::{Capability, Error, Result};
+use belljar_wire::{Capability, Error, ErrorCode, Result};
 use futures_util::future::join_all;
 use serde::Serialize;
 
 use self::trial::Trial;
+use crate::provider::Caller;
 use crate::{Belljar, Provider, SandboxSpec};
 
 /// What a provider can do on this host.
@@ -47,11 +49,18 @@ impl Report {
 }
 
 impl Belljar {
-    /// Tries each capability of `provider` in temporary sandboxes. It takes a second or two, and
-    /// connects to nothing but servers of its own on the loopback interface.
-    pub async fn doctor(&self, provider: Provider) -> Result<Report> {
-        let spec = SandboxSpec::new().provider(provider);
-        let trial = Trial::begin(self, spec.clone()).await;
+    /// Tries each capability of a provider in temporary sandboxes, which connect to nothing but
+    /// servers of its own. Of `spec` it uses the provider and that provider's own options, such as
+    /// its image.
+    pub async fn doctor(&self, spec: SandboxSpec) -> Result<Report> {
+        let spec = provider_options(spec)?;
+        let provider = spec.chosen_provider();
+        let trial = match Trial::begin(self, spec.clone()).await {
+            Err(error) if provider.is_remote() && error.code() == ErrorCode::InvalidArgument => {
+                return Err(error);
+            }
+            begun => begun,
+        };
         let examine = async |&capability: &Capability| {
             let tried = match (&trial, spec.require(capability, "this")) {
                 (_, Err(error)) => Err(lacking(provider, &error)),
@@ -68,6 +77,16 @@ impl Belljar {
     }
 }
 
+fn provider_options(spec: SandboxSpec) -> Result<SandboxSpec> {
+    let mut options = spec.resolve(&Caller::current())?.options()?;
+    options.retain(|name, _| SandboxSpec::is_provider_option(name));
+    let spec: SandboxSpec = serde_json::from_value(options.into())
+        .map_err(|cause| Error::invalid(format!("the options do not combine: {cause}")))?;
+    // Whether the trust is deserved is among the things to find out.
+    let is_cluster = spec.chosen_provider() == Provider::Kubernetes;
+    Ok(if is_cluster { spec.trust_network_policy(true) } else { spec })
+}
+
 /// Returns what was seen to work.
 async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
     match capability {
@@ -79,6 +98,9 @@ async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
         Capability::Isolation => basics::isolation(trial).await,
         Capability::Mounts => basics::mounts(trial).await,
         Capability::Hide => basics::hide(trial).await,
+        Capability::NetworkOff if trial.plain.record().spec.trust_network_policy.is_some() => {
+            neighbours::network_off(trial).await
+        }
         Capability::NetworkOff => basics::network_off(trial).await,
         Capability::AllowHosts => network::allow_hosts(trial).await,
         Capability::Secrets => network::secrets(trial).await,

@@ -2,18 +2,21 @@
 //! any program that speaks TCP.
 
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
+use std::time::Duration;
 
 use belljar_wire::{Capability, Error, Result};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use super::trial::{SAMPLE, Trial};
+use super::trial::{SAMPLE, Trial, shell};
 use crate::{Command, Sandbox, SandboxSpec};
 
 /// The hidden subcommand that calls [`run`].
 pub const SUBCOMMAND: &str = "__peer";
 /// The variable that holds the secret.
 pub(super) const SECRET: &str = "DOCTOR_SECRET";
+/// A policy drops packets without a word.
+const LONGEST_VISIT: Duration = Duration::from_secs(3);
 const PLACE: &str = "/doctor/belljar";
 
 /// A new sandbox that can read the binary, and the command that calls [`run`] in it.
@@ -21,6 +24,11 @@ pub(super) async fn prepare(
     trial: &Trial,
     adjust: impl FnOnce(SandboxSpec) -> SandboxSpec,
 ) -> Result<(Sandbox, Command)> {
+    if trial.plain.provider().is_remote() {
+        let sandbox = trial.sandbox(adjust).await?;
+        let program = sandbox.bring_binary().await?;
+        return Ok((sandbox, shell(r#"cd && exec "$@""#).args(program).arg(SUBCOMMAND)));
+    }
     let binary = trial.plain.belljar().binary(&SandboxSpec::new())?;
     let (sandbox, program) = if trial.plain.supports(Capability::Mounts) {
         (trial.sandbox(|spec| adjust(spec).read(binary, PLACE)).await?, PLACE.into())
@@ -34,6 +42,8 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let words: Vec<_> = arguments.iter().map(String::as_str).collect();
     let played = match words[..] {
         ["serve"] => serve(),
+        ["welcome"] => welcome(),
+        ["visit", address] => visit(address),
         ["listen", port] => listen(port),
         ["present", port] => present(port),
         _ => return Err(Error::invalid("only `belljar doctor` uses this command")),
@@ -48,10 +58,32 @@ fn serve() -> io::Result<()> {
     listener.accept()?.0.write_all(SAMPLE.as_bytes())
 }
 
+/// Prints where it listens on the pod's own address, and greets all who connect.
+fn welcome() -> io::Result<()> {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname")?;
+    let own = std::fs::read_to_string("/etc/hosts")?.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        words.next()?.parse::<IpAddr>().ok().filter(|_| words.any(|word| word == name.trim()))
+    });
+    let listener = TcpListener::bind((own.ok_or(io::ErrorKind::AddrNotAvailable)?, 0))?;
+    io::stdout().write_all(format!("{}\n", listener.local_addr()?).as_bytes())?;
+    listener.incoming().try_for_each(|visitor| visitor?.write_all(SAMPLE.as_bytes()))
+}
+
+/// Prints the greeting of another sandbox's [`welcome`].
+fn visit(address: &str) -> io::Result<()> {
+    let address = address.parse().map_err(io::Error::other)?;
+    print_greeting(TcpStream::connect_timeout(&address, LONGEST_VISIT)?)
+}
+
 /// Prints the greeting of the server at `port`.
 fn listen(port: &str) -> io::Result<()> {
+    print_greeting(connect(port)?)
+}
+
+fn print_greeting(mut server: TcpStream) -> io::Result<()> {
     let mut greeting = Vec::new();
-    connect(port)?.read_to_end(&mut greeting)?;
+    server.read_to_end(&mut greeting)?;
     println!("{}", greeting.escape_ascii());
     Ok(())
 }

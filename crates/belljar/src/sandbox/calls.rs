@@ -130,7 +130,9 @@ impl Sandbox {
     }
 
     pub(crate) fn stopped(&self) -> Error {
-        Error::new(ErrorCode::SandboxStopped, format!("the sandbox {} is stopped", self.name()))
+        let cause = self.cause_of_stop().map(|cause| format!(": {cause}")).unwrap_or_default();
+        let message = format!("the sandbox {} is stopped{cause}", self.name());
+        Error::new(ErrorCode::SandboxStopped, message)
     }
 
     /// Has a guest that can only read answer for a stopped sandbox, so that records have one reader.

@@ -2,7 +2,7 @@
 
 use belljar::doctor::{Finding, Report, peer};
 use belljar::internal::printable;
-use belljar::{Provider, Result};
+use belljar::{Result, SandboxSpec};
 
 use super::Context;
 use crate::report;
@@ -13,20 +13,30 @@ const NO_SANDBOX_STARTS: u8 = 1;
 #[command(defer = true)]
 pub enum Commands {
     /// Try each capability on this machine, and say how to fix what is missing
-    Doctor {
-        /// The provider to try
-        #[arg(long, value_enum, default_value_t)]
-        provider: Provider,
-    },
+    Doctor(Box<Doctor>),
     #[command(name = peer::SUBCOMMAND, hide = true)]
     Peer { arguments: Vec<String> },
+}
+
+#[derive(clap::Args)]
+#[command(mut_args(hide_unused))]
+pub struct Doctor {
+    #[command(flatten)]
+    spec: SandboxSpec,
+}
+
+/// The others are accepted, so that the options of `create` can be tried as they are.
+fn hide_unused(option: clap::Arg) -> clap::Arg {
+    let name = option.get_id().as_str();
+    let is_used = SandboxSpec::is_provider_option(name) || ["config", "json"].contains(&name);
+    option.hide(!is_used)
 }
 
 impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         match self {
-            Self::Doctor { provider } => {
-                let found = context.belljar.doctor(provider).await?;
+            Self::Doctor(doctor) => {
+                let found = context.belljar.doctor(doctor.spec).await?;
                 context.format.print(&found, || describe(&found))?;
                 Ok(if found.is_usable() { report::SUCCESS } else { NO_SANDBOX_STARTS })
             }

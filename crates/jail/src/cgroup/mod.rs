@@ -1,5 +1,6 @@
 //! Limits for a whole sandbox, on cgroup v1 or v2. The guest stays outside them.
 
+mod container;
 mod folder;
 mod location;
 mod systemd;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::container::OWN_TASKS;
 use self::folder::Folder;
 use self::location::Hierarchies;
 pub use self::systemd::{launcher_environment, launcher_prefix};

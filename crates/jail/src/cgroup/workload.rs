@@ -25,6 +25,8 @@ pub struct Workload {
     settings: Vec<(&'static str, File)>,
     memory: Option<Memory>,
     pids: Option<Rc<Pids>>,
+    /// How much of a limit on processes that the guest cannot change is meant for Belljar's own.
+    own_tasks: u64,
 }
 
 #[derive(Debug)]
@@ -84,18 +86,26 @@ impl Workload {
                 .filter_map(|(_, file)| read(file)?.split_whitespace().next()?.parse::<u64>().ok())
                 .min()
         };
-        let pids = self.pids.as_ref().zip(lowest(PIDS_FILES)).map(|(pids, most)| {
-            let exempt = pids.allowed.get().min(MOST_PIDS).saturating_sub(pids.promised);
-            most.saturating_sub(exempt)
+        let exempt = self.pids.as_ref().map_or(self.own_tasks, |pids| {
+            pids.allowed.get().min(MOST_PIDS).saturating_sub(pids.promised)
         });
+        let pids = lowest(PIDS_FILES).map(|most| most.saturating_sub(exempt));
         let cpus = lowest(CPU_FILES).map(|quota| quota as f64 / CPU_PERIOD_MICROSECONDS as f64);
         Limits { memory: lowest(MEMORY_FILES), cpus, pids }
     }
 
-    pub(super) fn add_entrance(&mut self, limit: Limit, path: &Path) -> Result<()> {
-        let open = |name| Some((name, File::open(path.with_file_name(name)).ok()?));
+    pub(super) fn shared_with(own_tasks: u64) -> Self {
+        Self { own_tasks, ..Self::default() }
+    }
+
+    pub(super) fn add_settings(&mut self, folder: &Path) {
+        let open = |name| Some((name, File::open(folder.join(name)).ok()?));
         self.settings
             .extend([MEMORY_FILES, CPU_FILES, PIDS_FILES].concat().into_iter().filter_map(open));
+    }
+
+    pub(super) fn add_entrance(&mut self, limit: Limit, path: &Path) -> Result<()> {
+        path.parent().inspect(|folder| self.add_settings(folder));
         let entrance = File::options().write(true).open(path);
         self.entrances.push(entrance.map_err(|cause| limit.error("open", path, cause))?);
         Ok(())

@@ -86,7 +86,8 @@ impl Bundle {
         Ok(())
     }
 
-    fn files(&self) -> Result<Vec<(String, PathBuf)>> {
+    /// Each with its name in the bundle.
+    pub fn files(&self) -> Result<Vec<(String, PathBuf)>> {
         let mut files = vec![(BINARY.to_owned(), self.binary.clone())];
         let Some(loader) = &self.loader else { return Ok(files) };
         let list = || match Command::new(loader).arg("--list").arg(&self.binary).output()? {

@@ -2,8 +2,10 @@
 //! is the same for each.
 
 mod bundle;
+mod ending;
 mod engine;
 mod far;
+mod installation;
 mod mirror;
 mod mux;
 mod options;
@@ -11,10 +13,10 @@ mod orphans;
 mod protocol;
 mod relay;
 
-use std::io::Write;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{AtomicFile, Call, Connection, Error, ErrorCode, Result, VERSION};
+use belljar_wire::{Call, Connection, Error, ErrorCode, Result, VERSION};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +31,7 @@ pub(crate) use self::relay::launch;
 use super::Site;
 use crate::sandbox::Purpose;
 use crate::spec::PRIVATE_WORKSPACE;
-use crate::store::{Folder, Record, Store};
+use crate::store::{Folder, Lock, Record, Store, json};
 use crate::{Provider, Sandbox, name};
 
 const ADDRESS_VERSION: u32 = 1;
@@ -71,13 +73,11 @@ pub(super) fn workspace(site: Site<'_>) -> PathBuf {
 
 impl Address {
     fn load(data: &Path) -> Result<Option<Self>> {
-        let found: Option<Self> = read_json(&data.join(ADDRESS_FILE))?;
-        if found.as_ref().is_some_and(|address| address.version > ADDRESS_VERSION) {
-            let message =
-                format!("{} was written by a newer Belljar", data.join(ADDRESS_FILE).display());
-            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-        }
-        Ok(found)
+        json::load(
+            &data.join(ADDRESS_FILE),
+            ADDRESS_VERSION,
+            "remove the sandbox with `rm --force`",
+        )
     }
 }
 
@@ -89,7 +89,7 @@ impl Remote {
             None => {
                 let id = name::random("belljar")?;
                 let address = Address { version: ADDRESS_VERSION, id, workspace: None };
-                write_json(&data.join(ADDRESS_FILE), &address).map(|()| address)?
+                json::save(&data.join(ADDRESS_FILE), &address).map(|()| address)?
             }
         };
         let engine = Engine::new(store, &record, &address.id, binary);
@@ -116,9 +116,10 @@ impl Remote {
         let (link, status) = self.connect().await?;
         if self.address.workspace.as_ref() != Some(&status.workspace) {
             let address = Address { workspace: Some(status.workspace), ..self.address.clone() };
-            write_json(&self.folder.data().join(ADDRESS_FILE), &address)?;
+            json::save(&self.folder.data().join(ADDRESS_FILE), &address)?;
         }
         let link = self.push(link).await?;
+        mark(&self.folder, ending::CAUSE_FILE, false)?;
         mark(&self.folder, RUNNING_FILE, true).map(|()| link)
     }
 
@@ -143,6 +144,29 @@ impl Sandbox {
         };
         let binary = self.belljar().binary(&record.spec)?;
         Remote::open(&self.belljar().store, folder, &binary).map(Some)
+    }
+
+    /// Not so for a pod that has no volume.
+    pub(crate) fn keeps_files_when_stopped(&self) -> bool {
+        let record = self.record();
+        record.spec.chosen_provider() != Provider::Kubernetes
+            || record.spec.volume_bytes(record.is_temporary) > 0
+    }
+
+    /// The words that run Belljar in a remote sandbox, from its home folder.
+    pub(crate) async fn bring_binary(&self) -> Result<Vec<OsString>> {
+        let Remote { engine, .. } = self.remote()?.ok_or_else(|| self.stopped())?;
+        if engine.is_container() {
+            return engine.container_program();
+        }
+        let (bundle, files) = (engine.bundle()?, self.files()?);
+        let folder = Path::new(".belljar-bin");
+        let place = Path::new("~").join(folder);
+        files.mkdir(&place).await?;
+        for (name, path) in bundle.files()? {
+            files.upload(path, place.join(name), |_| {}).await?;
+        }
+        Ok(bundle::words(folder, bundle.has_loader()))
     }
 
     /// What has to happen in the caller's own process before a start, where it can be seen.
@@ -178,9 +202,10 @@ impl Sandbox {
             Some(link) => order(link, &Order::Join).await?,
             None => {
                 // Whoever has the lock is starting or stopping it, and will leave the mark right.
-                if let Some(_at_rest) =
-                    crate::store::Lock::try_shared(&remote.folder.running_lock())?
+                if let Some(_at_rest) = Lock::try_shared(&remote.folder.running_lock())?
+                    && was_running(&remote.folder)
                 {
+                    let _ = remote.note_cause().await;
                     mark(&remote.folder, RUNNING_FILE, false)?;
                 }
                 if purpose != Purpose::Look {
@@ -204,7 +229,7 @@ impl Hello {
 /// Gives an order whose answer is `()`.
 async fn order(mut link: Connection, order: &Order) -> Result<Connection> {
     link.send(order).await?;
-    link.receive::<()>().await.map(|()| link)
+    protocol::answer::<()>(&mut link).await.map(|()| link)
 }
 
 fn unavailable(message: impl AsRef<str>) -> Error {
@@ -218,23 +243,4 @@ fn mark(folder: &Folder, name: &str, is_set: bool) -> Result<()> {
         true => std::fs::write(&path, "").map_err(|cause| Error::io("write", &path, cause)),
         false => crate::store::remove_tree(&path),
     }
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    match std::fs::read(path) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        read => read
-            .and_then(|bytes| Ok(Some(serde_json::from_slice(&bytes)?)))
-            .map_err(|cause| Error::io("read", path, cause)),
-    }
-}
-
-fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let write = || {
-        let mut file = AtomicFile::create(path)?;
-        file.set_mode(0o600)?;
-        file.file().write_all(&serde_json::to_vec(value)?)?;
-        file.commit()
-    };
-    write().map_err(|cause| Error::io("write", path, cause))
 }

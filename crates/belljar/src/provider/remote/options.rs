@@ -14,6 +14,7 @@ use crate::units::Size;
 use crate::{Provider, SandboxSpec};
 
 const DOCKER_SOCKET: &str = "unix:///var/run/docker.sock";
+const USUAL_VOLUME_BYTES: u64 = 10 << 30;
 /// The options that only some providers take, with those providers.
 const OWN_OPTIONS: [(&str, &[Provider]); 12] = {
     use Provider::{Command, Docker, Kubernetes, Ssh};
@@ -98,6 +99,15 @@ pub(in crate::provider) fn check(spec: &SandboxSpec, caller: &Caller) -> Result<
     if mounts && !spec.can_mount() {
         let message = "a docker daemon that is reached over TCP cannot mount this host's paths";
         return refuse(Capability::Mounts, message, "use --copy");
+    }
+    let is_container = matches!(provider, Provider::Docker | Provider::Kubernetes);
+    if let Some(address) = spec.foreign_addresses().first().filter(|_| is_container) {
+        let message = format!("a {provider} sandbox can be allowed names, but not {address}");
+        return refuse(
+            Capability::AllowHosts,
+            &message,
+            "give it a name, in /etc/hosts if need be",
+        );
     }
     if spec.mounted_workspace().is_some() && !spec.hide.is_empty() {
         let message = "--hide cannot cover paths in a workspace that docker mounts";
@@ -197,6 +207,12 @@ impl SandboxSpec {
         self.chosen_provider().is_remote()
     }
 
+    /// Whether an option says where sandboxes run, rather than what one of them is like.
+    #[doc(hidden)]
+    pub fn is_provider_option(name: &str) -> bool {
+        name == "provider" || OWN_OPTIONS.iter().any(|(own, _)| *own == name)
+    }
+
     /// The files that the remote options name.
     pub(crate) fn remote_files(&mut self) -> impl Iterator<Item = (&mut PathBuf, &'static str)> {
         let binary = self.guest_binary.iter_mut().map(|path| (path, "--guest-binary"));
@@ -234,7 +250,12 @@ impl SandboxSpec {
         self.workspace.as_ref().filter(|_| !self.is_overlay())
     }
 
-    fn can_mount(&self) -> bool {
+    /// The size of a pod's claim.
+    pub(super) fn volume_bytes(&self, is_temporary: bool) -> u64 {
+        self.volume_size.map_or(if is_temporary { 0 } else { USUAL_VOLUME_BYTES }, |size| size.0)
+    }
+
+    pub(super) fn can_mount(&self) -> bool {
         self.chosen_provider() == Provider::Docker
             && self.host.as_ref().is_some_and(|host| host.starts_with("unix://"))
     }

@@ -6,8 +6,8 @@ use belljar_wire::Result;
 use serde::{Deserialize, Serialize};
 
 use super::engine::Engine;
-use super::{ADDRESS_VERSION, Address, read_json, write_json};
-use crate::store::{Folder, Record, Store, list, make_private, remove_tree};
+use super::{ADDRESS_VERSION, Address, installation};
+use crate::store::{Folder, Record, Store, json, list, make_private, remove_tree};
 use crate::{Belljar, SandboxSpec};
 
 /// All that is kept of a removed sandbox whose far end may still exist.
@@ -41,7 +41,7 @@ pub(crate) async fn remove(
     record.spec.env.clear();
     make_private(&folder(store))?;
     let path = folder(store).join(&address.id).with_extension("json");
-    write_json(&path, &Orphan { version: ADDRESS_VERSION, id: address.id, record })?;
+    json::save(&path, &Orphan { version: ADDRESS_VERSION, id: address.id, record })?;
     let error = error.context("the sandbox is removed here, but not where it ran");
     Err(error.with_hint("`belljar prune` finishes that once it can be reached"))
 }
@@ -50,7 +50,7 @@ pub(crate) async fn remove(
 pub(crate) async fn prune(belljar: &Belljar) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for path in list(&folder(&belljar.store))? {
-        let Ok(Some(Orphan { version: ADDRESS_VERSION, id, record })) = read_json(&path) else {
+        let Ok(Some(Orphan { id, record, .. })) = json::load(&path, ADDRESS_VERSION, "") else {
             continue;
         };
         let engine = Engine::new(&belljar.store, &record, &id, &belljar.binary(&record.spec)?);
@@ -59,5 +59,6 @@ pub(crate) async fn prune(belljar: &Belljar) -> Result<Vec<String>> {
             removed.push(id);
         }
     }
+    removed.extend(installation::prune(&belljar.store).await?);
     Ok(removed)
 }

@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use belljar_wire::network::Settings;
 use belljar_wire::{Connection, Error, ErrorCode, Kind, Result, blocking, header};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::SandboxSpec;
@@ -15,6 +17,9 @@ use crate::provider::git_config::Identity;
 
 /// Whatever comes before it is a login shell's or a tool's own output.
 pub(super) const GREETING: &[u8] = b"\0belljar guest\n";
+
+/// How long the far end may be silent while it works on an order.
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 /// In a container, the folder that holds all of Belljar's own.
 pub(super) const CONTAINER_STATE: &str = "/.belljar";
@@ -99,9 +104,18 @@ pub(super) enum Notice {
 
 /// The frame that tells a caller that nothing was done, and that it may start the sandbox again.
 pub(super) fn not_taken() -> Vec<u8> {
-    let error = Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped");
-    let error = serde_json::to_vec(&error).unwrap_or_default();
+    error_frame(&Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped"))
+}
+
+pub(super) fn error_frame(error: &Error) -> Vec<u8> {
+    let error = serde_json::to_vec(error).unwrap_or_default();
     [&header(Kind::Error, error.len())[..], &error].concat()
+}
+
+/// The far end's next message. A workload that shares its container can bring it to a standstill.
+pub(super) async fn answer<T: DeserializeOwned>(link: &mut Connection) -> Result<T> {
+    let late = |_| Err(super::unavailable("`belljar guest` does not answer"));
+    tokio::time::timeout(LONGEST_SILENCE, link.receive()).await.unwrap_or_else(late)
 }
 
 /// Has a thread use the link. The peer must be waiting for an answer when `work` returns.
@@ -110,6 +124,9 @@ pub(super) async fn lend(
     work: impl FnOnce(&mut blocking::Connection) -> Result<()> + Send + 'static,
 ) -> Result<Connection> {
     let mut lent = link.into_blocking()?;
+    let (socket, limit) = (lent.socket(), Some(LONGEST_SILENCE));
+    let limited = socket.set_read_timeout(limit).and(socket.set_write_timeout(limit));
+    limited.map_err(|cause| Error::os("set up a socket", cause))?;
     let socket = crate::store::blocking(move || {
         work(&mut lent).inspect_err(|error| drop(lent.fail(error)))?;
         lent.socket().try_clone().map_err(|cause| Error::os("copy a socket", cause))

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use super::mux::{AtEnd, Event, Mux, Stream};
-use super::protocol::{Notice, Order};
+use super::protocol::{Notice, Order, answer};
 use super::{Remote, Start};
 use crate::keeper::{Guest, Hold, Keeper};
 use crate::store::{Folder, Lock, Socket};
@@ -51,10 +51,15 @@ pub(crate) async fn launch(
             let link = remote.prepare().await?;
             (link, Order::Start(Box::new(Start::of(&keeper.name, &remote.record, network))))
         }
-        None => return remote.wind_up().await.map(|()| None),
+        None => {
+            if super::was_running(folder) {
+                let _ = remote.note_cause().await;
+            }
+            return remote.wind_up().await.map(|()| None);
+        }
     };
     link.send(&order).await?;
-    if let Err(error) = link.receive::<()>().await {
+    if let Err(error) = answer::<()>(&mut link).await {
         let _ = remote.wind_up().await;
         return Err(error);
     }
@@ -65,8 +70,12 @@ pub(crate) async fn launch(
     let (guest, tether, is_alive) = Guest::relayed()?;
     let (keeper, hold) = (keeper.clone(), keeper.hold());
     tokio::spawn(async move {
-        let ending = relay(link, &tether, Some(listener), Some(&hold)).await;
+        let (ending, mux) = relay(link, &tether, Some(listener), Some(&hold)).await;
         drop(tether);
+        match ending {
+            Ending::Over => drop(mux),
+            Ending::Dropped => mux.fail(&remote.explain_drop().await),
+        }
         if ending == Ending::Over {
             // What is left undone, the next call finds and does.
             let _ = remote.wind_up().await;
@@ -108,7 +117,7 @@ async fn relay(
     tether: &Connection,
     mut listener: Option<UnixListener>,
     hold: Option<&Hold>,
-) -> Ending {
+) -> (Ending, Mux) {
     let (mut mux, write) = Mux::new(link);
     let writing = tokio::spawn(write);
     let tether = tether.writer.socket();
@@ -122,7 +131,7 @@ async fn relay(
                     continue;
                 }
                 Ok(Event::Notice(Notice::Ended)) => {
-                    last_moment = Some(Instant::now() + LAST_ANSWERS);
+                    last_moment.get_or_insert(Instant::now() + LAST_ANSWERS);
                     continue;
                 }
                 Err(_) if last_moment.is_some() => break Ending::Over,
@@ -145,7 +154,7 @@ async fn relay(
         }
     };
     writing.abort();
-    ending
+    (ending, mux)
 }
 
 async fn accept(listener: Option<&UnixListener>) -> OwnedFd {

@@ -156,7 +156,9 @@ impl Start<'_> {
             let setup = setup::set_up(&checkout, &self.record, observer).await?;
             tokio::time::sleep_until(checked_out + CLOCK_TICK).await;
             checkout.text(script!("settle"), &[]).await?;
-            sandbox.stop().await?;
+            if sandbox.keeps_files_when_stopped() {
+                sandbox.stop().await?;
+            }
             // There is one if its builder died before it had written the note.
             match self.belljar.remove_checkpoint_on(Shelf::Internal, key).await {
                 Err(error) if error.code() == ErrorCode::NotFound => {}

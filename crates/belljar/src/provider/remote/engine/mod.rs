@@ -7,19 +7,29 @@ mod kubernetes;
 mod pipe;
 mod ssh;
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use belljar_wire::{Connection, Error, ErrorCode, Result};
 
 use self::pipe::Pipe;
-use super::bundle::Bundle;
-use super::protocol::{Ground, Hello, Order, Status};
+use super::bundle::{self, Bundle};
+use super::protocol::{CONTAINER_BUNDLE, Ground, Hello, Order, Status, answer};
 use crate::spec::PRIVATE_WORKSPACE;
 use crate::store::{Record, Store};
 use crate::{Provider, SandboxSpec};
 
+/// On each container and object: the sandbox's id, and which state folder made it.
+#[cfg(any(feature = "docker", feature = "kubernetes"))]
+const LABELS: [&str; 2] = ["belljar.sandbox", "belljar.installation"];
+const LONGEST_WORKSPACE: usize = 4096;
+
 static PROGRESS: OnceLock<fn(Option<&str>)> = OnceLock::new();
+
+#[cfg(any(feature = "docker", feature = "kubernetes"))]
+type Labels = std::collections::HashMap<String, String>;
 
 /// Whether a container that is not running is to be started for a link.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +43,17 @@ pub(super) struct Engine {
     id: String,
     spec: SandboxSpec,
     is_temporary: bool,
-    /// This host's state folder.
-    state: PathBuf,
+    store: Store,
     binary: PathBuf,
+}
+
+/// What an engine says of a sandbox's container.
+#[derive(PartialEq)]
+#[cfg_attr(not(any(feature = "docker", feature = "kubernetes")), allow(dead_code))]
+pub(super) enum Life {
+    Running,
+    /// With the cause, unless it ended by itself.
+    Ended(Option<String>),
 }
 
 /// Names what shows a line about a slow step, and takes it away again when it is given nothing.
@@ -79,8 +97,62 @@ impl Engine {
             id: id.to_owned(),
             spec: record.spec.clone(),
             is_temporary: record.is_temporary,
-            state: store.root().to_owned(),
+            store: store.clone(),
             binary: record.spec.guest_binary.clone().unwrap_or_else(|| binary.to_owned()),
+        }
+    }
+
+    /// One that can find and remove containers, but start none.
+    pub fn bare(store: &Store, spec: &SandboxSpec, id: &str) -> Self {
+        let (id, spec, store) = (id.to_owned(), spec.clone(), store.clone());
+        Self { id, spec, is_temporary: false, store, binary: PathBuf::new() }
+    }
+
+    pub fn bundle(&self) -> Result<Bundle> {
+        Bundle::of(&self.binary)
+    }
+
+    /// The words that run Belljar in the container. A guest image's needs no loader before it.
+    pub fn container_program(&self) -> Result<Vec<OsString>> {
+        let is_sent = self.spec.chosen_provider() == Provider::Docker;
+        Ok(bundle::words(Path::new(CONTAINER_BUNDLE), is_sent && self.bundle()?.has_loader()))
+    }
+
+    /// The words that run `belljar guest` in the container.
+    #[cfg(any(feature = "docker", feature = "kubernetes"))]
+    fn guest_command(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        let program = self.container_program()?.into_iter().map(|word| word.display().to_string());
+        let arguments = [super::GUEST_ARGUMENT].iter().chain(arguments).map(|word| (*word).into());
+        Ok(program.chain(arguments).collect())
+    }
+
+    #[cfg(any(feature = "docker", feature = "kubernetes"))]
+    async fn labels(&self) -> Result<Labels> {
+        let values = [self.id.clone(), super::installation::label(&self.store, &self.spec).await?];
+        Ok(LABELS.map(str::to_owned).into_iter().zip(values).collect())
+    }
+
+    /// The ids of the sandboxes of which an installation has something here.
+    #[cfg_attr(not(any(feature = "docker", feature = "kubernetes")), allow(unused_variables))]
+    pub async fn labelled(&self, installation: &str) -> Result<BTreeSet<String>> {
+        match self.spec.chosen_provider() {
+            #[cfg(feature = "docker")]
+            Provider::Docker => docker::Container::of(self).await?.labelled(installation).await,
+            #[cfg(feature = "kubernetes")]
+            Provider::Kubernetes => {
+                kubernetes::Cluster::of(self).await?.labelled(installation).await
+            }
+            other => Err(left_out(other)),
+        }
+    }
+
+    pub async fn life(&self) -> Result<Life> {
+        match self.spec.chosen_provider() {
+            #[cfg(feature = "docker")]
+            Provider::Docker => Box::pin(docker::Container::of(self).await?.life()).await,
+            #[cfg(feature = "kubernetes")]
+            Provider::Kubernetes => Box::pin(kubernetes::Cluster::of(self).await?.life()).await,
+            _ => Ok(Life::Ended(None)),
         }
     }
 
@@ -137,7 +209,11 @@ impl Engine {
         };
         let mut link = pipe.greeted().await.map_err(Failure::Silent)?;
         link.send(&Hello::new(&self.id, ground)).await.map_err(Failure::Silent)?;
-        let status = link.receive().await.map_err(Failure::Refused)?;
+        let status: Status = answer(&mut link).await.map_err(Failure::Refused)?;
+        if status.workspace.is_relative() || status.workspace.as_os_str().len() > LONGEST_WORKSPACE
+        {
+            return Err(Failure::Refused(Error::protocol("an impossible workspace")));
+        }
         Ok(Some((link, status)))
     }
 

@@ -37,8 +37,7 @@ pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
 }
 
 pub(super) async fn open(engine: &Engine) -> Result<Pipe> {
-    let (host, bundle) =
-        (engine.spec.host.as_deref().unwrap_or_default(), Bundle::of(&engine.binary)?);
+    let (host, bundle) = (engine.spec.host.as_deref().unwrap_or_default(), engine.bundle()?);
     let folder = format!("d=\"${{XDG_CACHE_HOME:-$HOME/.cache}}/belljar/{}\"", bundle.key()?);
     let words = bundle::words(Path::new("$d"), bundle.has_loader());
     let program: Vec<_> = words.iter().map(|word| format!("\"{}\"", word.display())).collect();

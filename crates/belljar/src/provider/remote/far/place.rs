@@ -134,7 +134,8 @@ fn in_container(site: Site<'_>, data: &Path) -> Result<Launch<Plan>> {
     let (home, records) = (Path::new(CONTAINER_HOME), data.join("processes"));
     make_private(&records)?;
     let search_path = site.record.caller.search_path_with(home);
-    let guest = guest_config(site, home.to_owned(), &[("PATH", &search_path)]);
+    let mut guest = guest_config(site, home.to_owned(), &[("PATH", &search_path)]);
+    guest.is_in_container = true;
     Ok(Launch { jail: None, records: Some(records), guest })
 }
 

@@ -3,19 +3,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use belljar_wire::blocking::Connection;
 use belljar_wire::{AtomicFile, Error, OsText, Result};
 use rustix::fs::{self, Mode, Timespec, Timestamps};
 
+use super::allowance::Allowance;
+use super::contents;
 use super::survey::{Entry, Survey, Withheld};
 use crate::store::remove_tree;
 use crate::volume::{Cursor, Dir, Intent, attributes};
 
-/// What is to be at a path. A file's is followed by its data and an end.
+/// What is to be at a path. A file's is followed by its contents.
 type Edit = (OsText, Option<Entry>);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +74,7 @@ pub(super) fn send(
             opened => {
                 let file = opened.map_err(|cause| failed(path, cause))?;
                 peer.queue(&(OsText::from(path), entry))?;
-                peer.queue_all(file, &mut |_| {}, |cause| failed(path, cause))?;
+                contents::send(peer, &file, |cause| failed(path, cause))?;
             }
         }
     }
@@ -86,6 +88,7 @@ pub(super) fn receive(
     top: &Path,
     target: Target,
     is_withheld: Withheld<'_>,
+    mut allowance: Allowance,
 ) -> Result<usize> {
     let failed = |path: &Path, cause| Error::io("write", top.join(path), cause);
     let open = || {
@@ -94,12 +97,12 @@ pub(super) fn receive(
     let (mut cursor, mut modes, mut count) = (open()?, BTreeMap::new(), 0);
     while let Some((path, entry)) = peer.frame()?.item::<Edit>()? {
         let path = path.path();
-        if !path.components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(Error::protocol(format_args!("the path {path:?}")));
-        }
+        allowance.take_entry(path, entry.as_ref())?;
         count += 1;
         if is_withheld(path, entry.as_ref().is_some_and(Entry::is_folder)) {
-            while matches!(entry, Some(Entry::File { .. })) && peer.frame()?.data()?.is_some() {}
+            if matches!(entry, Some(Entry::File { .. })) {
+                contents::receive(peer, None, &mut allowance, |cause| failed(path, cause))?;
+            }
             continue;
         }
         let (folder, name) = cursor.parent_of(path).map_err(|cause| failed(path, cause))?;
@@ -108,9 +111,9 @@ pub(super) fn receive(
             Some(Entry::File { mode, modified: (tv_sec, tv_nsec), .. }) => {
                 let mut file = AtomicFile::create_in(folder.as_fd(), name)
                     .map_err(|cause| failed(path, cause))?;
-                while let Some(bytes) = peer.frame()?.data()? {
-                    file.file().write_all(bytes).map_err(|cause| failed(path, cause))?;
-                }
+                contents::receive(peer, Some(file.file()), &mut allowance, |cause| {
+                    failed(path, cause)
+                })?;
                 finish(file, folder, name, mode, Timespec { tv_sec, tv_nsec })
             }
             Some(Entry::Folder { mode }) => {

@@ -8,10 +8,10 @@ use belljar_wire::blocking::Connection;
 use belljar_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::allowance::Allowance;
 use super::edit::{self, Target};
 use super::survey::Survey;
-use crate::provider::remote::{read_json, write_json};
-use crate::store::remove_tree;
+use crate::store::{json, remove_tree};
 
 const VERSION: u32 = 1;
 /// File times move in ticks, and a file that changes twice in one looks the same.
@@ -38,17 +38,17 @@ impl Kept {
     }
 
     fn load(&self) -> Result<Option<Manifest>> {
-        match read_json::<Manifest>(&self.manifest)? {
-            Some(manifest) if manifest.version > VERSION => Err(Error::invalid(format!(
-                "{} was written by a newer Belljar",
-                self.manifest.display()
-            ))),
-            found => Ok(found),
-        }
+        json::load(
+            &self.manifest,
+            VERSION,
+            "remove it where the sandbox runs, which gives up the changes that were not fetched",
+        )
     }
 
     fn save(&self, stamp: &str, survey: Survey) -> Result<()> {
-        write_json(&self.manifest, &Manifest { version: VERSION, stamp: stamp.to_owned(), survey })
+        let manifest = Manifest { version: VERSION, stamp: stamp.to_owned(), survey };
+        let write = || json::stage(&self.manifest, &serde_json::to_vec(&manifest)?)?.commit();
+        write().map_err(|cause| Error::io("write", &self.manifest, cause))
     }
 }
 
@@ -91,7 +91,8 @@ pub(in crate::provider::remote) fn push(
     // Without it, a push that is cut short is never taken for the workload's changes.
     remove_tree(&kept.manifest)?;
     now.send(host)?;
-    if edit::receive(host, &kept.files, Target::Plain, &|_, _| false)? > 0 {
+    let allowance = Allowance::with_data(u64::MAX);
+    if edit::receive(host, &kept.files, Target::Plain, &|_, _| false, allowance)? > 0 {
         std::thread::sleep(TICK);
     }
     kept.save(stamp, kept.survey()?)?;

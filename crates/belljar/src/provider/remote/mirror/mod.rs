@@ -4,6 +4,8 @@
 //! The far end remembers which writable folder it was given: its *stamp*. An apply, a discard or a
 //! restore makes another, so what the far end has is then replaced rather than pulled.
 
+mod allowance;
+mod contents;
 mod edit;
 pub(super) mod far;
 mod survey;
@@ -12,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_wire::{Connection, Error, Result, blocking};
 
+use self::allowance::Allowance;
 use self::edit::Target;
 use self::survey::Survey;
 use super::protocol::{Order, Tree, lend};
@@ -142,7 +145,8 @@ impl Mirror {
     fn pull(&self, far: &mut blocking::Connection) -> Result<()> {
         far.send(&Order::Pull { tree: self.tree, stamp: self.stamp.clone() })?;
         let target = if self.layers.len() > 1 { Target::Layer } else { Target::Plain };
-        edit::receive(far, &self.layers[0], target, &self.is_withheld)?;
+        let allowance = Allowance::sparing(&self.layers[0])?;
+        edit::receive(far, &self.layers[0], target, &self.is_withheld, allowance)?;
         far.send(&())?;
         far.receive()
     }

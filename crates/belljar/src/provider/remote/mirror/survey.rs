@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use belljar_wire::blocking::Connection;
-use belljar_wire::{Error, ErrorCode, OsText, Result};
+use belljar_wire::{Error, OsText, Result};
 use serde::{Deserialize, Serialize};
 
+use super::allowance::{Allowance, MOST_ENTRIES, can_travel};
 use crate::volume::{Intent, Kind, Stack};
-
-const MOST_ENTRIES: usize = 2_000_000;
-const LONGEST_PATH: usize = 4096;
 
 /// Says, of a path and whether it is a folder's, that it is to be left out.
 pub(super) type Withheld<'a> = &'a dyn Fn(&Path, bool) -> bool;
@@ -66,18 +64,9 @@ impl Survey {
     }
 
     pub fn receive(peer: &mut Connection) -> Result<Self> {
-        let mut survey = Self::default();
+        let (mut survey, mut allowance) = (Self::default(), Allowance::with_data(0));
         while let Some((path, entry)) = peer.frame()?.item::<(OsText, Entry)>()? {
-            let is_long = |text: &OsText| text.len() > LONGEST_PATH;
-            if survey.0.len() == MOST_ENTRIES
-                || is_long(&path)
-                || matches!(&entry, Entry::Link { target } if is_long(target))
-            {
-                return Err(Error::new(
-                    ErrorCode::LimitExceeded,
-                    "the sandbox has too many files, or too long a path",
-                ));
-            }
+            allowance.take_entry(path.path(), Some(&entry))?;
             survey.0.insert(path.0.into(), entry);
         }
         Ok(survey)
@@ -135,7 +124,7 @@ impl Survey {
         let (holder, node) = folder.get(name)?;
         let (stat, mode) = (node.stat, node.stat.st_mode & 0o777);
         let entry = match node.kind {
-            _ if is_withheld(path, node.is_folder()) => return Ok(()),
+            _ if !can_travel(path) || is_withheld(path, node.is_folder()) => return Ok(()),
             Kind::Folder => Entry::Folder { mode: stat.st_mode & 0o1777 },
             Kind::Link => Entry::Link { target: OsText(holder.link_target(name)?) },
             Kind::File => Entry::File {

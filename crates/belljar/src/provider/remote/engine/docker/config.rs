@@ -3,26 +3,15 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use belljar_jail::cgroup::OWN_TASKS;
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, Mount, MountType, SystemInfo,
 };
 
 use crate::SandboxSpec;
-use crate::provider::remote::GUEST_ARGUMENT;
-use crate::provider::remote::bundle::{self, Bundle};
-use crate::provider::remote::engine::Engine;
+use crate::provider::remote::engine::{Engine, Labels};
 use crate::provider::remote::far::INIT_OPTION;
-use crate::provider::remote::protocol::CONTAINER_BUNDLE;
-
-/// The first process, the link with its threads, the launcher, the guest and a helper or two.
-const OWN_TASKS: u64 = 12;
-
-pub(super) fn guest_command(bundle: &Bundle, option: &str) -> Vec<String> {
-    let words = bundle::words(Path::new(CONTAINER_BUNDLE), bundle.has_loader());
-    let words = words.iter().map(|word| word.display().to_string());
-    words.chain([GUEST_ARGUMENT, option].map(str::to_owned)).collect()
-}
 
 /// The ids under which new files in a mounted workspace belong to its user.
 pub(super) fn user(spec: &SandboxSpec, daemon: &SystemInfo) -> (u32, u32) {
@@ -63,7 +52,7 @@ pub(super) fn mounts(engine: &Engine) -> Result<Vec<Mount>> {
     });
     let mut binds: Vec<(PathBuf, PathBuf, bool)> = workspace.into_iter().chain(more).collect();
 
-    let private: Vec<_> = spec.secret_files().chain([engine.state.clone()]).collect();
+    let private: Vec<_> = spec.secret_files().chain([engine.store.root().to_owned()]).collect();
     let git = spec
         .mounted_workspace()
         .into_iter()
@@ -116,15 +105,19 @@ pub(super) fn mounts(engine: &Engine) -> Result<Vec<Mount>> {
 
 pub(super) fn container(
     engine: &Engine,
-    bundle: &Bundle,
+    labels: Labels,
     (user, group): (u32, u32),
     mounts: Vec<Mount>,
-) -> ContainerCreateBody {
+) -> Result<ContainerCreateBody> {
     let spec = &engine.spec;
     let is_cut_off = !spec.shares_network();
     let memory = spec.memory.map(|size| i64::try_from(size.0).unwrap_or(i64::MAX));
     let texts =
         |words: &[&str]| Some(words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>());
+    // Before version 26 the daemon leaves out ::1. Only of a local one is it known that it can have it.
+    let has_ipv6 = spec.can_mount() && Path::new("/proc/sys/net/ipv6").exists();
+    let loopback = has_ipv6.then_some("net.ipv6.conf.lo.disable_ipv6");
+    let sysctls = loopback.into_iter().chain(["net.ipv4.ip_unprivileged_port_start"]);
     let host_config = HostConfig {
         cap_drop: texts(&["ALL"]),
         security_opt: texts(&["no-new-privileges"]),
@@ -133,7 +126,7 @@ pub(super) fn container(
         dns: texts(&["127.0.0.1"]).filter(|_| is_cut_off),
         dns_search: texts(&["."]).filter(|_| is_cut_off),
         sysctls: is_cut_off
-            .then(|| [("net.ipv4.ip_unprivileged_port_start".to_owned(), "0".to_owned())].into()),
+            .then(|| sysctls.map(|name| (name.to_owned(), "0".to_owned())).collect()),
         memory,
         memory_swap: memory,
         nano_cpus: spec.cpus.map(|cpus| (cpus * 1e9) as i64),
@@ -142,15 +135,15 @@ pub(super) fn container(
         mounts: Some(mounts),
         ..Default::default()
     };
-    ContainerCreateBody {
+    Ok(ContainerCreateBody {
         image: spec.image.clone(),
-        entrypoint: Some(guest_command(bundle, INIT_OPTION)),
+        entrypoint: Some(engine.guest_command(&[INIT_OPTION])?),
         cmd: Some(Vec::new()),
         user: Some(format!("{user}:{group}")),
         working_dir: Some("/".to_owned()),
         healthcheck: Some(HealthConfig { test: texts(&["NONE"]), ..Default::default() }),
-        labels: Some([("belljar.sandbox".to_owned(), engine.id.clone())].into()),
+        labels: Some(labels),
         host_config: Some(host_config),
         ..Default::default()
-    }
+    })
 }

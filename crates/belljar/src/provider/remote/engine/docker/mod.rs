@@ -1,35 +1,30 @@
 //! The `docker` provider: one container for each sandbox, and an exec for each link.
 
 mod config;
+mod exec;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use belljar_wire::{Error, ErrorCode, Result};
-use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::exec::{StartExecOptions, StartExecResults};
-use bollard::models::{ExecConfig, ImageInspect};
+use bollard::models::{ContainerState, ImageInspect};
 use bollard::query_parameters::{
-    CreateContainerOptions, CreateImageOptions, RemoveContainerOptions, UploadToContainerOptions,
+    CreateContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
+    UploadToContainerOptions,
 };
 use bollard::{Docker, body_full};
 use futures_util::StreamExt;
-use tokio::io::AsyncWriteExt;
 
-use super::pipe::{Pipe, one_line};
-use super::{Engine, Need, PROGRESS};
+use super::pipe::Pipe;
+use super::{Engine, LABELS, Life, Need, PROGRESS};
 use crate::SandboxSpec;
 use crate::provider::remote::bundle::{self, Bundle};
-use crate::provider::remote::far::LINK_OPTION;
 use crate::provider::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
 use crate::provider::remote::unavailable;
 use crate::spec::PRIVATE_WORKSPACE;
 use crate::store::blocking;
 use crate::text::printable;
-
-const BUFFER_BYTES: usize = 256 << 10;
-const MOST_COMPLAINT: usize = 4 << 10;
 
 pub(super) struct Container<'a> {
     docker: Docker,
@@ -106,19 +101,42 @@ impl<'a> Container<'a> {
     }
 
     pub async fn open(&self, need: Need) -> Result<Option<Pipe>> {
-        let id = &self.engine.id;
-        let found = unless(&[404], self.docker.inspect_container(id, None).await);
-        let found = found.map_err(failed("find the container"))?;
-        let is_up = found.as_ref().and_then(|it| it.state.as_ref()?.running) == Some(true);
-        if !is_up && need == Need::IfUp {
-            return Ok(None);
+        let state = self.state().await?;
+        if state.as_ref().and_then(|state| state.running) != Some(true) {
+            if need == Need::IfUp {
+                return Ok(None);
+            }
+            self.start(self.engine.bundle()?, state.is_none()).await?;
         }
-        let bundle = Bundle::of(&self.engine.binary)?;
-        let command = config::guest_command(&bundle, LINK_OPTION);
-        if !is_up {
-            self.start(bundle, found.is_none()).await?;
-        }
-        self.exec(command).await.map(Some)
+        self.exec().await.map(Some)
+    }
+
+    pub async fn life(&self) -> Result<Life> {
+        let cause = match self.state().await? {
+            None => "its container was removed".to_owned(),
+            Some(ContainerState { running: Some(true), .. }) => return Ok(Life::Running),
+            Some(ContainerState { exit_code: Some(code @ 1..), oom_killed, .. }) => {
+                let why = if oom_killed == Some(true) { ", short of memory" } else { "" };
+                format!("its container ended with status {code}{why}")
+            }
+            Some(_) => return Ok(Life::Ended(None)),
+        };
+        Ok(Life::Ended(Some(cause)))
+    }
+
+    pub async fn labelled(&self, installation: &str) -> Result<BTreeSet<String>> {
+        let [sandbox, owner] = LABELS;
+        let filters = Some([("label".to_owned(), vec![format!("{owner}={installation}")])].into());
+        let options = ListContainersOptions { all: true, filters, ..Default::default() };
+        let listed = self.docker.list_containers(Some(options)).await;
+        let listed = listed.map_err(failed("list the containers"))?;
+        Ok(listed.into_iter().filter_map(|container| container.labels?.remove(sandbox)).collect())
+    }
+
+    /// Nothing, if there is no container.
+    async fn state(&self) -> Result<Option<ContainerState>> {
+        let found = unless(&[404], self.docker.inspect_container(&self.engine.id, None).await);
+        Ok(found.map_err(failed("find the container"))?.map(|it| it.state.unwrap_or_default()))
     }
 
     pub async fn halt(&self) -> Result<()> {
@@ -169,7 +187,7 @@ impl<'a> Container<'a> {
             let architecture = self.fetch_image().await?.architecture.unwrap_or_default();
             bundle.check_runs_on(&architecture, "the image")?;
             let options = CreateContainerOptions { name: Some(id.clone()), ..Default::default() };
-            let body = config::container(self.engine, &bundle, user, mounts);
+            let body = config::container(self.engine, self.engine.labels().await?, user, mounts)?;
             let made = self.docker.create_container(Some(options), body).await;
             unless(&[409], made).map_err(failed("create the container"))?;
         }
@@ -183,53 +201,6 @@ impl<'a> Container<'a> {
         unless(&[304], self.docker.start_container(id, None).await)
             .map(drop)
             .map_err(failed("start the container"))
-    }
-
-    async fn exec(&self, command: Vec<String>) -> Result<Pipe> {
-        let config = ExecConfig {
-            cmd: Some(command),
-            attach_stdin: Some(true),
-            attach_stdout: Some(true),
-            attach_stderr: Some(true),
-            ..Default::default()
-        };
-        let started = async {
-            let exec = self.docker.create_exec(&self.engine.id, config).await?;
-            let options =
-                StartExecOptions { output_capacity: Some(BUFFER_BYTES), ..Default::default() };
-            self.docker.start_exec(&exec.id, Some(options)).await
-        };
-        let started = started.await;
-        Pipe::through("the container", move |mut socket| async move {
-            let (mut output, mut input) = match started {
-                Ok(StartExecResults::Attached { output, input }) => (output, input),
-                Ok(StartExecResults::Detached) => return String::new(),
-                Err(error) => return failed("enter it")(error).message().to_owned(),
-            };
-            let ((source, mut sink), mut complaint) = (socket.split(), Vec::new());
-            let send = async {
-                let mut source = tokio::io::BufReader::with_capacity(BUFFER_BYTES, source);
-                let _ = tokio::io::copy_buf(&mut source, &mut input).await;
-                let _ = input.shutdown().await;
-            };
-            let receive = async {
-                while let Some(Ok(piece)) = output.next().await {
-                    match piece {
-                        LogOutput::StdErr { message } if complaint.len() < MOST_COMPLAINT => {
-                            complaint.extend(message)
-                        }
-                        LogOutput::StdErr { .. } => {}
-                        piece if sink.write_all(&piece.clone().into_bytes()).await.is_err() => {
-                            break;
-                        }
-                        _ => {}
-                    }
-                }
-                let _ = sink.shutdown().await;
-            };
-            tokio::join!(send, receive);
-            one_line(&complaint)
-        })
     }
 }
 

@@ -1,10 +1,12 @@
 //! The `kubernetes` provider: a pod while the sandbox runs, and an exec for each link.
 
+mod config;
+mod exec;
 mod objects;
 mod trouble;
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use belljar_wire::{Error, Result};
@@ -12,28 +14,24 @@ use futures_util::StreamExt;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
-use kube::api::{AttachParams, DeleteParams, PostParams, WatchEvent, WatchParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config, Resource};
+use kube::api::{DeleteParams, ListParams, PostParams, WatchEvent, WatchParams};
+use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::io::{AsyncWriteExt, BufReader, copy_buf};
 use tokio::time::{Instant, timeout_at};
 
+pub(super) use self::config::with_defaults;
 use self::trouble::Trouble;
-use super::pipe::{Pipe, last_words};
-use super::{Engine, Need, root_cause};
+use super::pipe::Pipe;
+use super::{Engine, LABELS, Life, Need, root_cause};
 use crate::SandboxSpec;
-use crate::provider::Caller;
-use crate::provider::remote::far::LINK_OPTION;
 use crate::provider::remote::unavailable;
 
 /// Long enough to pull a large image.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// How long a volume or a new node may take to turn up.
 const LONGEST_UNSCHEDULABLE: Duration = Duration::from_secs(60);
-const BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) struct Cluster<'a> {
     client: Client,
@@ -62,42 +60,6 @@ pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
     objects::template(spec).map(drop)
 }
 
-/// With no kubeconfig, Belljar is taken to run in the cluster.
-pub(super) fn with_defaults(mut spec: SandboxSpec) -> Result<SandboxSpec> {
-    if spec.kubeconfig.is_empty() {
-        let named = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-        let usual = || vec![Caller::current().home.join(".kube/config")];
-        let files: Vec<PathBuf> =
-            named.map_or_else(usual, |paths| std::env::split_paths(&paths).collect());
-        spec.kubeconfig = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
-    }
-    if let Some(kubeconfig) = read_kubeconfig(&spec)? {
-        spec.context = spec.context.or(kubeconfig.current_context);
-        let context =
-            kubeconfig.contexts.into_iter().find(|it| Some(&it.name) == spec.context.as_ref());
-        let namespace = context.and_then(|it| it.context?.namespace);
-        spec.namespace.get_or_insert(namespace.unwrap_or_else(|| "default".to_owned()));
-    }
-    Ok(spec)
-}
-
-fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
-    spec.kubeconfig.iter().try_fold(None, |earlier: Option<Kubeconfig>, file| {
-        let merged =
-            Kubeconfig::read_from(file).and_then(|next| earlier.unwrap_or_default().merge(next));
-        // The parser's own message quotes the file, which holds credentials.
-        let wrong = |error| {
-            let cause = root_cause(&error);
-            Error::invalid(format!(
-                "cannot read {}: {}",
-                file.display(),
-                cause.lines().next().unwrap_or_default()
-            ))
-        };
-        merged.map(Some).map_err(wrong)
-    })
-}
-
 fn failed(operation: &str) -> impl Fn(kube::Error) -> Error {
     move |error| match &error {
         kube::Error::Api(status) => unavailable(format!("cannot {operation}: {}", status.message)),
@@ -121,24 +83,7 @@ fn is_up(pod: &Pod) -> bool {
 
 impl<'a> Cluster<'a> {
     pub async fn of(engine: &'a Engine) -> Result<Self> {
-        let spec = &engine.spec;
-        let config = match read_kubeconfig(spec)? {
-            Some(kubeconfig) => {
-                let options =
-                    KubeConfigOptions { context: spec.context.clone(), ..Default::default() };
-                let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-                config.map_err(|error| {
-                    Error::invalid(format!("cannot use the kubeconfig: {error}"))
-                })?
-            }
-            None => Config::incluster().map_err(|_| {
-                unavailable("there is no kubeconfig, and this is not a pod")
-                    .with_hint("set KUBECONFIG or --kubeconfig")
-            })?,
-        };
-        let default_namespace = spec.namespace.clone().unwrap_or(config.default_namespace.clone());
-        let mut config = config;
-        config.default_namespace = default_namespace;
+        let config = config::load(&engine.spec).await?;
         let client = Client::try_from(config).map_err(failed("reach the cluster"))?;
         Ok(Self { client, engine })
     }
@@ -161,6 +106,23 @@ impl<'a> Cluster<'a> {
         self.exec().await.map(Some)
     }
 
+    pub async fn life(&self) -> Result<Life> {
+        Ok(match self.find().await? {
+            Some(pod) if is_up(&pod) => Life::Running,
+            pod => Life::Ended(trouble::cause_of_end(pod.as_ref())),
+        })
+    }
+
+    pub async fn labelled(&self, installation: &str) -> Result<BTreeSet<String>> {
+        let own = ListParams::default().labels(&format!("{}={installation}", LABELS[1]));
+        let (pods, claims, policies) = tokio::try_join!(
+            self.names::<Pod>(&own),
+            self.names::<PersistentVolumeClaim>(&own),
+            self.names::<NetworkPolicy>(&own),
+        )?;
+        Ok([pods, claims, policies].into_iter().flatten().collect())
+    }
+
     pub async fn halt(&self) -> Result<()> {
         self.delete::<Pod>().await?;
         self.watch(|pod| Ok(pod.is_none())).await
@@ -181,6 +143,12 @@ impl<'a> Cluster<'a> {
         self.api().get_opt(&self.engine.id).await.map_err(failed("ask the cluster for the pod"))
     }
 
+    async fn names<K: Object>(&self, parameters: &ListParams) -> Result<Vec<String>> {
+        let listed = self.api::<K>().list_metadata(parameters).await;
+        let listed = listed.map_err(failed(&format!("list the {}", K::plural(&()))))?;
+        Ok(listed.into_iter().filter_map(|object| object.metadata.name).collect())
+    }
+
     async fn create<K: Object>(&self, object: Value) -> Result<()> {
         let wrong = |cause| Error::invalid(format!("--pod-template: {cause}"));
         let object: K = serde_json::from_value(object).map_err(wrong)?;
@@ -198,14 +166,15 @@ impl<'a> Cluster<'a> {
     }
 
     async fn start(&self) -> Result<()> {
+        let metadata = objects::metadata(self.engine).await?;
         match self.engine.spec.shares_network() {
             true => self.delete::<NetworkPolicy>().await?,
-            false => self.create::<NetworkPolicy>(objects::policy(self.engine)).await?,
+            false => self.create::<NetworkPolicy>(objects::policy(self.engine, &metadata)).await?,
         }
-        if let Some(claim) = objects::claim(self.engine) {
+        if let Some(claim) = objects::claim(self.engine, &metadata) {
             self.create::<PersistentVolumeClaim>(claim).await?;
         }
-        self.create::<Pod>(objects::pod(self.engine)?).await?;
+        self.create::<Pod>(objects::pod(self.engine, &metadata)?).await?;
         let has_started = |pod: Option<&Pod>| match pod.map(|pod| (pod, trouble::of(pod))) {
             None => Err(unavailable("the pod was deleted while it was starting")),
             Some((_, Some(Trouble::Lasting(cause)))) => {
@@ -262,44 +231,6 @@ impl<'a> Cluster<'a> {
                 LONGEST_WAIT.as_secs() / 60
             ))
             .with_hint(format!("`kubectl get events` says why, for {id}")))
-        })
-    }
-
-    async fn exec(&self) -> Result<Pipe> {
-        let parameters = AttachParams::default().container(objects::CONTAINER).stdin(true);
-        let parameters =
-            parameters.max_stdin_buf_size(BUFFER_BYTES).max_stdout_buf_size(BUFFER_BYTES);
-        let started = self
-            .api::<Pod>()
-            .exec(&self.engine.id, objects::guest_command(&[LINK_OPTION]), &parameters)
-            .await;
-        Pipe::through("the pod", move |mut socket| async move {
-            let mut process = match started {
-                Ok(process) => process,
-                Err(error) => return failed("enter it")(error).message().to_owned(),
-            };
-            let (Some(mut input), Some(output), Some(errors)) =
-                (process.stdin(), process.stdout(), process.stderr())
-            else {
-                return String::new();
-            };
-            let (source, mut sink) = socket.split();
-            let send = async {
-                let _ =
-                    copy_buf(&mut BufReader::with_capacity(BUFFER_BYTES, source), &mut input).await;
-                let _ = input.shutdown().await;
-                std::future::pending().await
-            };
-            let receive = async {
-                let mut output = BufReader::with_capacity(BUFFER_BYTES, output);
-                if copy_buf(&mut output, &mut sink).await.is_err() {
-                    let _ = tokio::io::copy(&mut output, &mut tokio::io::sink()).await;
-                }
-            };
-            tokio::select! {
-                said = send => said,
-                ((), said) = async { tokio::join!(receive, last_words(errors)) } => said,
-            }
         })
     }
 }

@@ -1,28 +1,17 @@
 //! The objects that a sandbox has in a cluster. All three have its id for a name.
 
-use std::path::Path;
-
 use belljar_wire::{Error, Result};
 use serde_json::{Map, Value, json};
 
 use crate::SandboxSpec;
-use crate::provider::remote::engine::Engine;
+use crate::provider::remote::engine::{Engine, LABELS};
 use crate::provider::remote::far::{INIT_OPTION, INSTALL_OPTION, VOLUME_FOLDERS};
 use crate::provider::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
-use crate::provider::remote::{GUEST_ARGUMENT, bundle};
 use crate::spec::PRIVATE_WORKSPACE;
 use crate::text::read_settings;
 
 pub(super) const CONTAINER: &str = "sandbox";
-const LABEL: &str = "belljar.sandbox";
-const USUAL_VOLUME_BYTES: u64 = 10 << 30;
 const USUAL_USER: u32 = 1000;
-
-pub(super) fn guest_command(arguments: &[&str]) -> Vec<String> {
-    let words = bundle::words(Path::new(CONTAINER_BUNDLE), true);
-    let words = words.iter().map(|word| word.display().to_string());
-    words.chain([GUEST_ARGUMENT].iter().chain(arguments).map(|word| (*word).to_owned())).collect()
-}
 
 pub(super) fn template(spec: &SandboxSpec) -> Result<Value> {
     let Some(file) = &spec.pod_template else { return Ok(json!({})) };
@@ -41,29 +30,29 @@ pub(super) fn template(spec: &SandboxSpec) -> Result<Value> {
     Ok(template)
 }
 
-fn metadata(engine: &Engine) -> Value {
-    json!({ "name": engine.id, "labels": { "app.kubernetes.io/managed-by": "belljar", LABEL: engine.id } })
+pub(super) async fn metadata(engine: &Engine) -> Result<Value> {
+    let mut labels = engine.labels().await?;
+    labels.insert("app.kubernetes.io/managed-by".into(), "belljar".into());
+    Ok(json!({ "name": engine.id, "labels": labels }))
 }
 
-pub(super) fn policy(engine: &Engine) -> Value {
+pub(super) fn policy(engine: &Engine, metadata: &Value) -> Value {
     json!({
-        "metadata": metadata(engine),
-        "spec": { "podSelector": { "matchLabels": { LABEL: engine.id } }, "policyTypes": ["Ingress", "Egress"] },
+        "metadata": metadata,
+        "spec": { "podSelector": { "matchLabels": { LABELS[0]: engine.id } }, "policyTypes": ["Ingress", "Egress"] },
     })
 }
 
-pub(super) fn claim(engine: &Engine) -> Option<Value> {
-    let usual = if engine.is_temporary { 0 } else { USUAL_VOLUME_BYTES };
-    let bytes =
-        Some(engine.spec.volume_size.map_or(usual, |size| size.0)).filter(|bytes| *bytes > 0)?;
+pub(super) fn claim(engine: &Engine, metadata: &Value) -> Option<Value> {
+    let bytes = Some(engine.spec.volume_bytes(engine.is_temporary)).filter(|bytes| *bytes > 0)?;
     Some(json!({
-        "metadata": metadata(engine),
+        "metadata": metadata,
         "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": bytes.to_string() } } },
     }))
 }
 
 /// Belljar's defaults, then the template, then what the sandbox depends on.
-pub(super) fn pod(engine: &Engine) -> Result<Value> {
+pub(super) fn pod(engine: &Engine, metadata: &Value) -> Result<Value> {
     let spec = &engine.spec;
     let small = json!({ "requests": { "cpu": "100m", "memory": "128Mi" } });
     let mut pod = json!({ "spec": {
@@ -90,7 +79,7 @@ pub(super) fn pod(engine: &Engine) -> Result<Value> {
     let mounts: Vec<_> = kept
         .chain([json!({ "name": "belljar-bin", "mountPath": CONTAINER_BUNDLE, "readOnly": true })])
         .collect();
-    let data = match claim(engine) {
+    let data = match claim(engine, metadata) {
         Some(_) => {
             json!({ "name": "belljar-data", "persistentVolumeClaim": { "claimName": engine.id } })
         }
@@ -98,7 +87,7 @@ pub(super) fn pod(engine: &Engine) -> Result<Value> {
     };
     merge(
         &mut pod,
-        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata(engine), "spec": {
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": false,
             "terminationGracePeriodSeconds": 1,
@@ -107,7 +96,7 @@ pub(super) fn pod(engine: &Engine) -> Result<Value> {
             "initContainers": [{
                 "name": "belljar",
                 "image": spec.guest_image,
-                "command": guest_command(&[INSTALL_OPTION, "/mnt"]),
+                "command": engine.guest_command(&[INSTALL_OPTION, "/mnt"])?,
                 "securityContext": restricted,
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "volumeMounts": [{ "name": "belljar-bin", "mountPath": "/mnt/bin" }, { "name": "belljar-data", "mountPath": "/mnt/data" }],
@@ -115,7 +104,7 @@ pub(super) fn pod(engine: &Engine) -> Result<Value> {
             "containers": [{
                 "name": CONTAINER,
                 "image": spec.image,
-                "command": guest_command(&[INIT_OPTION]),
+                "command": engine.guest_command(&[INIT_OPTION])?,
                 "securityContext": restricted,
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "resources": { "requests": limits, "limits": limits },

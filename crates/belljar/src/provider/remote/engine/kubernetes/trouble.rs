@@ -36,6 +36,21 @@ pub(super) fn of(pod: &Pod) -> Option<Trouble> {
     unscheduled.map(|it| Trouble::Unschedulable(describe(&it.reason, &it.message)))
 }
 
+/// Why a pod that ran does so no more. Nothing, if it ended by itself.
+pub(super) fn cause_of_end(pod: Option<&Pod>) -> Option<String> {
+    let Some(pod) = pod else { return Some("its pod was deleted".to_owned()) };
+    let status = pod.status.as_ref()?;
+    let mut conditions = status.conditions.iter().flatten();
+    let disruption = conditions.find(|it| it.type_ == "DisruptionTarget" && it.status == "True");
+    let cause = match disruption {
+        _ if status.reason.is_some() => describe(&status.reason, &status.message),
+        Some(disruption) => describe(&disruption.reason, &disruption.message),
+        None if pod.metadata.deletion_timestamp.is_some() => return cause_of_end(None),
+        None => containers(pod).find_map(of_container)?,
+    };
+    Some(format!("its pod was ended: {cause}"))
+}
+
 fn of_container(container: &ContainerStatus) -> Option<String> {
     let state = container.state.as_ref()?;
     let stuck = state
