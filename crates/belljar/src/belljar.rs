@@ -15,6 +15,7 @@ use crate::{Provider, Sandbox, SandboxInfo, SandboxSpec, name};
 pub struct Belljar {
     pub(crate) store: Store,
     binary: Option<PathBuf>,
+    pub(crate) guard: crate::serving::Guard,
 }
 
 /// What [`Belljar::get_or_create`] did.
@@ -41,7 +42,7 @@ impl Belljar {
 
     /// Uses this state folder. It is made when it is first needed.
     pub fn at(state: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { store: Store::new(state.as_ref())?, binary: None })
+        Ok(Self { store: Store::new(state.as_ref())?, binary: None, guard: Default::default() })
     }
 
     /// Names the `belljar` binary that starts sandboxes. By default it is `BELLJAR_BIN`, else the

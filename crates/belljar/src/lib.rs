@@ -32,6 +32,7 @@ pub mod network;
 mod processes;
 mod provider;
 mod sandbox;
+mod serving;
 pub mod session;
 mod spec;
 mod store;
@@ -56,11 +57,17 @@ pub use crate::spec::{Network, SandboxSpec};
 /// What the `belljar` binary needs beyond the API. It can change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use belljar_wire::network::HostRule;
     pub use belljar_wire::{signal_name, signal_number};
 
     pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
     pub use crate::provider::remote::{GUEST_ARGUMENT, report_progress_with, serve_guest};
+    pub use crate::serving::{
+        GitPlace, HeldFolder, Options, check_name, host_rule, random_name, read_settings,
+        real_path, secret_parts,
+    };
     pub use crate::spec::Pair;
     pub use crate::text::{Utf8Decoder, printable};
+    pub use crate::tools::parse_arguments;
     pub use crate::units::{Size, Time};
 }

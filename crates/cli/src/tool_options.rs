@@ -114,7 +114,7 @@ impl ToolOptions {
         Ok((tools, servers))
     }
 
-    fn seal_files(&self, spec: SandboxSpec) -> Result<SandboxSpec> {
+    pub fn seal_files(&self, spec: SandboxSpec) -> Result<SandboxSpec> {
         let servers = self.servers.as_deref().filter(|file| file.is_file());
         Ok(self.policy.touch_audit_file()?.into_iter().chain(servers).fold(spec, SandboxSpec::seal))
     }

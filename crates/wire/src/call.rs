@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::ChangesCall;
@@ -84,7 +85,7 @@ pub enum LogEvent {
 }
 
 /// What a sandbox's processes use now.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Usage {
     /// Memory in use: the cgroup's count under a memory limit, else the sum of resident sizes.

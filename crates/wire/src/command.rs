@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::OsText;
@@ -49,7 +50,7 @@ pub enum Input {
 }
 
 /// When the sandbox starts a program again after it has ended by itself.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Restart {
@@ -78,7 +79,7 @@ pub struct TerminalSize {
 }
 
 /// One of a process's outputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stream {
@@ -88,5 +89,6 @@ pub enum Stream {
     Stderr,
     /// Both in the order that they came; only Belljar's own features log it.
     #[doc(hidden)]
+    #[schemars(skip)]
     Combined,
 }

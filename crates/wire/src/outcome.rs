@@ -93,7 +93,7 @@ impl Outcome {
 }
 
 /// A process that a sandbox runs or has run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ProcessInfo {
     /// Its id, unique in its sandbox.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use belljar_wire::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::difference::{Comparison, Difference, Group};
@@ -22,7 +23,7 @@ pub struct ApplyOptions {
 }
 
 /// What [`Changes::apply`] did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Applied {
     /// What is on the host now.

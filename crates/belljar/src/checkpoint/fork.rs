@@ -29,6 +29,17 @@ impl Belljar {
         checkpoint: &str,
         spec: SandboxSpec,
     ) -> Result<Sandbox> {
+        self.fork(shelf, name, checkpoint, spec, false).await
+    }
+
+    pub(crate) async fn fork(
+        &self,
+        shelf: Shelf,
+        name: &str,
+        checkpoint: &str,
+        spec: SandboxSpec,
+        is_temporary: bool,
+    ) -> Result<Sandbox> {
         self.store.folder(name)?;
         let given = spec.resolve(&Caller::current())?;
         given.require(Capability::Checkpoints, "starting from a checkpoint")?;
@@ -36,7 +47,7 @@ impl Belljar {
         let saved = shelf.load(&self.store, checkpoint)?;
         let spec = saved.options().overlaid_with(&given)?;
         saved.check_fits(checkpoint, &spec)?;
-        let mut record = new_record(spec, false)?;
+        let mut record = new_record(spec, is_temporary)?;
         record.volumes = saved.fresh_volumes()?;
         Sandbox::create(self, name, record).await
     }

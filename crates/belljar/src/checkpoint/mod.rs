@@ -21,6 +21,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use belljar_wire::{Capability, Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::saved::Saved;
@@ -28,7 +29,7 @@ pub(crate) use self::saved::{Shelf, layer_ids};
 use crate::{Belljar, Sandbox, volume};
 
 /// A description of a checkpoint.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CheckpointInfo {
     /// Its name.
@@ -101,6 +102,12 @@ impl Belljar {
             info.as_ref().ok().map(|info| (info.created_at_ms, info.name.clone()))
         });
         Ok(all)
+    }
+
+    /// The [rights](Sandbox::rights) that its sandbox had.
+    #[doc(hidden)]
+    pub fn checkpoint_rights(&self, name: &str) -> Result<Option<crate::serving::Options>> {
+        Ok(Shelf::User.load(&self.store, name)?.rights)
     }
 
     /// Removes a checkpoint. The sandboxes and checkpoints that were built on it keep their files.

@@ -34,6 +34,9 @@ pub(super) struct Saved {
     pub hide: Vec<String>,
     pub volumes: BTreeMap<Role, Base>,
     pub baseline: Baseline,
+    /// What the sandbox could reach, and so what its files may hold.
+    #[serde(default)]
+    pub rights: Option<crate::serving::Options>,
 }
 
 impl Saved {

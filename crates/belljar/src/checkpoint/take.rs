@@ -55,6 +55,7 @@ impl Checkpoints {
                 hide: record.spec.hide.clone(),
                 volumes,
                 baseline: record.volumes.baseline.clone(),
+                rights: Some(self.sandbox.rights()?),
             };
             let pin = volume::pin_layers(store).await?;
             volume::publish(store, &staging, &pin)?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use belljar_wire::script::ScriptLimits;
 use belljar_wire::{Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ProgramEvent;
@@ -21,7 +22,9 @@ const LEAST_MEMORY: u64 = 16 * MEBIBYTE;
 pub(super) type Observer = dyn Fn(ProgramEvent<'_>) + Send + Sync;
 
 /// What runs a program.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Engine {

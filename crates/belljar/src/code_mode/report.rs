@@ -1,13 +1,14 @@
 //! What a caller learns of a program.
 
 use belljar_wire::Error;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::ProgramError;
 
 /// How a program ended.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// Whether it returned.

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use belljar_wire::Outcome;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::text::unfinished_length;
 
 /// How a command ended, and what it printed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Output {
     /// How it ended.
@@ -16,9 +17,11 @@ pub struct Output {
     pub outcome: Outcome,
     /// The start and the end of its stdout. In JSON it is text, with invalid UTF-8 replaced.
     #[serde(serialize_with = "as_text")]
+    #[schemars(with = "String")]
     pub stdout: Vec<u8>,
     /// The start and the end of its stderr.
     #[serde(serialize_with = "as_text")]
+    #[schemars(with = "String")]
     pub stderr: Vec<u8>,
     /// How many bytes are missing from the middle of `stdout`.
     pub stdout_dropped_bytes: u64,

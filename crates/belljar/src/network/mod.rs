@@ -16,10 +16,11 @@ use belljar_wire::{Connection, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::control::{attend, prepare, refresh, settle};
-pub(crate) use self::hosts::check_granted;
+pub(crate) use self::hosts::{check_granted, parse_rule};
 pub(crate) use self::inside::Inside;
 pub(crate) use self::ports::{Lease, Route};
 pub use self::ports::{Ports, PublishedPort, TemporaryPort};
+pub(crate) use self::secrets::Secret;
 pub(crate) use self::trust::crypto;
 use crate::keeper::Keeper;
 

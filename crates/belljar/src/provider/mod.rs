@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_jail::Plan;
 use belljar_wire::{Capability, Error, ErrorCode, GuestConfig, Launch, LogLimits, OsText, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::caller::Caller;
@@ -22,7 +23,9 @@ use crate::spec::{Mapping, PRIVATE_WORKSPACE};
 use crate::store::Record;
 
 /// What a sandbox runs on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Provider {

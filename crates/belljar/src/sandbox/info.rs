@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belljar_wire::{Call, Capability, Ready, Result, Usage};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -16,7 +17,7 @@ use crate::keeper::KeeperCall;
 const HIDDEN: &str = "<hidden>";
 
 /// Whether a sandbox's processes exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SandboxState {
@@ -27,7 +28,7 @@ pub enum SandboxState {
 }
 
 /// A description of a sandbox.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SandboxInfo {
     /// Its name.
@@ -65,6 +66,18 @@ impl fmt::Display for SandboxState {
     }
 }
 
+impl crate::SandboxSpec {
+    /// The options that are set, with the values of variables hidden.
+    pub(crate) fn shown_options(&self) -> Result<Map<String, Value>> {
+        let mut options = self.options()?;
+        options.shift_remove("sealed");
+        if let Some(Value::Object(variables)) = options.get_mut("env") {
+            variables.values_mut().for_each(|value| *value = HIDDEN.into());
+        }
+        Ok(options)
+    }
+}
+
 impl Sandbox {
     /// Describes it, without starting it.
     pub async fn inspect(&self) -> Result<SandboxInfo> {
@@ -97,11 +110,7 @@ impl Sandbox {
 
     pub(crate) fn summary(&self) -> Result<SandboxInfo> {
         let record = self.record();
-        let mut options = record.spec.options()?;
-        options.shift_remove("sealed");
-        if let Some(Value::Object(variables)) = options.get_mut("env") {
-            variables.values_mut().for_each(|value| *value = HIDDEN.into());
-        }
+        let options = record.spec.shown_options()?;
         let labels = record.spec.label.iter().cloned();
         Ok(SandboxInfo {
             name: self.name().to_owned(),

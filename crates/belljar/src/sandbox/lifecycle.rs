@@ -30,6 +30,7 @@ impl Sandbox {
             return Err(Error::invalid("a sandbox's provider cannot be changed")
                 .with_hint("create another sandbox"));
         }
+        self.belljar().guard.check(&spec)?;
         record.spec.check_remote_update(&spec)?;
         spec.check(&record.caller)?;
         record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
@@ -66,6 +67,7 @@ impl Sandbox {
     }
 
     pub(crate) async fn create(belljar: &Belljar, name: &str, record: Record) -> Result<Self> {
+        belljar.guard.check(&record.spec)?;
         belljar.binary(&record.spec)?;
         record.volumes.check_apart_from(belljar.store.root())?;
         let (folder, lock) = belljar.store.create(name, &record).await?;
@@ -93,6 +95,7 @@ impl Sandbox {
         name: &str,
         record: Record,
     ) -> Result<Self> {
+        belljar.guard.check(&record.spec)?;
         let binary = belljar.binary(&record.spec)?;
         let keeper = Keeper::new(name, belljar.store.clone(), None, binary, record);
         let sandbox = Self::new(belljar, name, Backing::Memory(keeper));

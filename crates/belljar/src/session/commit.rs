@@ -1,4 +1,5 @@
 use belljar_wire::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checkout::script;
@@ -9,7 +10,7 @@ use crate::Command;
 const LONGEST_MESSAGE: usize = 1 << 20;
 
 /// What [`Session::commit`] did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Committed {
     /// Whether there was anything to commit.

@@ -1,4 +1,5 @@
 use belljar_wire::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -27,7 +28,7 @@ pub struct PullRequestSpec {
 }
 
 /// The open pull request of a session's branch.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PullRequest {
     /// Its page.

@@ -1,4 +1,5 @@
 use belljar_wire::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::record::SessionRecord;
@@ -7,7 +8,7 @@ use super::remote::{Mirror, Quarantine};
 use super::{Session, failed};
 
 /// What [`Session::push`] did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Pushed {
     /// Whether the remote's branch changed.

@@ -80,6 +80,10 @@ impl SessionRecord {
     }
 }
 
+pub(crate) fn record_file(folder: &Folder) -> std::path::PathBuf {
+    folder.path().join(FILE)
+}
+
 /// Nothing, if the file is missing.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     json::load(path, VERSION, "repair it, or run `belljar rm --force` on its sandbox")

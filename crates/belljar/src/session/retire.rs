@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use belljar_wire::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::record::SessionRecord;
@@ -17,7 +18,7 @@ pub enum Retirement {
 }
 
 /// What [`Session::retire`] did.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Retired {
     /// Whether the sandbox is gone.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use belljar_wire::{Error, ErrorCode, Result, State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::Checkout;
@@ -20,7 +21,7 @@ const TEARDOWN_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const KEPT_BYTES: usize = 16 << 10;
 
 /// How a session's set-up stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SetupState {

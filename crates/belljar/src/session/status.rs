@@ -1,4 +1,5 @@
 use belljar_wire::{Error, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checkout::{self, Checkout, script};
@@ -8,7 +9,7 @@ use super::{Session, SessionLock, refs};
 use crate::SandboxState;
 
 /// How a session stands. What only its checkout can tell is missing while its sandbox is stopped.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SessionStatus {
     /// Its name.

@@ -1,4 +1,5 @@
 use belljar_wire::{ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checkout::script;
@@ -8,7 +9,7 @@ use super::submodules::Submodules;
 use super::{Session, failed};
 
 /// What [`Session::sync`] did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Synced {
     /// Whether the session's branch moved.

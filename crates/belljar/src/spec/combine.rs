@@ -7,7 +7,7 @@ use super::{Mapping, SandboxSpec};
 
 impl SandboxSpec {
     /// Every option by its name, set or not.
-    pub(super) fn all_options(&self) -> Result<Map<String, Value>> {
+    pub(crate) fn all_options(&self) -> Result<Map<String, Value>> {
         match serde_json::to_value(self) {
             Ok(Value::Object(options)) => Ok(options),
             _ => Err(Error::invalid("a path in the sandbox's options is not UTF-8")),

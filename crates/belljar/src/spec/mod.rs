@@ -10,6 +10,7 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use belljar_wire::Capability;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::values::Mapping;
@@ -23,7 +24,7 @@ const REMOTE: &str = "Options of the remote providers";
 
 /// The options of a sandbox. One that is left out has its default or, on a sandbox that exists,
 /// keeps its value.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args, JsonSchema)]
 #[serde(default)]
 #[command(next_help_heading = "Sandbox options", about = None, long_about = None)]
 pub struct SandboxSpec {
@@ -72,6 +73,7 @@ pub struct SandboxSpec {
     /// An environment variable; without a value, your own
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     #[serde(with = "values::pairs")]
+    #[schemars(with = "std::collections::BTreeMap<String, Option<String>>")]
     pub(crate) env: Vec<Pair>,
 
     /// A file of environment variables
@@ -129,6 +131,7 @@ pub struct SandboxSpec {
     /// A tag to find the sandbox by
     #[arg(long, value_name = "KEY=VALUE")]
     #[serde(with = "values::pairs")]
+    #[schemars(with = "std::collections::BTreeMap<String, Option<String>>")]
     pub(crate) label: Vec<Pair>,
 
     /// The image of a docker or kubernetes sandbox
@@ -187,6 +190,7 @@ pub struct SandboxSpec {
 
     /// Host files that direct Belljar, which the workload must not change.
     #[arg(skip)]
+    #[schemars(skip)]
     pub(crate) sealed: Vec<PathBuf>,
 }
 

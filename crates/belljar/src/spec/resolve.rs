@@ -63,7 +63,7 @@ impl SandboxSpec {
         normalize(&workspace.join(&mapping.inside))
     }
 
-    fn resolve_against(&mut self, folder: Option<&Path>, caller: &Caller) -> Result<()> {
+    pub(crate) fn resolve_against(&mut self, folder: Option<&Path>, caller: &Caller) -> Result<()> {
         if self.workspace.is_some() && self.no_workspace == Some(true) {
             return Err(Error::invalid("workspace and no-workspace contradict each other"));
         }

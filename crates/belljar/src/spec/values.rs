@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use belljar_wire::{Capability, Error, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(super) const WITHHOLDABLE: [Capability; 5] = [
@@ -15,7 +16,9 @@ pub(super) const WITHHOLDABLE: [Capability; 5] = [
 ];
 
 /// What a sandbox's programs can connect to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Network {

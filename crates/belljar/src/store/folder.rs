@@ -61,6 +61,10 @@ impl Folder {
         Ok(lock.is_none())
     }
 
+    pub fn record_file(&self) -> PathBuf {
+        self.path.join(RECORD)
+    }
+
     pub fn load(&self) -> Result<Record> {
         let repair = format!("repair it, or run `belljar rm --force {}`", self.name);
         json::load(&self.path.join(RECORD), VERSION, &repair)?.ok_or_else(|| self.missing())

@@ -40,4 +40,6 @@ pub use self::instructions::instructions;
 pub use self::output::{Image, ToolOutput};
 pub use self::policy::Policy;
 pub use self::registry::Tools;
+#[doc(hidden)]
+pub use self::schema::parse as parse_arguments;
 pub use self::tool::{Hints, Tool};

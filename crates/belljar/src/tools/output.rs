@@ -1,8 +1,9 @@
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 /// What a tool answered.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ToolOutput {
     /// For a model. [`Tools::call`](super::Tools::call) cuts it to the policy's limit.
@@ -16,7 +17,7 @@ pub struct ToolOutput {
 }
 
 /// A picture in a [`ToolOutput`].
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Image {
     /// Such as `image/png`.

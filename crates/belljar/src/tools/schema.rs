@@ -47,7 +47,7 @@ impl Checker {
 }
 
 /// Serde decides, because it is quick. The schema explains, because it can name the argument.
-pub(super) fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A> {
+pub fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A> {
     A::deserialize(arguments).map_err(|cause| {
         let mut given = arguments.clone();
         if let Some(given) = given.as_object_mut() {

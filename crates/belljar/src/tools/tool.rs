@@ -32,7 +32,7 @@ pub struct Tool {
 }
 
 /// What a tool may do, as MCP describes it. The default assumes the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Hints {
     /// It changes nothing.

@@ -2,6 +2,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use belljar_wire::{Result, State, release};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::instance::probe;
@@ -10,7 +11,7 @@ use super::{App, no_app};
 use crate::deploy::progress::Uploaded;
 
 /// An app and its current release.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AppStatus {
     /// Where it is served.
@@ -39,7 +40,7 @@ pub struct AppStatus {
 }
 
 /// Whether an app runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AppState {
@@ -54,7 +55,7 @@ pub enum AppState {
 }
 
 /// What an app's health check finds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Health {

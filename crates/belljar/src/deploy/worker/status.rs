@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
 use belljar_wire::{Error, Outcome, ProcessInfo, State};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::record::Execution;
 use crate::deploy::progress::{Phase, Uploaded};
 
 /// An execution of a worker.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct WorkerStatus {
     /// Its id, which is also that of its process.

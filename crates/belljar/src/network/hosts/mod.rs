@@ -22,7 +22,7 @@ pub(super) use self::changes::grant;
 pub(super) use self::dial::Destination;
 pub(super) use self::failures::Failures;
 pub(super) use self::forward::{Refusal, Upstream, forward};
-pub(super) use self::rules::parse_rule;
+pub(crate) use self::rules::parse_rule;
 use super::capacity::Capacity;
 use super::secrets::Bound;
 use crate::keeper::{Guest, Keeper, locked};

@@ -23,6 +23,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use belljar_wire::network::NetworkCall;
 use belljar_wire::{Call, Capability, Connection, Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -43,7 +44,7 @@ pub struct Ports {
 }
 
 /// An address on the host that leads to a port inside.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PublishedPort {
     /// The port inside.

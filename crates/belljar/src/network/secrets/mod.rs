@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use self::authority::Authority;
 pub(super) use self::intercept::intercept;
-pub(super) use self::source::{Secret, Value};
+pub(crate) use self::source::Secret;
+pub(super) use self::source::Value;
 use super::Request;
 use crate::keeper::{Keeper, KeeperCall, locked};
 use crate::store::Lock;

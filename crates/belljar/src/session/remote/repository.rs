@@ -160,7 +160,7 @@ impl Repository {
         self.url().is_some_and(|url| url.scheme().starts_with("http") && !url.username().is_empty())
     }
 
-    fn url(&self) -> Option<&Url> {
+    pub fn url(&self) -> Option<&Url> {
         match &self.place {
             Place::Network(url) => Some(url),
             Place::Local(_) => None,

@@ -5,6 +5,7 @@ mod base;
 mod place;
 
 use belljar_wire::{Capability, Error, ErrorCode, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::base::Warm;
@@ -18,7 +19,7 @@ use crate::provider::Caller;
 use crate::{Belljar, Origin, Sandbox, SandboxSpec};
 
 /// What [`Belljar::start_session`] did.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Started {
     /// The session's name, which is its sandbox's.

@@ -1,0 +1,203 @@
+//! What `belljar serve` needs to hold its clients to a policy. None of it is part of the API.
+
+mod schemas;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use belljar_wire::network::HostRule;
+use belljar_wire::{Error, Result};
+use serde_json::{Map, Value};
+
+use crate::belljar::new_record;
+use crate::checkpoint::Shelf;
+use crate::provider::Caller;
+use crate::store::{Lock, blocking, make_private, remove_tree};
+use crate::{Belljar, Sandbox, SandboxSpec, name};
+
+/// The options that are set, by their names in JSON.
+pub type Options = Map<String, Value>;
+
+type Check = dyn Fn(&Options) -> Result<()> + Send + Sync;
+
+/// Has the last word on a sandbox's options, once every path in them is real.
+#[derive(Clone, Default)]
+pub(crate) struct Guard(Option<Arc<Check>>);
+
+impl Guard {
+    pub fn check(&self, spec: &SandboxSpec) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |check| check(&spec.options()?))
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Guard").finish_non_exhaustive()
+    }
+}
+
+#[doc(hidden)]
+impl Belljar {
+    /// Has `check` decide on the options of each sandbox that is made or changed.
+    pub fn with_guard(
+        mut self,
+        check: impl Fn(&Options) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.guard = Guard(Some(Arc::new(check)));
+        self
+    }
+
+    /// As [`create`](Self::create), from a checkpoint or not, and temporary or not.
+    pub async fn create_as(
+        &self,
+        name: &str,
+        checkpoint: Option<&str>,
+        spec: SandboxSpec,
+        is_temporary: bool,
+    ) -> Result<Sandbox> {
+        self.store.folder(name)?;
+        match checkpoint {
+            Some(checkpoint) => self.fork(Shelf::User, name, checkpoint, spec, is_temporary).await,
+            None => Sandbox::create(self, name, new_record(spec, is_temporary)?).await,
+        }
+    }
+
+    pub fn sandbox_names(&self) -> Result<Vec<String>> {
+        self.store.names()
+    }
+
+    pub fn state_folder(&self) -> &Path {
+        self.store.root()
+    }
+
+    /// The files that [`Sandbox::rights`] come from. Each is replaced when it changes.
+    pub fn record_files(&self, name: &str) -> Result<[PathBuf; 2]> {
+        let folder = self.store.folder(name)?;
+        Ok([folder.record_file(), crate::session::record_file(&folder)])
+    }
+}
+
+#[doc(hidden)]
+impl Sandbox {
+    /// Its options without the values of variables and, of a session, what that may reach.
+    pub fn rights(&self) -> Result<Options> {
+        let mut rights = self.record().spec.shown_options()?;
+        rights.extend(self.folder().map(crate::session::rights).transpose()?.unwrap_or_default());
+        Ok(rights)
+    }
+
+    /// As [`inspect`](Self::inspect), with only what its record says.
+    pub fn describe(&self) -> Result<crate::SandboxInfo> {
+        self.summary()
+    }
+}
+
+#[doc(hidden)]
+impl SandboxSpec {
+    pub fn from_json(options: Options) -> Result<Self> {
+        Self::from_options(options)
+    }
+
+    pub fn to_json(&self) -> Result<Options> {
+        self.options()
+    }
+
+    /// The name of every option.
+    pub fn option_names() -> Result<Vec<String>> {
+        Ok(Self::default().all_options()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    pub fn over(&self, defaults: &Self) -> Result<Self> {
+        defaults.overlaid_with(self)
+    }
+
+    /// Reads the files and variables that it names. Relative paths start from `folder`.
+    pub fn resolved_in(mut self, folder: &Path) -> Result<Self> {
+        self.resolve_against(Some(folder), &Caller::current()).map(|()| self)
+    }
+
+    /// With what its provider would take from this process's environment.
+    pub fn with_provider_defaults(self) -> Result<Self> {
+        self.with_remote_defaults()
+    }
+}
+
+/// Where an absolute path leads, though its end may be missing.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    crate::host_path::trace(path).filter(|_| path.is_absolute()).map(|trace| trace.real)
+}
+
+/// Reads `HOST[:PORT]`.
+pub fn host_rule(text: &str) -> Result<HostRule> {
+    crate::network::parse_rule(text)
+}
+
+/// Reads `NAME@HOST[:PORT][=FILE]`.
+pub fn secret_parts(text: &str) -> Result<(String, HostRule, Option<PathBuf>)> {
+    crate::network::Secret::parse(text).map(|secret| (secret.name, secret.rule, secret.file))
+}
+
+/// Where a Git repository is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum GitPlace {
+    /// `SCHEME://HOST[:PORT]`
+    Server(String),
+    /// A real path on this host.
+    Local(PathBuf),
+}
+
+/// A folder of the state folder that is not removed while this is held.
+pub struct HeldFolder {
+    /// Its path.
+    pub path: PathBuf,
+    _lock: Lock,
+}
+
+impl HeldFolder {
+    /// Makes it, for the user alone, unless it exists.
+    pub async fn open(path: PathBuf) -> Result<Self> {
+        loop {
+            make_private(&path)?;
+            match Lock::shared(&path.join("lock")).await {
+                Ok(_lock) if path.join("lock").exists() => return Ok(Self { path, _lock }),
+                Err(error) if path.exists() => return Err(error),
+                // It was removed meanwhile.
+                _ => {}
+            }
+        }
+    }
+
+    /// Calls `tidy` unless somebody holds the folder, and removes the folder if that says so.
+    pub async fn tidy(
+        path: PathBuf,
+        tidy: impl FnOnce(&Path) -> Result<bool> + Send + 'static,
+    ) -> Result<()> {
+        blocking(move || {
+            let Ok(Some(_alone)) = Lock::try_exclusive(&path.join("lock")) else { return Ok(()) };
+            if !tidy(&path)? {
+                return Ok(());
+            }
+            // All at once, so that a newcomer finds a whole folder or none.
+            let doomed = path.with_file_name(name::random(".old")?);
+            std::fs::rename(&path, &doomed).map_err(|cause| Error::io("remove", &path, cause))?;
+            remove_tree(&doomed)
+        })
+        .await
+    }
+}
+
+/// `prefix`, a dash and twelve random digits.
+pub fn random_name(prefix: &str) -> Result<String> {
+    name::random(prefix)
+}
+
+/// Refuses what cannot be part of a path. `what` says which name it is.
+pub fn check_name(what: &str, text: &str) -> Result<()> {
+    name::check(what, text)
+}
+
+/// A small file as people save it.
+pub fn read_settings(path: &Path) -> Result<String> {
+    crate::text::read_settings(path)
+}
