@@ -4,4 +4,5 @@ source scripts/checks/common.sh
 need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:curl \
   /usr/bin/ps:procps /usr/bin/less:less /usr/bin/pip3:python3-pip /usr/share/doc/python3-venv:python3-venv
 
-cargo test --locked --workspace
+# 50-engines.sh runs the rest.
+cargo test --locked --workspace -- --skip on_engines::

@@ -6,13 +6,11 @@ source scripts/checks/common.sh
 command -v micromamba >/dev/null || skip "Kubernetes comes from conda-forge, by micromamba"
 scripts/engines/fetch
 
-built=$(cargo test --locked --workspace --features belljar-cli/engines --test suite --no-run \
-  --message-format json-render-diagnostics)
+built=$(cargo test --locked --workspace --test suite --no-run --message-format json-render-diagnostics)
 executable() { jq -r --arg name "$1" 'select(.target.name == $name) | .executable // empty' <<<"$built"; }
 # Every container gets a copy.
 export BELLJAR_TEST_BINARY=$TOOLS/engines/belljar
 strip -o "$BELLJAR_TEST_BINARY" "$(executable belljar)"
 
-# Most of a test's time goes on waiting for an engine.
-scripts/engines/run "$BELLJAR_TEST_BINARY" env -C crates/cli "$(executable suite)" --test-threads 6 \
-  ::command:: ::docker:: ::ssh:: ::kubernetes::
+# Much of a test's time goes on waiting for an engine.
+scripts/engines/run "$BELLJAR_TEST_BINARY" env -C crates/cli "$(executable suite)" --test-threads 6 on_engines::

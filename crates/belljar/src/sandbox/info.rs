@@ -52,7 +52,7 @@ pub struct SandboxInfo {
     /// What it uses now. Only [`Sandbox::inspect`] asks, and only a running sandbox answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
-    /// Protections that it lacks. Only [`Sandbox::inspect`] gives them.
+    /// Protections that it lacks, and why its engine stopped it. Only [`Sandbox::inspect`] gives them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// Why its latest connections failed. Only [`Sandbox::inspect`] gives them.
@@ -85,6 +85,7 @@ impl Sandbox {
         let mut info = self.summary()?;
         info.usage = self.ask(&Call::Usage, Purpose::Running).await.ok();
         info.warnings = self.warnings().await;
+        info.warnings.extend(self.cause_of_stop().map(|cause| format!("it stopped: {cause}")));
         info.network_failures = self.network_failures(Duration::MAX).await;
         Ok(info)
     }

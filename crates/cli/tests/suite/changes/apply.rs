@@ -9,6 +9,16 @@ for_each_user!(
     locked_files_and_folders_are_applied_as_they_are,
     discarding_lets_the_host_show_through_again,
 );
+on_engines!(
+    [command, docker, ssh, kubernetes],
+    (
+        a_conflict_outlasts_a_restart_and_a_partial_apply,
+        nothing_is_written_through_a_link,
+        locked_files_and_folders_are_applied_as_they_are,
+        discarding_lets_the_host_show_through_again,
+        what_the_user_changed_meanwhile_is_a_conflict,
+    )
+);
 
 fn named_paths_are_applied_and_the_rest_stays_held(world: World) {
     world.write(".gitignore", "*.o\n");

@@ -9,6 +9,7 @@ for_each_user!(
     what_was_deleted_stays_deleted,
     taking_one_pauses_writers_and_lets_them_go_on,
 );
+on_engines!([command, docker, ssh, kubernetes], (what_was_deleted_stays_deleted,));
 
 fn restoring_brings_back_the_workspace_and_the_home_and_ends_processes(world: World) {
     world.create(&["--no-workspace"]);

@@ -8,6 +8,10 @@ for_each_user!(
     what_is_the_same_again_is_no_change,
     hidden_paths_and_the_config_file_stay_protected,
 );
+on_engines!(
+    [command, docker, ssh, kubernetes],
+    (every_kind_of_change_is_held_listed_and_accepted_by_git,)
+);
 
 fn every_kind_of_change_is_held_listed_and_accepted_by_git(world: World) {
     world

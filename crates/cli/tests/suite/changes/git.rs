@@ -4,6 +4,10 @@ for_each_user!(
     hooks_and_configuration_are_applied_only_by_name,
     a_linked_worktrees_git_folder_is_held_back_too,
 );
+on_engines!(
+    [command, docker, ssh, kubernetes],
+    (hooks_and_configuration_are_applied_only_by_name,)
+);
 
 fn hooks_and_configuration_are_applied_only_by_name(world: World) {
     world.commit_all();

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::declarations::assert_compiles;
 use crate::support::{Run, World, eventually};
 
-for_each_mounting_provider!(a_program_comes_from_stdin_and_calls_the_sandboxs_tools,);
+for_each_provider!(a_program_comes_from_stdin_and_calls_the_sandboxs_tools);
 
 pub fn code(world: &World, options: &[&str], source: &str) -> Run {
     let arguments = [&["code", "-", "--timeout", "2m"], options].concat();
@@ -14,10 +14,11 @@ pub fn code(world: &World, options: &[&str], source: &str) -> Run {
 }
 
 fn a_program_comes_from_stdin_and_calls_the_sandboxs_tools(world: World) {
-    let source = "await external_mkdir({ path: 'made' }); console.log('note'); return { n: 2 }";
+    let source = "await external_mkdir({ path: '~/made' }); console.log('note');
+        return { n: (await external_file_stat({ path: '~/made' })).kind === 'directory' ? 2 : 0 }";
     let run = code(&world, &["--provider", world.provider], source);
     assert_eq!(run.ok(), r#"{"n":2}"#);
-    assert!(run.stderr.ends_with("note\n") && world.exists("made"), "{run:?}");
+    assert!(run.stderr.ends_with("note\n"), "{run:?}");
     assert_eq!(world.belljar(&["ls", "--json"]).json(), json!([]));
 }
 

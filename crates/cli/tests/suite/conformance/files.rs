@@ -14,8 +14,8 @@ for_each_provider!(
     a_tree_is_copied_both_ways_with_its_modes_and_links,
     large_copies_arrive_whole,
     a_pipe_is_refused_rather_than_waited_on,
+    a_link_made_inside_cannot_lead_a_copy_out,
 );
-for_each_mounting_provider!(a_link_made_inside_cannot_lead_a_copy_out,);
 
 /// The provider that runs no programs.
 mod files_only {
@@ -145,6 +145,10 @@ fn a_link_made_inside_cannot_lead_a_copy_out(world: World) {
     let victim = world.mkdir(world.outside("victim"));
     let victim = victim.to_str().unwrap();
     world.sh(&format!("mkdir ~/out; ln -s {victim} ~/out/sub; ln -s {victim} planted")).ok();
+    // An uploaded workspace gets its links by way of `apply`.
+    if !world.exists("planted") {
+        world.belljar(&["apply", "dev"]).ok();
+    }
     world.belljar(&["cp", "dev:~/out/.", "../result"]).ok();
     world.sh("rm ~/out/sub; mkdir ~/out/sub; echo x >~/out/sub/file").ok();
     world.belljar(&["cp", "dev:~/out/.", "../result"]);

@@ -10,6 +10,17 @@ for_each_user!(
     an_allowed_host_is_reached_and_another_is_never_even_looked_up,
     localhost_reaches_one_service_on_the_host,
 );
+on_engines!(
+    [docker, ssh, kubernetes],
+    (an_allowed_host_is_reached_and_another_is_never_even_looked_up,)
+);
+for_each_isolating_provider!(
+    git_pip_npm_and_fetch_work_with_the_hosts_own_authorities,
+    a_wildcard_leads_only_to_public_addresses_and_an_exact_name_to_private_ones_too,
+    tls_for_another_name_does_not_pass_through_an_allowed_host,
+    what_a_program_sends_just_before_it_exits_arrives,
+    update_changes_the_list_of_a_running_sandbox_and_ends_denied_connections,
+);
 
 fn an_allowed_host_is_reached_and_another_is_never_even_looked_up(world: World) {
     on_internet(world, |world, internet| {
@@ -53,9 +64,8 @@ fn a_sandbox_with_no_network_lists_what_it_was_denied() {
     });
 }
 
-#[test]
-fn git_pip_npm_and_fetch_work_with_the_hosts_own_authorities() {
-    on_internet(World::new(), |world, internet| {
+fn git_pip_npm_and_fetch_work_with_the_hosts_own_authorities(world: World) {
+    on_internet(world, |world, internet| {
         let options = ["--allow-host", "api.test"];
         world.run(&options, "curl -sS https://api.test").fails_with("certificate");
         world.variables.push(("SSL_CERT_FILE".into(), internet.ca.clone()));
@@ -64,9 +74,8 @@ fn git_pip_npm_and_fetch_work_with_the_hosts_own_authorities() {
     });
 }
 
-#[test]
-fn a_wildcard_leads_only_to_public_addresses_and_an_exact_name_to_private_ones_too() {
-    on_internet(World::new(), |world, internet| {
+fn a_wildcard_leads_only_to_public_addresses_and_an_exact_name_to_private_ones_too(world: World) {
+    on_internet(world, |world, internet| {
         world.create(&["--allow-host", "*.wild.test"]);
         assert_eq!(world.sh("curl -sS a.b.wild.test").ok(), "hello");
         for name in ["wild.test", "inner.wild.test", "home.wild.test"] {
@@ -78,9 +87,8 @@ fn a_wildcard_leads_only_to_public_addresses_and_an_exact_name_to_private_ones_t
     });
 }
 
-#[test]
-fn tls_for_another_name_does_not_pass_through_an_allowed_host() {
-    on_internet(World::new(), |world, internet| {
+fn tls_for_another_name_does_not_pass_through_an_allowed_host(world: World) {
+    on_internet(world, |world, internet| {
         world.create(&["--allow-host", "api.test", "--ca-file", &internet.ca]);
         let disguised = "curl -sS --connect-to other.test:443:api.test:443 https://other.test";
         assert_eq!(denied(world, disguised), json!(["other.test"]));
@@ -101,9 +109,8 @@ fn a_server_may_speak_first_and_answer_a_half_closed_connection() {
     });
 }
 
-#[test]
-fn what_a_program_sends_just_before_it_exits_arrives() {
-    on_internet(World::new(), |world, internet| {
+fn what_a_program_sends_just_before_it_exits_arrives(world: World) {
+    on_internet(world, |world, internet| {
         world
             .run(&["--allow-host", "db.test:5432"], "bash -c 'echo bye >/dev/tcp/db.test/5432'")
             .ok();
@@ -111,9 +118,8 @@ fn what_a_program_sends_just_before_it_exits_arrives() {
     });
 }
 
-#[test]
-fn update_changes_the_list_of_a_running_sandbox_and_ends_denied_connections() {
-    on_internet(World::new(), |world, _| {
+fn update_changes_the_list_of_a_running_sandbox_and_ends_denied_connections(world: World) {
+    on_internet(world, |world, _| {
         world.create(&[]);
         assert_eq!(denied(world, "curl api.test"), json!(["api.test"]));
         let updated = world.belljar(&["update", "dev", "--allow-host", "api.test,other.test"]);

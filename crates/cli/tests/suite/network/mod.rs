@@ -36,6 +36,7 @@ fn on_internet(mut world: World, test: impl FnOnce(&mut World, &Internet) + Send
         let mut set_up = Command::new("sh");
         Run::of(set_up.args(["-c", include_str!("internet.sh")]).current_dir(&internet.folder))
             .ok();
+        world.join_engines();
         let mut servers = Command::new("sh");
         let start = "ulimit -n 4096; exec python3 -c \"$0\"";
         servers.args(["-c", start, include_str!("internet.py")]).current_dir(&internet.folder);

@@ -86,7 +86,8 @@ fn a_url_outlasts_stops_and_keepers_and_a_client_wakes_the_sandbox(world: World)
     assert!(is_running(&world));
 
     signal(keeper_of(&world).unwrap(), Signal::KILL);
-    eventually("the sandbox has ended", || !is_running(&world));
+    eventually("the keeper has gone", || keeper_of(&world).is_none());
+    eventually("only a remote sandbox works on", || is_running(&world) == world.is_remote());
     assert_eq!(world.belljar(&["port", "dev", "--json"]).json()[0]["listening"], false);
     serve(&world, "dev", "127.0.0.1", &port, "second");
     assert_eq!(finish(connect(url).unwrap(), "a"), "second\nA");

@@ -8,6 +8,16 @@ const PLACEHOLDER: &str = "belljar-secret-TOKEN-placeholder";
 const CURL: &str = "curl -sS -H \"X-Key: $TOKEN\"";
 
 for_each_user!(the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk);
+on_engines!(
+    [docker, ssh, kubernetes],
+    (the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk,)
+);
+for_each_isolating_provider!(
+    the_value_goes_to_no_other_host_and_never_without_tls,
+    git_pip_npm_and_fetch_work_through_the_keepers_tls,
+    answers_stream_and_uploads_and_upgrades_pass,
+    update_adds_replaces_and_removes_a_secret_at_once,
+);
 
 /// Only this command has the variable.
 fn with_token(world: &World, value: &str, arguments: &[&str]) -> Run {
@@ -16,7 +26,8 @@ fn with_token(world: &World, value: &str, arguments: &[&str]) -> Run {
 
 fn create(world: &World, internet: &Internet, more: &[&str]) {
     let arguments = ["create", "dev", "--secret", "TOKEN@api.test", "--ca-file", &internet.ca];
-    with_token(world, VALUE, &[&arguments, more].concat()).ok();
+    with_token(world, VALUE, &[&arguments, &["--provider", world.provider][..], more].concat())
+        .ok();
 }
 
 fn the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk(world: World) {
@@ -42,9 +53,8 @@ fn the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk(world: World) {
     });
 }
 
-#[test]
-fn the_value_goes_to_no_other_host_and_never_without_tls() {
-    on_internet(World::new(), |world, internet| {
+fn the_value_goes_to_no_other_host_and_never_without_tls(world: World) {
+    on_internet(world, |world, internet| {
         create(world, internet, &["--allow-host", "other.test"]);
         world.sh(&format!("{CURL} http://api.test https://other.test")).ok();
         internet.assert_saw(&format!("http://api.test/ {PLACEHOLDER}"));
@@ -77,17 +87,15 @@ fn a_server_that_cannot_be_verified_gets_nothing() {
     });
 }
 
-#[test]
-fn git_pip_npm_and_fetch_work_through_the_keepers_tls() {
-    on_internet(World::new(), |world, internet| {
+fn git_pip_npm_and_fetch_work_through_the_keepers_tls(world: World) {
+    on_internet(world, |world, internet| {
         create(world, internet, &[]);
         internet.install_packages(world, "me:$TOKEN@");
         internet.assert_saw(&format!("https://api.test/simple/tiny/ me:{VALUE}"));
     });
 }
 
-#[test]
-fn answers_stream_and_uploads_and_upgrades_pass() {
+fn answers_stream_and_uploads_and_upgrades_pass(world: World) {
     const UPGRADE: &str = r#"
 import os, socket, ssl
 context = ssl.create_default_context()
@@ -99,7 +107,7 @@ while stream.readline().strip(): pass
 print("frame", file=stream, flush=True)
 print(stream.readline(), end="")
 "#;
-    on_internet(World::new(), |world, internet| {
+    on_internet(world, |world, internet| {
         create(world, internet, &[]);
         let mut events =
             world.background(&["exec", "dev", "--", "curl", "-sSN", "https://api.test/events"]);
@@ -130,9 +138,8 @@ fn a_new_keeper_reads_the_variable_again_and_says_if_it_is_missing() {
     });
 }
 
-#[test]
-fn update_adds_replaces_and_removes_a_secret_at_once() {
-    on_internet(World::new(), |world, internet| {
+fn update_adds_replaces_and_removes_a_secret_at_once(world: World) {
+    on_internet(world, |world, internet| {
         world.create(&["--ca-file", &internet.ca]);
         let add = ["update", "dev", "--secret", "TOKEN@api.test"];
         world.belljar(&add).fails_with("TOKEN is not set");

@@ -3,6 +3,18 @@ use serde_json::json;
 use super::{assert_worker_is_lost, refusal, state};
 use crate::support::World;
 
+on_engines!(
+    [docker],
+    (
+        a_worker_in_a_killed_container_is_lost,
+        an_image_needs_no_shell_and_no_c_library,
+        the_container_follows_the_sandbox,
+        mounts_keep_their_owner_and_their_access,
+        a_daemon_over_tcp_gets_an_upload_and_no_mounts,
+        what_keeps_a_container_from_starting_is_named,
+    )
+);
+
 /// The head of this build, marked as one for RISC-V.
 pub fn foreign_binary(world: &World) -> String {
     let mut head = world.host(&format!("head -c 4096 {}", world.binary.display())).bytes.0;
@@ -10,23 +22,17 @@ pub fn foreign_binary(world: &World) -> String {
     world.write("../foreign", head).display().to_string()
 }
 
-#[test]
-fn a_worker_in_a_killed_container_is_lost() {
-    let world = World::on("docker");
-    assert_worker_is_lost(&world, |id| drop(world.docker(&["kill", id]).ok()));
+fn a_worker_in_a_killed_container_is_lost(world: World) {
+    assert_worker_is_lost(&world, "status 137", |id| drop(world.docker(&["kill", id]).ok()));
 }
 
-#[test]
-fn an_image_needs_no_shell_and_no_c_library() {
-    let world = World::on("docker");
+fn an_image_needs_no_shell_and_no_c_library(world: World) {
     world.create(&["--image", "example.com/bare:test"]);
     assert_eq!(world.belljar(&["exec", "dev", "--", "/echo", "ran"]).ok(), "ran");
     assert_eq!(world.sh("true").status, 127);
 }
 
-#[test]
-fn the_container_follows_the_sandbox() {
-    let world = World::on("docker");
+fn the_container_follows_the_sandbox(world: World) {
     world.create(&["--memory", "128M", "--cpus", "0.5", "--pids", "50", "--runtime", "runc"]);
     let id = world.remote_id();
     let inspect = || world.docker(&["inspect", &id]).json()[0].take();
@@ -44,9 +50,7 @@ fn the_container_follows_the_sandbox() {
     world.docker(&["inspect", &id]).fails_with("No such");
 }
 
-#[test]
-fn mounts_keep_their_owner_and_their_access() {
-    let world = World::on("docker");
+fn mounts_keep_their_owner_and_their_access(world: World) {
     world.host("git init -q .; mkdir ../shown; echo text >../shown/file; chown -R 1234:1234 . ../shown").ok();
     world.create(&["--read", "../shown:/shown"]);
     assert_eq!(world.sh("touch new .git/new; cat /shown/file").ok(), "text");
@@ -57,9 +61,7 @@ fn mounts_keep_their_owner_and_their_access() {
     world.sh("mv .git other").fails_with("busy");
 }
 
-#[test]
-fn a_daemon_over_tcp_gets_an_upload_and_no_mounts() {
-    let world = World::on("docker");
+fn a_daemon_over_tcp_gets_an_upload_and_no_mounts(world: World) {
     let host = "--host=tcp://127.0.0.1:2375";
     assert!(refusal(&world, &[host, "--read=."], "FEATURE_NOT_SUPPORTED").contains("mounts"));
     world.write("given", "text");
@@ -68,9 +70,7 @@ fn a_daemon_over_tcp_gets_an_upload_and_no_mounts() {
     assert!(!world.exists("made"));
 }
 
-#[test]
-fn what_keeps_a_container_from_starting_is_named() {
-    let world = World::on("docker");
+fn what_keeps_a_container_from_starting_is_named(world: World) {
     let said = |options: &[&str]| refusal(&world, options, "PROVIDER_UNAVAILABLE");
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     assert!(said(&["--image", &format!("{closed}/missing")]).contains("cannot pull"));

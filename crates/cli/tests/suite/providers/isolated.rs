@@ -5,15 +5,10 @@ use std::net::TcpListener;
 
 use crate::support::World;
 
-macro_rules! for_each_engine {
-    ($($test:ident),*) => {
-        on_provider!(docker, all(), $($test),*);
-        on_provider!(ssh, all(), $($test),*);
-        on_provider!(kubernetes, all(), $($test),*);
-    };
-}
-
-for_each_engine!(only_an_allowed_host_is_reached, the_workload_has_no_privileges_and_no_host_files);
+on_engines!(
+    [docker, ssh, kubernetes],
+    (only_an_allowed_host_is_reached, the_workload_has_no_privileges_and_no_host_files)
+);
 
 /// Answers every request with `served`.
 fn serve() -> u16 {

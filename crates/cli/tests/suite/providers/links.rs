@@ -4,7 +4,7 @@ use std::net::{Shutdown, TcpStream};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{deploy_worker, refusal, state, worker, worker_state};
+use super::{deploy_worker, kill_keeper, refusal, state, worker, worker_state};
 use crate::support::{Run, World, eventually, processes_with, signal};
 
 for_each_remote!(
@@ -13,12 +13,6 @@ for_each_remote!(
     a_hang_up_overtakes_unread_input,
     one_direction_of_a_port_can_end_before_the_other,
 );
-
-fn kill_keeper(world: &World) {
-    let keepers = || processes_with(&format!("__keeper {}", world.state.display()));
-    keepers().into_iter().for_each(|keeper| signal(keeper, Signal::KILL));
-    eventually("the keeper has gone", || keepers().is_empty());
-}
 
 fn a_worker_outlives_its_keeper(world: World) {
     deploy_worker(&world);
@@ -108,7 +102,7 @@ fn a_dropped_link_ends_no_process_and_its_log_resumes() {
     let mut follower = world.background(&["logs", "dev", &id, "--follow"]);
     assert_eq!(follower.line(), "one");
     cut_link(&world);
-    assert_eq!(follower.finish().status, 125);
+    follower.finish().fails_with("the connection to the sandbox was lost");
     let error = world.exec(&["--json"], "true").error("PROVIDER_UNAVAILABLE");
     assert!(error["message"].as_str().unwrap().contains("no route"), "{error}");
     world.belljar(&["stop", "dev", "--json"]).error("PROVIDER_UNAVAILABLE");

@@ -3,9 +3,17 @@ use rustix::process::Signal;
 use super::{deploy_worker, refusal, worker};
 use crate::support::{World, eventually, processes_with, signal};
 
-#[test]
-fn a_worker_outlives_the_connection() {
-    let world = World::on("ssh");
+on_engines!(
+    [ssh],
+    (
+        a_worker_outlives_the_connection,
+        an_unknown_host_key_is_refused,
+        a_build_for_another_architecture_is_named,
+        the_far_host_enforces_limits,
+    )
+);
+
+fn a_worker_outlives_the_connection(world: World) {
     deploy_worker(&world);
     let keeper = processes_with(&format!("__keeper {}", world.state.display()))[0];
     let children = || world.host(&format!("pgrep -P {keeper} -x ssh")).stdout;
@@ -17,15 +25,12 @@ fn a_worker_outlives_the_connection() {
     assert_eq!(worker(&world, "logs").stdout, "begun\ndone\n");
 }
 
-#[test]
-fn an_unknown_host_key_is_refused() {
-    let said = refusal(&World::on("ssh"), &["--host", "stranger"], "PROVIDER_UNAVAILABLE");
+fn an_unknown_host_key_is_refused(world: World) {
+    let said = refusal(&world, &["--host", "stranger"], "PROVIDER_UNAVAILABLE");
     assert!(said.contains("Host key verification failed"), "{said}");
 }
 
-#[test]
-fn a_build_for_another_architecture_is_named() {
-    let world = World::on("ssh");
+fn a_build_for_another_architecture_is_named(world: World) {
     let said = refusal(
         &world,
         &["--guest-binary", &super::docker::foreign_binary(&world)],
@@ -34,9 +39,7 @@ fn a_build_for_another_architecture_is_named() {
     assert!(said.contains("riscv64") && said.contains("--guest-binary"), "{said}");
 }
 
-#[test]
-fn the_far_host_enforces_limits() {
-    let world = World::on("ssh");
+fn the_far_host_enforces_limits(world: World) {
     world.create(&["--memory", "64M"]);
     assert_eq!(
         world.exec(&["--json"], "python3 -c 'b\"x\" * (256 << 20)'").json()["limit"],

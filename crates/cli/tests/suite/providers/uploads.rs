@@ -146,3 +146,29 @@ fn files_that_the_far_end_has_lost_are_not_taken_for_deletions() {
     assert_eq!(world.sh("ls").ok(), "file\nheld");
     assert_eq!(changes(&world, "dev"), ["added held"]);
 }
+
+#[test]
+fn holes_travel_as_holes_both_ways() {
+    let world = World::on("command");
+    let make = "truncate -s 100G $0; echo mid >>$0; truncate -s 200G $0";
+    let look = "stat -c %s $0; tail -c +$((100 * 1024 * 1024 * 1024 + 1)) $0 | head -n 1";
+    world.host(&make.replace("$0", "../sparse")).ok();
+    world.host("mv ../sparse given").ok();
+    world.create(&[]);
+    world.sh(&make.replace("$0", "~/made")).ok();
+    world.belljar(&["checkpoint", "create", "dev", "one"]).ok();
+    world.belljar(&["checkpoint", "restore", "dev", "one"]).ok();
+    for path in ["given", "~/made"] {
+        assert_eq!(world.sh(&look.replace("$0", path)).ok(), format!("{}\nmid", 200_u64 << 30));
+    }
+}
+
+#[test]
+fn a_tree_too_deep_to_travel_holds_nothing_else_back() {
+    let world = World::on("command");
+    world.create(&[]);
+    world.sh("touch near; mkdir -p $(printf 'd/%.0s' $(seq 300))").ok();
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(world.sh("ls").ok(), "d\nnear");
+    assert!(changes(&world, "dev").contains(&"added near".to_owned()));
+}

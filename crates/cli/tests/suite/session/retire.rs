@@ -3,7 +3,7 @@ use serde_json::json;
 use super::origin::{Answer, Origin, Sessions, text};
 use crate::support::World;
 
-for_each_host_provider!(all_local_work_can_be_recovered_from_the_bundle);
+for_each_provider!(all_local_work_can_be_recovered_from_the_bundle);
 
 fn all_local_work_can_be_recovered_from_the_bundle(world: World) {
     let origin = Origin::new(&world);

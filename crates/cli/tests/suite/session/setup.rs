@@ -1,7 +1,7 @@
 use super::origin::{Answer, Origin, Sessions, served, text};
 use crate::support::{World, eventually};
 
-for_each_host_provider!(
+for_each_provider!(
     set_up_runs_again_only_when_its_command_or_its_inputs_change,
     a_failed_set_up_is_torn_down_and_can_be_repaired,
 );

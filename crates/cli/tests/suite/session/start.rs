@@ -4,7 +4,7 @@ use super::origin::{Answer, Origin, Sessions, served};
 use super::server::{TOKEN, dead_port};
 use crate::support::World;
 
-for_each_host_provider!(
+for_each_provider!(
     a_new_branch_starts_from_the_default_branch_and_a_repeat_keeps_edits,
     an_empty_repository_gets_its_first_commit,
 );

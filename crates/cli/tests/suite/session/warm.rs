@@ -7,6 +7,10 @@ use crate::support::{Run, World};
 const SETUP: &str = "cat /proc/sys/kernel/random/uuid yarn.lock | tee built >~/cache; echo set up";
 
 for_each_user!(a_session_forks_the_base_and_moves_to_its_own_commit);
+on_engines!(
+    [command, docker, ssh, kubernetes],
+    (a_session_forks_the_base_and_moves_to_its_own_commit,)
+);
 
 fn start(origin: &Origin, name: &str, options: &[&str]) -> Run {
     origin.start_as(name, &[&["--setup", SETUP], options].concat())

@@ -31,10 +31,9 @@ macro_rules! for_each_user {
     };
 }
 
-/// Makes each `fn name(world: World)` a test on one provider, where a `cfg` holds.
+/// Makes each `fn name(world: World)` a test on one provider.
 macro_rules! on_provider {
-    ($provider:ident, $condition:meta, $($test:ident),*) => {
-        #[cfg($condition)]
+    ($provider:ident, ($($test:ident),* $(,)?)) => {
         mod $provider {
             $(#[test] fn $test() {
                 super::$test($crate::support::World::on(stringify!($provider)))
@@ -43,28 +42,39 @@ macro_rules! on_provider {
     };
 }
 
-/// Makes each `fn name(world: World)` a test on every provider that runs programs. The remote ones
-/// need the feature `engines`, which `scripts/test engines` turns on.
-macro_rules! for_each_provider {
-    ($($test:ident),* $(,)?) => {
-        on_provider!(native, all(), $($test),*);
-        on_provider!(local, all(), $($test),*);
-        on_provider!(command, feature = "engines", $($test),*);
-        on_provider!(docker, feature = "engines", $($test),*);
-        on_provider!(ssh, feature = "engines", $($test),*);
-        on_provider!(kubernetes, feature = "engines", $($test),*);
+/// Makes each `fn name(world: World)` a test on these providers, which `scripts/test engines` runs.
+macro_rules! on_engines {
+    ([$($provider:ident),*], $tests:tt) => {
+        mod on_engines {
+            use super::*;
+            $(on_engines!($provider, $tests);)*
+        }
+    };
+    ($provider:ident, ($($test:ident),* $(,)?)) => {
+        mod $provider {
+            $(#[test] fn $test() {
+                $crate::support::World::on_engine(stringify!($provider)).map(super::$test);
+            })*
+        }
     };
 }
 
-/// As `for_each_provider!`, for tests that reach into the workspace from the host while the sandbox
-/// runs, and so need it mounted.
-macro_rules! for_each_mounting_provider {
+/// Makes each `fn name(world: World)` a test on every provider that runs programs.
+macro_rules! for_each_provider {
     ($($test:ident),* $(,)?) => {
-        mod mounted {
+        on_provider!(native, ($($test),*));
+        on_provider!(local, ($($test),*));
+        on_engines!([command, docker, ssh, kubernetes], ($($test),*));
+    };
+}
+
+/// As `for_each_provider!`, for those that give a sandbox a network of its own.
+macro_rules! for_each_isolating_provider {
+    ($($test:ident),* $(,)?) => {
+        mod isolated {
             use super::{$($test),*};
-            on_provider!(native, all(), $($test),*);
-            on_provider!(local, all(), $($test),*);
-            on_provider!(docker, feature = "engines", $($test),*);
+            on_provider!(native, ($($test),*));
+            on_engines!([docker, ssh, kubernetes], ($($test),*));
         }
     };
 }
@@ -74,8 +84,8 @@ macro_rules! for_each_host_provider {
     ($($test:ident),* $(,)?) => {
         mod on_host {
             use super::{$($test),*};
-            on_provider!(native, all(), $($test),*);
-            on_provider!(local, all(), $($test),*);
+            on_provider!(native, ($($test),*));
+            on_provider!(local, ($($test),*));
         }
     };
 }

@@ -5,14 +5,48 @@ use std::process::Command;
 
 use super::{Run, World};
 
+const ENGINES: &str = "BELLJAR_TEST_ENGINES";
 pub const FULL_IMAGE: &str = "example.com/full:test";
 
 /// The folder of the engines' sockets and clients.
 pub fn engines() -> PathBuf {
-    std::env::var_os("BELLJAR_TEST_ENGINES").expect("run `scripts/test engines`").into()
+    std::env::var_os(ENGINES).expect("run `scripts/test engines`").into()
 }
 
 impl World {
+    pub fn on_engine(provider: &'static str) -> Option<Self> {
+        if std::env::var_os(ENGINES).is_none() {
+            super::skip("it needs the engines: run `scripts/test engines`");
+            return None;
+        }
+        Some(Self::on(provider))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        ["command", "docker", "ssh", "kubernetes"].contains(&self.provider)
+    }
+
+    /// Lets a thread that has left for a network namespace of its own reach the engines.
+    pub fn join_engines(&self) {
+        if ["ssh", "kubernetes"].contains(&self.provider) {
+            Run::of(&mut Command::new(engines().join("join"))).ok();
+        }
+    }
+
+    /// Writes a file in the workspace of `dev`, whether that is mounted or uploaded.
+    #[track_caller]
+    pub fn put(&self, path: &str, contents: impl AsRef<[u8]>) {
+        let mut write = self.command(&["exec", "dev", "--", "sh", "-c", "cat >\"$0\"", path]);
+        Run::with_input(&mut write, contents.as_ref()).ok();
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Vec<u8> {
+        let read = self.belljar(&["exec", "dev", "--", "cat", path]);
+        read.ok();
+        read.bytes.0
+    }
+
     /// Shell text that reaches a far end with a state folder of this world's own.
     pub fn via(&self) -> String {
         format!("BELLJAR_HOME={} exec {} guest", self.outside("far"), self.binary.display())

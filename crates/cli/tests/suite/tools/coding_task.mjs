@@ -4,14 +4,14 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-const [command, provider] = process.argv.slice(2);
+const [command] = process.argv.slice(2);
 const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} } });
 const questions = [];
 client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
   questions.push(params.message);
   return { action: "accept", content: {} };
 });
-const args = ["mcp", "--provider", provider, "--approve", "delete"];
+const args = ["mcp", "--sandbox", "dev", "--approve", "delete"];
 await client.connect(new StdioClientTransport({ command, args, env: process.env }));
 await client.listTools();
 

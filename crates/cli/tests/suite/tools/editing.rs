@@ -4,8 +4,8 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_provider!(a_file_keeps_its_mode_and_its_link,);
-for_each_mounting_provider!(
+for_each_provider!(
+    a_file_keeps_its_mode_and_its_link,
     an_edit_changes_only_the_bytes_that_it_must,
     twenty_edits_at_once_all_land,
     a_failed_edit_is_explained_and_changes_nothing,
@@ -17,11 +17,11 @@ pub fn edit(path: &str, old: &str, new: &str) -> Value {
 }
 
 fn an_edit_changes_only_the_bytes_that_it_must(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     let mut edited = |before: &[u8], old, new| {
-        let path = world.write("f", before);
+        world.put("f", before);
         client.call("edit_file", edit("f", old, new));
-        std::fs::read(path).unwrap()
+        world.get("f")
     };
     assert_eq!(edited(b"a\r\nb\r\nc\n", "a\nb", "a\nB"), b"a\r\nB\r\nc\n");
     assert_eq!(edited(b"a\r\nb\r\n", "a\r\nb", "a\r\nB"), b"a\r\nB\r\n");
@@ -48,8 +48,8 @@ fn a_file_keeps_its_mode_and_its_link(world: World) {
 fn twenty_edits_at_once_all_land(world: World) {
     let lines = |word: &str| (0..20).map(|n| format!("{word} {n};\n")).collect::<String>();
     for options in [&[][..], &["--read-before-write"]] {
-        world.write("f", lines("old"));
-        let mut client = Client::start(&world, options);
+        let mut client = Client::start(&world, &[&["--sandbox", "dev"], options].concat());
+        world.put("f", lines("old"));
         client.call("read_file", json!({ "path": "f" }));
         let begin = |n: usize| {
             client.begin(
@@ -60,14 +60,14 @@ fn twenty_edits_at_once_all_land(world: World) {
         for id in (0..20).map(begin).collect::<Vec<_>>() {
             client.answer(id).ok();
         }
-        assert_eq!(world.read("f"), lines("new"));
+        assert_eq!(world.get("f"), lines("new").as_bytes());
     }
 }
 
 fn a_failed_edit_is_explained_and_changes_nothing(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     let text = "def f():\n\treturn 1\ndef g():\n\treturn 1\n";
-    world.write("f", text);
+    world.put("f", text);
     let missing = client.fail("edit_file", edit("f", "def g():\n    return 1", "x"), "NOT_FOUND");
     assert_has(&missing, r#"line 4 differs in whitespace: it is "\treturn 1""#);
     let mut ambiguous = edit("f", "return 1", "return 2");
@@ -78,11 +78,11 @@ fn a_failed_edit_is_explained_and_changes_nothing(world: World) {
         json!({ "path": "f", "content": "", "overwrite": false }),
         "ALREADY_EXISTS",
     );
-    assert_eq!(world.read("f"), text);
+    assert_eq!(world.get("f"), text.as_bytes());
     ambiguous["replace_all"] = true.into();
     assert_eq!(client.call("edit_file", ambiguous).data["replacements"], 2);
 
-    world.write("latin", b"caf\xe9");
+    world.put("latin", b"caf\xe9");
     assert_has(
         &client.fail("edit_file", edit("latin", "caf", "😀"), "INVALID_ARGUMENT"),
         "Latin-1",
@@ -92,9 +92,9 @@ fn a_failed_edit_is_explained_and_changes_nothing(world: World) {
 }
 
 fn an_odd_name_is_written_read_listed_and_deleted_exactly(world: World) {
-    let (mut client, path) = (Client::start(&world, &[]), "my dir/it's é.txt");
+    let (mut client, path) = (Client::start(&world, &["--sandbox", "dev"]), "my dir/it's é.txt");
     client.call("write_file", json!({ "path": path, "content": "$x\r\n" }));
-    assert_eq!(world.read(path), "$x\r\n");
+    assert_eq!(world.get(path), b"$x\r\n");
     assert_eq!(
         client.call("read_file", json!({ "path": path })).data,
         json!({ "content": "$x\r\n" })
@@ -103,5 +103,5 @@ fn an_odd_name_is_written_read_listed_and_deleted_exactly(world: World) {
     assert_has(&client.fail("delete", json!({ "path": "my dir" }), "CONFLICT"), "set recursive");
     client.fail("delete", json!({ "path": ".", "recursive": true }), "PERMISSION_DENIED");
     client.call("delete", json!({ "path": "my dir", "recursive": true }));
-    assert!(!world.exists("my dir"));
+    assert_eq!(world.sh("ls").ok(), "");
 }

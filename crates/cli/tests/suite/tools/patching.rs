@@ -4,8 +4,8 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_provider!(a_diff_from_git_is_applied_exactly,);
-for_each_mounting_provider!(
+for_each_provider!(
+    a_diff_from_git_is_applied_exactly,
     the_begin_patch_form_adds_moves_and_deletes,
     a_patch_keeps_the_way_that_a_file_was_saved,
 );
@@ -25,9 +25,9 @@ fn a_diff_from_git_is_applied_exactly(world: World) {
 }
 
 fn the_begin_patch_form_adds_moves_and_deletes(world: World) {
-    let mut client = Client::start(&world, &[]);
-    world.write("a", "one\ntwo\n");
-    world.write("gone", "x");
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
+    world.put("a", "one\ntwo\n");
+    world.put("gone", "x");
     let patch = "*** Begin Patch\n*** Add File: d/new\n+hello\n*** Update File: a\n*** Move to: b\n@@\n one\n-two\n+2\n\
         *** Delete File: gone\n*** End Patch\n";
     let applied = client.call("apply_patch", json!({ "patch": patch }));
@@ -35,20 +35,20 @@ fn the_begin_patch_form_adds_moves_and_deletes(world: World) {
         applied.text,
         "Applied the patch to 4 files.\nDeleted a\nAdded b\nAdded d/new\nDeleted gone"
     );
-    assert_eq!([world.read("b"), world.read("d/new")], ["one\n2\n", "hello\n"]);
-    assert_eq!(world.host("ls -A").ok(), "b\nd");
+    assert_eq!(world.sh("cat b d/new").stdout, "one\n2\nhello\n");
+    assert_eq!(world.sh("ls -A").ok(), "b\nd");
 }
 
 fn a_patch_keeps_the_way_that_a_file_was_saved(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     let patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,3 @@\n un\n-café\n+thé\n+fin\n";
     for ((way, before), (_, after)) in
         saved_ways("un\ncafé\n").into_iter().zip(saved_ways("un\nthé\nfin\n"))
     {
         for patch in ["\n", "\r\n", "\r"].map(|end| format!("{patch}   \n").replace('\n', end)) {
-            let path = world.write("f", &before);
+            world.put("f", &before);
             client.call("apply_patch", json!({ "patch": patch }));
-            assert_eq!(std::fs::read(path).unwrap(), after, "{way}");
+            assert_eq!(world.get("f"), after, "{way}");
         }
     }
 }

@@ -3,8 +3,9 @@ use serde_json::json;
 use super::client::{Client, assert_has, number_after};
 use crate::support::{World, eventually, processes_with, skip};
 
-for_each_provider!(an_offset_gives_only_what_is_new, a_terminal_drives_a_repl_and_starts_no_pager,);
-for_each_mounting_provider!(
+for_each_provider!(
+    an_offset_gives_only_what_is_new,
+    a_terminal_drives_a_repl_and_starts_no_pager,
     a_result_says_in_words_how_the_command_ended,
     long_output_keeps_both_ends_and_the_rest_can_be_read,
     cancelling_a_wait_leaves_the_process_and_cancelling_a_command_ends_it,
@@ -23,7 +24,7 @@ fn a_result_says_in_words_how_the_command_ended(world: World) {
     let late = client.call("execute_command", json!({ "command": "sleep 300", "timeout": 0.2 }));
     assert_has(&late.text, "timed out after 0.2 s");
 
-    world.mkdir("sub");
+    client.sh("mkdir sub");
     let last = client.call(
         "execute_command",
         json!({ "command": "seq 9; basename $PWD", "tail": 2, "cwd": "sub" }),
@@ -44,9 +45,9 @@ fn a_result_says_in_words_how_the_command_ended(world: World) {
 }
 
 fn long_output_keeps_both_ends_and_the_rest_can_be_read(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     for printed in [(1..9000).map(|n| format!("é{n}\n")).collect(), "😀".repeat(9000) + "\n"] {
-        world.write("printed", &printed);
+        world.put("printed", &printed);
         let answer = client.sh("cat printed");
         assert!(answer.data["stdout"] == printed.as_str());
         let mut offset = number_after(&answer.text, "offset ") as usize;

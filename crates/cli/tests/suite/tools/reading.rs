@@ -4,16 +4,16 @@ use super::client::{Client, assert_has};
 use super::saved_ways;
 use crate::support::World;
 
-for_each_mounting_provider!(
+for_each_provider!(
     a_file_reads_the_same_however_it_was_saved,
     pages_add_up_to_the_file,
     images_are_shown_and_other_binaries_described,
 );
 
 fn a_file_reads_the_same_however_it_was_saved(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     for (way, bytes) in saved_ways("un\n\tcafé\n") {
-        world.write(way, bytes);
+        world.put(way, bytes);
         let read = client.call("read_file", json!({ "path": way }));
         assert_eq!(read.text, "     1\tun\n     2\t\tcafé\n", "{way}");
         assert_eq!(
@@ -26,10 +26,10 @@ fn a_file_reads_the_same_however_it_was_saved(world: World) {
 }
 
 fn pages_add_up_to_the_file(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     let lines: String = (1..=9000).map(|n| format!("línea {n}\r\n")).collect();
     let text = format!("{lines}{}\n{}\nend", "é😀".repeat(30_000), "\x1b".repeat(9000));
-    world.write("long", &text);
+    world.put("long", &text);
     let (mut read, mut next) = (String::new(), json!({ "next_offset": 1 }));
     while !next["next_offset"].is_null() {
         let arguments =
@@ -54,11 +54,11 @@ fn pages_add_up_to_the_file(world: World) {
 }
 
 fn images_are_shown_and_other_binaries_described(world: World) {
-    let mut client = Client::start(&world, &[]);
-    world.write("picture", b"\x89PNG\r\n\x1a\n\0");
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
+    world.put("picture", b"\x89PNG\r\n\x1a\n\0");
     let image = &client.call("read_file", json!({ "path": "picture" })).whole["content"][1];
     assert_eq!(image, &json!({ "type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoA" }));
-    world.write("program", b"\x7fELF\0\0");
+    world.put("program", b"\x7fELF\0\0");
     assert_has(
         &client.call("read_file", json!({ "path": "program" })).text,
         "application/x-elf, 6 bytes",

@@ -6,31 +6,32 @@ use serde_json::json;
 use super::client::{Client, assert_has};
 use crate::support::{Run, World, eventually, processes_with, skip};
 
-for_each_provider!(no_way_of_ending_leaves_a_process_or_a_sandbox,);
-for_each_host_provider!(the_official_client_does_a_whole_coding_task,);
-for_each_mounting_provider!(fifty_calls_at_once_all_run_at_once,);
+for_each_provider!(
+    no_way_of_ending_leaves_a_process_or_a_sandbox,
+    the_official_client_does_a_whole_coding_task,
+    fifty_calls_at_once_all_run_at_once,
+);
 
 fn the_official_client_does_a_whole_coding_task(world: World) {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     if !here.join("../../node_modules/@modelcontextprotocol/sdk").exists() {
         return skip("the MCP client is not installed: run `scripts/test node`");
     }
+    world.create(&[]);
     let mut node = world.host_command("node");
-    node.arg(here.join("tests/suite/tools/coding_task.mjs")).arg(&world.binary).arg(world.provider);
+    node.arg(here.join("tests/suite/tools/coding_task.mjs")).arg(&world.binary);
     Run::of(&mut node).ok();
-    assert_eq!(world.read("src/calc.py"), "def add(a, b):\n    return a + b\n");
+    assert_eq!(world.get("src/calc.py"), b"def add(a, b):\n    return a + b\n");
 }
 
 fn fifty_calls_at_once_all_run_at_once(world: World) {
-    let mut client = Client::start(&world, &[]);
+    let mut client = Client::start(&world, &["--sandbox", "dev"]);
     client.sh("mkfifo gate; mkdir arrived");
     let command = |n| format!("exec 3<>gate; : >arrived/{n}; read -r <&3; echo {n}");
     let ids: Vec<_> = (0..50)
         .map(|n| client.begin("execute_command", json!({ "command": command(n) })))
         .collect();
-    eventually("all had started", || {
-        world.workspace.join("arrived").read_dir().unwrap().count() == 50
-    });
+    eventually("all had started", || world.sh("ls arrived | wc -l").ok() == "50");
     client.sh("seq 50 >gate");
     for (n, id) in ids.into_iter().enumerate() {
         assert_eq!(client.answer(id).ok().text, format!("{n}\n[exit code 0]"));
