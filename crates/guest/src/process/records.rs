@@ -27,6 +27,12 @@ struct Record {
     process: ProcessInfo,
 }
 
+/// All that can be assumed of a newer record.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
 impl Records {
     pub fn new(folder: Option<OwnedFd>) -> Self {
         Self(folder.map(Rc::new))
@@ -53,11 +59,15 @@ impl Records {
             if !entry.file_name().to_bytes().ends_with(b".json") {
                 continue;
             }
-            let file = io::BufReader::new(File::from(open(entry.file_name()).map_err(failed)?));
-            // A power cut can leave a record empty, which must not keep the sandbox from starting.
-            if let Ok(record) = serde_json::from_reader(file) {
-                processes.push(self.revive(record)?);
+            let file = File::from(open(entry.file_name()).map_err(failed)?);
+            let text = io::read_to_string(file).unwrap_or_default();
+            if serde_json::from_str(&text).is_ok_and(|found: Versioned| found.version > VERSION) {
+                let name = entry.file_name().to_string_lossy();
+                let message = format!("the process record {name} was written by a newer Belljar");
+                return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
             }
+            // A power cut can leave a record empty, which must not keep the sandbox from starting.
+            processes.extend(serde_json::from_str(&text).map(|record| self.revive(record)));
         }
         Ok(processes)
     }
@@ -82,17 +92,13 @@ impl Records {
         }
     }
 
-    fn revive(&self, record: Record) -> Result<Process> {
+    fn revive(&self, record: Record) -> Process {
         let mut info = record.process;
-        if record.version > VERSION {
-            let message = format!("process {} was recorded by a newer Belljar", info.id);
-            return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
-        }
         if !info.outcome.has_ended() {
             info.outcome.state = State::Lost;
         }
         let logs = self.log_places(&info.id, record.has_combined_log).map(Log::load).collect();
-        Ok(Process::new(record.sequence, info, logs))
+        Process::new(record.sequence, info, logs)
     }
 }
 
