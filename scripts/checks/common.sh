@@ -37,3 +37,17 @@ skip() {
   [[ -z ${BELLJAR_TEST_STRICT:-} ]] || exit 1
   exit 0
 }
+
+TARGET=$(uname -m)-unknown-linux-gnu
+export RELEASE=$PWD/target/$TARGET/release
+
+# build_release   Builds the binary that is shipped, and the examples, into $RELEASE.
+build_release() {
+  local flags='-C target-feature=+crt-static'
+  # Packed relocations load sooner, and glibc applies them from 2.36.
+  if printf '%s\n' 'glibc 2.36' "$(getconf GNU_LIBC_VERSION)" | sort --check=quiet -V; then
+    flags+=' -C link-arg=-Wl,-z,pack-relative-relocs'
+  fi
+  RUSTFLAGS=$flags cargo build --locked --release --target "$TARGET" --target-dir target \
+    --workspace --bins --examples
+}

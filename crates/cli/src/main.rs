@@ -13,7 +13,7 @@ use std::path::Path;
 
 use belljar::internal::{GUEST_ARGUMENT, KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
 use belljar::{Belljar, Error};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::commands::{Context, Subcommand};
 use crate::report::Format;
@@ -34,6 +34,7 @@ struct Arguments {
 }
 
 fn main() {
+    belljar_jail::use_built_in_name_services();
     // These fork, so they come before anything that could start a thread.
     match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
         [role] if role == LAUNCHER_ARGUMENT => belljar_guest::launch(),
@@ -48,7 +49,10 @@ fn main() {
         }
         _ => {}
     }
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| report::exit_for_usage(&error));
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+        let with_help = commands::described(Arguments::command()).try_get_matches();
+        report::exit_for_usage(&with_help.err().unwrap_or(error))
+    });
     let format = if arguments.json { Format::Json } else { Format::Text };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.unwrap_or_else(|cause| format.exit_for(&Error::os("start", cause)));

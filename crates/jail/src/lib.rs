@@ -12,6 +12,7 @@ mod identity;
 pub mod landlock;
 mod loopback;
 mod mounts;
+mod name_services;
 mod plan;
 mod privileges;
 pub mod process;
@@ -22,6 +23,7 @@ mod sys;
 
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
+pub use name_services::use_built_in_name_services;
 pub use plan::{Access, Mount, Overlay, Plan, Source};
 pub use readiness::{watch, watch_shared};
 pub use refusals::STAND_IN_ADDRESSES;

@@ -9,6 +9,7 @@ mod exec;
 mod inspect;
 mod lifecycle;
 mod logs;
+mod manual;
 mod mcp;
 mod network;
 mod processes;
@@ -19,6 +20,7 @@ mod wait;
 use belljar::{Belljar, Result};
 
 pub use self::changes::remove_unless_changed;
+pub use self::manual::described;
 use crate::report::Format;
 
 pub struct Context {
@@ -79,6 +81,11 @@ pub enum Subcommand {
     Session(session::Commands),
     #[command(flatten)]
     Deploy(deploy::Commands),
+    /// Print a script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    #[command(hide = true, name = "__man")]
+    Man(manual::Man),
     /// Be a sandbox's far end on stdin and stdout, for --via
     Guest,
 }
@@ -118,6 +125,8 @@ impl Subcommand {
             Self::Changes(command) => Box::pin(command.run(context)).await,
             Self::Session(command) => Box::pin(command.run(context)).await,
             Self::Deploy(command) => Box::pin(command.run(context)).await,
+            Self::Completions(command) => command.run(context),
+            Self::Man(command) => command.run(),
             // Without options, it is served before the command line is parsed.
             Self::Guest => Err(belljar::Error::invalid("`belljar guest` takes no options")),
         }
