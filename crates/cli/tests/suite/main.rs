@@ -5,6 +5,7 @@ mod support;
 
 mod changes;
 mod code_mode;
+mod compatibility;
 mod conformance;
 mod deploy;
 mod isolation;

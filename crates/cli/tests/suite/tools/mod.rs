@@ -1,6 +1,6 @@
 //! The agent tools, over MCP and through the library.
 
-mod client;
+pub mod client;
 mod editing;
 mod finding;
 mod library;
