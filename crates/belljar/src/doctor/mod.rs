@@ -1,4 +1,14 @@
 //! Finds out what works on this host, by trying it.
+//!
+//! ```no_run
+//! # async fn example(belljar: belljar::Belljar) -> belljar::Result<()> {
+//! let report = belljar.doctor(belljar::SandboxSpec::new()).await?;
+//! for (capability, finding) in report.capabilities {
+//!     println!("{capability}: {}", finding.fix.unwrap_or(finding.detail));
+//! }
+//! # Ok(())
+//! # }
+//! ```
 
 mod basics;
 mod layers;
@@ -43,6 +53,7 @@ pub struct Finding {
 
 impl Report {
     /// Whether sandboxes start at all.
+    #[doc(hidden)]
     pub fn is_usable(&self) -> bool {
         self.capabilities.values().any(|finding| finding.available)
     }

@@ -14,6 +14,23 @@ use crate::Sandbox;
 use crate::sandbox::Purpose;
 
 /// Runs commands in a sandbox. It comes from [`Sandbox::exec`].
+///
+/// ```no_run
+/// # async fn example(sandbox: belljar::Sandbox) -> belljar::Result<()> {
+/// use belljar::{Command, Event};
+///
+/// let mut child = sandbox.exec()?.start(Command::new("make").arg("test")).await?;
+/// let outcome = loop {
+///     match child.next().await? {
+///         Event::Stdout(bytes) => print!("{}", String::from_utf8_lossy(bytes)),
+///         Event::Ended(outcome) => break outcome,
+///         _ => {}
+///     }
+/// };
+/// println!("{} after {} ms", outcome.state, outcome.duration_ms);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Exec {
     sandbox: Sandbox,

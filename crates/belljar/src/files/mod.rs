@@ -20,6 +20,16 @@ const LARGEST_WHOLE_READ: u64 = 1 << 30;
 /// Reads and changes a sandbox's files. It comes from [`Sandbox::files`].
 ///
 /// A relative path starts from the workspace, and `~/` is the sandbox's home.
+///
+/// ```no_run
+/// # async fn example(sandbox: belljar::Sandbox) -> belljar::Result<()> {
+/// let files = sandbox.files()?;
+/// files.write("notes/todo.txt", "Fix the build\n").await?;
+/// assert_eq!(files.list("notes").await?[0].name, "todo.txt");
+/// files.download("notes", "notes-on-the-host", |_bytes| {}).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Files {
     sandbox: Sandbox,

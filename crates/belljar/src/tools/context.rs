@@ -58,6 +58,7 @@ impl CallOptions {
 
     /// Whether only the text matters, as for a model. Tools that page then fetch no more than the
     /// text can show, and their structured content is that page.
+    #[doc(hidden)]
     pub fn paged(self, is_paged: bool) -> Self {
         Self { is_paged, ..self }
     }
@@ -87,12 +88,12 @@ impl CallContext {
     }
 
     /// The registry that the call came through, with its policy.
-    pub fn tools(&self) -> &Tools {
+    pub(crate) fn tools(&self) -> &Tools {
         &self.tools
     }
 
     /// The options for a call that this tool makes: the same approver and listener, and no paging.
-    pub fn nested_options(&self) -> CallOptions {
+    pub(crate) fn nested_options(&self) -> CallOptions {
         self.options.clone().paged(false)
     }
 

@@ -143,6 +143,7 @@ impl Tool {
     }
 
     /// Whether a model is to reach it through Code Mode, and not be offered it directly.
+    #[doc(hidden)]
     pub fn is_for_programs_only(&self) -> bool {
         self.is_for_programs_only
     }

@@ -34,6 +34,7 @@ impl WorkerSpec {
     }
 
     /// As [`input`](Self::input), but reads no further than the limit on its size.
+    #[doc(hidden)]
     pub async fn input_from(self, source: impl AsyncRead + Unpin) -> Result<Self> {
         let (mut source, mut bytes) = (source.take(self.input_limit.saturating_add(1)), Vec::new());
         let read = source.read_to_end(&mut bytes).await;
@@ -54,6 +55,7 @@ impl WorkerSpec {
 
     /// Sets a limit that comes as text: `cpu_time`, `address_space`, `file_size` or `open_files`,
     /// with a value such as `30s`, `512M` or `64`.
+    #[doc(hidden)]
     pub fn limit(mut self, name: &str, value: &str) -> Result<Self> {
         let wrong = |cause: &dyn std::fmt::Display| {
             Error::invalid(format!("{value:?} cannot be the {name} limit: {cause}"))
