@@ -7,7 +7,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 
 use crate::keeper::locate_binary;
 use crate::provider::Caller;
-use crate::store::{Lock, Record, Store};
+use crate::store::{Record, Store};
 use crate::{Provider, Sandbox, SandboxInfo, SandboxSpec, name};
 
 /// The sandboxes in one state folder.
@@ -128,34 +128,6 @@ impl Belljar {
         let has_layers = folder.load().map_or(true, |record| record.volumes.has_layers());
         crate::sandbox::destroy(self, &folder, &lock).await?;
         if has_layers { crate::volume::collect(&self.store).await } else { Ok(()) }
-    }
-
-    /// Removes what crashes have left behind, and returns the names of the sandboxes among that.
-    pub async fn prune(&self) -> Result<Vec<String>> {
-        let mut removed = Vec::new();
-        for name in self.store.names()? {
-            let folder = self.store.folder(&name)?;
-            let is_orphan = || {
-                folder.load().is_ok_and(|record| record.is_temporary)
-                    && Lock::try_shared(&folder.keeper_lock()).is_ok_and(|lock| lock.is_some())
-            };
-            // Its maker holds the lock until it has a keeper.
-            if is_orphan()
-                && let Ok(lock) = folder.lock().await
-                && is_orphan()
-                && !crate::changes::keep_if_changed(&self.store, &folder).await?
-            {
-                crate::sandbox::destroy(self, &folder, &lock).await?;
-                removed.push(name);
-            }
-        }
-        removed.extend(crate::provider::remote::prune(self).await?);
-        belljar_jail::cgroup::sweep();
-        crate::session::prune(&self.store).await?;
-        self.prune_internal_checkpoints().await?;
-        crate::volume::collect(&self.store).await?;
-        self.store.sweep().await?;
-        Ok(removed)
     }
 
     pub(crate) fn binary(&self, spec: &SandboxSpec) -> Result<PathBuf> {

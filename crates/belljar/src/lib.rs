@@ -31,6 +31,7 @@ mod name;
 pub mod network;
 mod processes;
 mod provider;
+mod prune;
 mod sandbox;
 mod serving;
 pub mod session;

@@ -16,6 +16,8 @@ pub const SUCCESS: u8 = 0;
 const OWN_ERROR: i32 = 125;
 /// As after SIGPIPE.
 const READER_GONE: i32 = 141;
+/// A wider cell sticks out, and leaves the other rows as they are.
+const WIDEST_COLUMN: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -24,13 +26,19 @@ pub enum Format {
 }
 
 impl Format {
-    /// Prints `value` as JSON, or else `text` and, unless it is empty, a newline.
+    /// Prints `value` as JSON, or else `text` and, unless it is empty, a newline. The text may
+    /// come from a sandbox, so its only control characters are line ends and tabs.
     pub fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<u8> {
         match self {
             Self::Json => print_json(value)?,
             Self::Text => match text() {
                 text if text.is_empty() => {}
-                text => write_stdout(format!("{text}\n").as_bytes())?,
+                text => {
+                    let line = |line: &str| {
+                        line.split('\t').map(printable).collect::<Vec<_>>().join("\t") + "\n"
+                    };
+                    write_stdout(text.split('\n').map(line).collect::<String>().as_bytes())?
+                }
             },
         }
         Ok(SUCCESS)
@@ -112,7 +120,9 @@ pub fn table<const N: usize>(
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] =
-        std::array::from_fn(|column| if column + 1 < N { width(column) } else { 0 });
+        std::array::from_fn(
+            |column| if column + 1 < N { width(column).min(WIDEST_COLUMN) } else { 0 },
+        );
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()

@@ -9,6 +9,7 @@ use rustix::net::SendFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::bounds::silent;
 use crate::frame::{self, Decoder, lost};
 use crate::{CHUNK, Error, Frame, Kind, Result};
 
@@ -46,7 +47,7 @@ impl Connection {
             let read = |space: &mut [u8]| {
                 Ok(retry_on_intr(|| rustix::io::read(&self.socket, &mut *space))?)
             };
-            if self.decoder.fill(read).map_err(|cause| lost(Some(cause)))? == 0 {
+            if self.decoder.fill(read).map_err(broken)? == 0 {
                 return Err(lost(None));
             }
         };
@@ -114,6 +115,9 @@ impl Connection {
                 Ok(count) => rest = &rest[count..],
                 Err(cause) => {
                     self.queued.clear();
+                    if cause == rustix::io::Errno::AGAIN {
+                        return Err(silent());
+                    }
                     // A peer that gives up says why before it closes.
                     return Err(self.frame().err().unwrap_or_else(|| lost(Some(cause.into()))));
                 }
@@ -126,4 +130,9 @@ impl Connection {
     fn flush_if_full(&mut self) -> Result<()> {
         if self.queued.len() >= CHUNK / 4 { self.flush() } else { Ok(()) }
     }
+}
+
+/// A socket that blocks says `WouldBlock` when its timeout has passed.
+fn broken(cause: io::Error) -> Error {
+    if cause.kind() == io::ErrorKind::WouldBlock { silent() } else { lost(Some(cause)) }
 }

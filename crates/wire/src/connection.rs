@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::net::SendFlags;
 use rustix::pipe::{SpliceFlags, splice};
@@ -11,9 +12,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
+use tokio::time::{Instant, timeout_at};
 
+use crate::bounds::{Bounds, silent};
 use crate::frame::{self, Decoder, HEADER, lost};
-use crate::{CHUNK, Error, Frame, Kind, Result, blocking};
+use crate::{CHUNK, Call, Error, Frame, Kind, Result, blocking};
 
 /// One call's stream. It closes when both halves, and every clone of the writer, are dropped.
 #[derive(Debug)]
@@ -32,9 +35,36 @@ impl Connection {
                 socket: socket.clone(),
                 decoder: Decoder::default(),
                 kept: Vec::new(),
+                bounds: Bounds::default(),
+                waiting_since: None,
             },
-            writer: Writer { socket },
+            writer: Writer { socket, silence: None },
         })
+    }
+
+    /// The host's end of a call to a guest, within the [`Bounds`] of that call.
+    pub fn for_call(socket: impl Into<OwnedFd>, call: &Call) -> Result<Self> {
+        let mut connection = Self::new(socket)?;
+        connection.set_bounds(call.bounds_of_first_reply());
+        Ok(connection)
+    }
+
+    /// As [`receive`](Self::receive), after which the call's later bounds hold.
+    pub async fn first_reply<T: DeserializeOwned>(&mut self, call: &Call) -> Result<T> {
+        let reply = self.receive().await?;
+        self.set_bounds(call.bounds_of_later_replies());
+        Ok(reply)
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.reader.bounds
+    }
+
+    pub fn set_bounds(&mut self, bounds: Bounds) {
+        self.reader.bounds = bounds;
+        self.reader.decoder.largest_message = bounds.largest_message;
+        // A running program need not read its input.
+        self.writer.silence = bounds.silence.filter(|_| bounds.due.is_none());
     }
 
     /// Keeps `owner`, without which the peer would end, for as long as the reader lasts.
@@ -58,9 +88,17 @@ impl Connection {
     }
 
     pub fn into_blocking(self) -> Result<blocking::Connection> {
+        let silence = self.bounds().silence;
         let (socket, decoder) = self.dismantle()?;
-        let socket = socket.into_std().map_err(|cause| Error::os("take a socket", cause))?;
-        socket.set_nonblocking(false).map_err(|cause| Error::os("take a socket", cause))?;
+        let socket = socket.into_std().and_then(|socket| {
+            socket.set_nonblocking(false)?;
+            if silence.is_some() {
+                socket.set_read_timeout(silence)?;
+                socket.set_write_timeout(silence)?;
+            }
+            Ok(socket)
+        });
+        let socket = socket.map_err(|cause| Error::os("take a socket", cause))?;
         Ok(blocking::Connection::resume(socket, decoder))
     }
 
@@ -77,6 +115,9 @@ pub struct Reader {
     socket: Arc<UnixStream>,
     decoder: Decoder,
     kept: Vec<Box<dyn Any + Send + Sync>>,
+    bounds: Bounds,
+    /// Since when the next frame has been awaited, however often the wait was cancelled.
+    waiting_since: Option<Instant>,
 }
 
 impl Reader {
@@ -86,15 +127,20 @@ impl Reader {
             if let Some(found) = self.decoder.advance()? {
                 break found;
             }
-            self.fill().await.map_err(|cause| lost(Some(cause)))?;
+            self.fill().await.map_err(broken)?;
         };
+        self.bounds.spend(HEADER + found.1.len(), self.waiting_since.take())?;
         self.decoder.frame(found)
     }
 
     /// Moves data frames into `pipe` without copying them. It stops at a frame of another kind, and
     /// wherever the pipe refuses: [`frame`](Self::frame) goes on from there. Safe to cancel.
     pub async fn splice_data(&mut self, pipe: BorrowedFd<'_>) {
-        while self.splice_some(pipe).await.is_ok_and(|count| count > 0) {}
+        // Past that time, what comes has to be counted.
+        let due = self.bounds.due;
+        while due.is_none_or(|due| Instant::now() < due)
+            && until(due, self.splice_some(pipe)).await.is_ok_and(|count| count > 0)
+        {}
     }
 
     async fn splice_some(&mut self, pipe: BorrowedFd<'_>) -> io::Result<usize> {
@@ -131,9 +177,15 @@ impl Reader {
     /// Waits for more bytes. `ConnectionReset` means that the peer closed without having read all
     /// that it was sent.
     pub async fn fill(&mut self) -> io::Result<()> {
-        let Self { socket, decoder, .. } = self;
-        let read = || decoder.fill(|space| Ok(rustix::io::read(&**socket, space)?));
-        match eagerly(socket, Interest::READABLE, read).await? {
+        let Self { socket, decoder, bounds, waiting_since, .. } = self;
+        let deadline = bounds.deadline(*waiting_since.get_or_insert_with(Instant::now));
+        let mut read = || decoder.fill(|space| Ok(rustix::io::read(&**socket, space)?));
+        let count = match until(deadline, eagerly(socket, Interest::READABLE, &mut read)).await {
+            // It may be this process that was stopped, and the reactor has yet to catch up.
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => read().map_err(|_| cause),
+            count => count,
+        };
+        match count? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             _ => Ok(()),
         }
@@ -144,6 +196,7 @@ impl Reader {
 #[derive(Clone, Debug)]
 pub struct Writer {
     socket: Arc<UnixStream>,
+    silence: Option<Duration>,
 }
 
 impl Writer {
@@ -200,10 +253,25 @@ impl Writer {
     async fn write_raw(&self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() {
             let send = || Ok(rustix::net::send(&*self.socket, bytes, SendFlags::NOSIGNAL)?);
-            let sent = eagerly(&self.socket, Interest::WRITABLE, send).await;
-            bytes = &bytes[sent.map_err(|cause| lost(Some(cause)))?..];
+            let deadline = self.silence.and_then(|silence| Instant::now().checked_add(silence));
+            let sent = until(deadline, eagerly(&self.socket, Interest::WRITABLE, send)).await;
+            bytes = &bytes[sent.map_err(broken)?..];
         }
         Ok(())
+    }
+}
+
+fn broken(cause: io::Error) -> Error {
+    if cause.kind() == io::ErrorKind::TimedOut { silent() } else { lost(Some(cause)) }
+}
+
+async fn until(
+    deadline: Option<Instant>,
+    operation: impl Future<Output = io::Result<usize>>,
+) -> io::Result<usize> {
+    match deadline {
+        Some(deadline) => timeout_at(deadline, operation).await?,
+        None => operation.await,
     }
 }
 

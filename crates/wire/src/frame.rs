@@ -82,7 +82,7 @@ pub(crate) fn encode(buffer: &mut Vec<u8>, kind: Kind, value: &impl Serialize) -
     let length = buffer.len() - start - HEADER;
     let failure = match written {
         Err(cause) => Error::invalid(format!("cannot encode a message: {cause}")),
-        Ok(()) if length > LARGEST_PAYLOAD => oversized(length),
+        Ok(()) if length > LARGEST_PAYLOAD => oversized(length, LARGEST_PAYLOAD),
         Ok(()) => {
             buffer[start..start + HEADER].copy_from_slice(&header(kind, length));
             return Ok(());
@@ -92,8 +92,8 @@ pub(crate) fn encode(buffer: &mut Vec<u8>, kind: Kind, value: &impl Serialize) -
     Err(failure)
 }
 
-fn oversized(length: usize) -> Error {
-    let message = format!("a message of {length} bytes is past the limit of {LARGEST_PAYLOAD}");
+fn oversized(length: usize, largest: usize) -> Error {
+    let message = format!("a message of {length} bytes is past the limit of {largest}");
     Error::new(ErrorCode::LimitExceeded, message)
 }
 
@@ -110,6 +110,8 @@ pub(crate) struct Decoder {
     buffer: Vec<u8>,
     unread: Range<usize>,
     last_read_filled: bool,
+    /// A lower limit than the usual one, for JSON.
+    pub largest_message: Option<usize>,
 }
 
 impl Decoder {
@@ -120,8 +122,10 @@ impl Decoder {
             .get(usize::from(kind))
             .ok_or_else(|| Error::protocol(format_args!("a frame of unknown kind {kind}")))?;
         let length = u32::from_le_bytes([a, b, c, d]) as usize;
-        if length > LARGEST_PAYLOAD {
-            return Err(oversized(length));
+        let is_json = matches!(kind, Kind::Message | Kind::Error);
+        let largest = self.largest_message.filter(|_| is_json).unwrap_or(LARGEST_PAYLOAD);
+        if length > largest {
+            return Err(oversized(length, largest));
         }
         let payload = self.unread.start + HEADER..self.unread.start + HEADER + length;
         if payload.end > self.unread.end {

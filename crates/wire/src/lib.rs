@@ -5,6 +5,7 @@
 
 mod atomic_file;
 pub mod blocking;
+pub mod bounds;
 mod call;
 mod capability;
 pub mod changes;
@@ -13,6 +14,7 @@ mod connection;
 pub mod descriptors;
 mod error;
 mod files;
+mod flush;
 mod frame;
 mod launch;
 pub mod network;
@@ -31,6 +33,7 @@ pub use command::{CommandSpec, Input, Restart, Rlimits, Stream, TerminalSize};
 pub use connection::{Connection, Reader, Writer};
 pub use error::{Error, ErrorCode, Result};
 pub use files::{FileCall, FileKind, Metadata};
+pub use flush::{Flush, MOST_FLUSHED_SINGLY};
 pub use frame::{CHUNK, Frame, Kind, header};
 pub use launch::{Confinement, GuestConfig, Launch, LogLimits, Ready, Seed};
 pub use os_text::OsText;

@@ -24,8 +24,15 @@ pub enum ReleaseCall {
     /// and a `()` that vouches for them; then `()`. Unless it `is_repair`, the files of the newest
     /// release are taken to be there.
     Store { release: String, is_repair: bool },
-    /// The absolute path of `folder`, which now holds the release and what an install made.
-    CheckOut { release: String, folder: String, install: Option<String>, donor: Option<Donor> },
+    /// The absolute path of `folder`, which now holds the release and what an install made. If
+    /// it `is_lasting`, it would survive a power cut.
+    CheckOut {
+        release: String,
+        folder: String,
+        install: Option<String>,
+        donor: Option<Donor>,
+        is_lasting: bool,
+    },
     /// Whether this install has succeeded. It ran in [`install_folder`].
     IsInstalled { install: String },
     /// `()`, once what the install added to `release` is noted, and old installs that are not in
@@ -33,6 +40,8 @@ pub enum ReleaseCall {
     RecordInstall { install: String, release: String, in_use: Vec<String> },
     /// `()`, once none of these is left.
     Remove { paths: Vec<String> },
+    /// `()`, once this file would survive a power cut.
+    Flush { path: String },
     /// A TCP port that nothing uses.
     FreePort,
     /// The mount point of a cgroup file system that programs could write to, if there is one.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use belljar_wire::{Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Flush, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -160,15 +160,19 @@ impl Changes {
         let mut volumes = self.sandbox.record().volumes.clone();
         let rebuilt = blocking(move || {
             volumes.baseline = Baseline::now();
+            let mut flush = Flush::new(&data);
             for Settlement { role, comparison, taken } in &settlements {
                 let volume =
                     Volume::over(Base { layers: Vec::new(), host: Some(comparison.host.clone()) })?;
                 let kept = marked(comparison, taken, false);
-                rebuild::rebuild(comparison, kept.clone(), volume.prepare(&state, &data)?)?;
+                let writable = volume.prepare(&state, &data)?;
+                rebuild::rebuild(comparison, kept.clone(), writable.clone())?;
+                flush.tree(&writable);
                 volumes.baseline.remember(comparison, kept);
                 volumes.by_role.insert(*role, volume);
             }
-            Ok(volumes)
+            // The folders that held these changes are deleted next.
+            flush.finish().map(|()| volumes)
         });
         match rebuilt.await {
             Ok(volumes) => self.sandbox.replace_volumes(volumes, None).await,

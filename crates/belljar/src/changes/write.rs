@@ -2,8 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::AsFd;
 
-use belljar_wire::{AtomicFile, Error, Result};
+use belljar_wire::{AtomicFile, Error, MOST_FLUSHED_SINGLY, Result};
 use rustix::fs::{self, AtFlags, Mode};
 use rustix::io::Errno;
 
@@ -12,8 +13,6 @@ use crate::volume::{Cursor, Dir, Intent, Kind, Node, attributes, copy_contents};
 
 /// Begins the name that an entry has until it is ready. The next apply removes one that is left.
 const STAGING: &str = ".belljar-apply-";
-/// For more files than this, flushing the whole filesystem once is quicker than flushing each.
-const MOST_FLUSHED_SINGLY: usize = 100;
 
 struct Writer {
     host: Cursor,
@@ -67,16 +66,20 @@ impl Writer {
         let (host, name) = self.host.parent_of(&difference.path)?;
         let flags = if difference.was_folder() { AtFlags::REMOVEDIR } else { AtFlags::empty() };
         match fs::unlinkat(host.top(), name, flags) {
-            Err(Errno::NOENT) => Ok(()),
-            removed => Ok(removed?),
+            Err(Errno::NOENT) => {}
+            removed => removed?,
         }
+        if self.flushes_singly { Ok(fs::fsync(host.top())?) } else { Ok(()) }
     }
 
     fn put(&mut self, difference: &Difference, new: Version) -> io::Result<()> {
         let (host, name) = self.host.parent_of(&difference.path)?;
         let (host, mode) = (host.top(), Mode::from_raw_mode(new.mode));
         if difference.was_folder() && new.is_folder() {
-            return set_folder_mode(host.child(name)?, mode);
+            let folder = host.child(name)?;
+            let handle = folder.as_fd().try_clone_to_owned()?;
+            set_folder_mode(folder, mode)?;
+            return if self.flushes_singly { Ok(fs::fsync(handle)?) } else { Ok(()) };
         }
         let (held, node) = self.held.parent_of(&difference.path)?.0.get(name)?;
         let (old, staging) = (host.find(name)?, self.staging.as_os_str());

@@ -120,7 +120,8 @@ impl Belljar {
         volume::collect(&self.store).await
     }
 
-    /// Removes the internal checkpoints that no sandbox is built on, and returns their names.
+    /// Removes the internal checkpoints that are damaged, or that no sandbox is built on, and
+    /// returns their names.
     pub(crate) async fn prune_internal_checkpoints(&self) -> Result<Vec<String>> {
         let mut used = HashSet::new();
         for name in self.store.names()? {
@@ -129,8 +130,12 @@ impl Belljar {
             }
         }
         let mut removed = Vec::new();
-        for (name, saved) in Shelf::Internal.load_all(&self.store)?.into_iter().flatten() {
-            if !saved.layers().any(|layer| used.contains(&layer.id)) {
+        for name in Shelf::Internal.names(&self.store)? {
+            let is_useless = Shelf::Internal.load(&self.store, &name).map_or_else(
+                |error| crate::store::json::is_damaged(&error),
+                |saved| !saved.layers().any(|layer| used.contains(&layer.id)),
+            );
+            if is_useless {
                 match self.remove_checkpoint_on(Shelf::Internal, &name).await {
                     Err(error) if error.code() == ErrorCode::NotFound => {}
                     result => removed.push(result.map(|()| name)?),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::Baseline;
@@ -67,12 +67,15 @@ impl Shelf {
 
     /// Each checkpoint with its name, in no order.
     pub(super) fn load_all(self, store: &Store) -> Result<Vec<Result<(String, Saved)>>> {
-        let paths = list(&self.folder(store))?;
-        let names =
-            paths.iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".json"));
-        let loaded = names.map(|name| Ok((name.to_owned(), self.load(store, name)?)));
+        let names = self.names(store)?.into_iter();
+        let loaded = names.map(|name| self.load(store, &name).map(|saved| (name, saved)));
         let is_gone = |error: &Error| error.code() == ErrorCode::NotFound;
         Ok(loaded.filter(|saved| !saved.as_ref().is_err_and(is_gone)).collect())
+    }
+
+    pub(super) fn names(self, store: &Store) -> Result<Vec<String>> {
+        let name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".json")?.into());
+        Ok(list(&self.folder(store))?.into_iter().filter_map(name).collect())
     }
 
     pub(super) fn check_free(self, store: &Store, name: &str) -> Result<()> {
@@ -86,9 +89,7 @@ impl Shelf {
     pub(super) fn add(self, store: &Store, name: &str, saved: &Saved) -> Result<()> {
         let path = self.path(store, name)?;
         make_private(&self.folder(store))?;
-        json::stage_synced(&path, saved)
-            .and_then(AtomicFile::commit_new)
-            .map_err(|cause| failure("write", name, &path, cause))
+        json::save_new(&path, saved).map_err(|cause| failure("write", name, &path, cause))
     }
 
     pub(super) fn remove(self, store: &Store, name: &str) -> Result<()> {

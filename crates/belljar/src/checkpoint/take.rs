@@ -58,7 +58,7 @@ impl Checkpoints {
                 rights: Some(self.sandbox.rights()?),
             };
             let pin = volume::pin_layers(store).await?;
-            volume::publish(store, &staging, &pin)?;
+            volume::publish(store, &staging, &pin).await?;
             self.shelf.add(store, name, &saved)?;
             Ok(CheckpointInfo::new(name.to_owned(), &saved))
         };

@@ -154,7 +154,8 @@ impl Deployment {
         let Some(install) = &plan.install else { return Ok(()) };
         self.listener.tell(Progress::Began(Phase::Install));
         Install::end_abandoned(&self.sandbox).await?;
-        let folder = self.copy(&plan.files, &install_folder(&install.key), None, None).await?;
+        let folder =
+            self.copy(&plan.files, &install_folder(&install.key), None, None, false).await?;
         let installed = async {
             install.run(&self.sandbox, &folder, &plan.command).await?;
             let mut in_use = worker::installs_in_use(&self.sandbox).await?;
@@ -165,14 +166,16 @@ impl Deployment {
         installed.await.map_err(|error| Phase::Install.fail(error))
     }
 
-    /// Makes the folder for the program to run in, and returns its path inside.
+    /// Makes the folder for the program to run in, and returns its path inside. One that
+    /// `is_lasting` survives a power cut.
     pub async fn check_out(
         &self,
         plan: &Plan,
         folder: &str,
         donor: Option<Donor>,
+        is_lasting: bool,
     ) -> Result<PathBuf> {
-        self.copy(&plan.files, folder, plan.install_key(), donor).await
+        self.copy(&plan.files, folder, plan.install_key(), donor, is_lasting).await
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, call: ReleaseCall) -> Result<T> {
@@ -185,9 +188,11 @@ impl Deployment {
         folder: &str,
         install: Option<String>,
         donor: Option<Donor>,
+        is_lasting: bool,
     ) -> Result<PathBuf> {
         let (release, folder) = (files.to_owned(), folder.to_owned());
-        let call = Call::Release(ReleaseCall::CheckOut { release, folder, install, donor });
+        let call =
+            Call::Release(ReleaseCall::CheckOut { release, folder, install, donor, is_lasting });
         let check_out = || self.sandbox.ask::<OsText>(&call, Purpose::Work);
         let made = match check_out().await {
             Err(error) if error.code() == ErrorCode::NotFound && self.scan.is_none() => {

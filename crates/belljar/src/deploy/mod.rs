@@ -28,4 +28,5 @@ pub use belljar_wire::Restart;
 pub use self::app::{App, AppSpec, AppState, AppStatus, Health};
 pub use self::progress::{Phase, Progress, Uploaded};
 pub use self::source::Source;
+pub(crate) use self::worker::prune;
 pub use self::worker::{WorkerSpec, WorkerStatus, Workers};

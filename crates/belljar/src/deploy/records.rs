@@ -41,11 +41,19 @@ pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     Ok(found.map(|found| found.record))
 }
 
+/// Waits until it would survive a power cut.
 pub(super) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
-    let bytes = serde_json::to_vec_pretty(&Versioned { version: VERSION, record });
-    write(path, &bytes.map_err(|cause| Error::io("write", path, cause))?)
+    path.parent().map(make_private).transpose()?;
+    json::save(path, &Versioned { version: VERSION, record })
 }
 
+/// For progress, which nobody has been promised yet.
+pub(super) fn save_unflushed(path: &Path, record: &impl Serialize) -> Result<()> {
+    path.parent().map(make_private).transpose()?;
+    json::save_unflushed(path, &Versioned { version: VERSION, record })
+}
+
+/// For a cache.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     path.parent().map(make_private).transpose()?;
     json::stage(path, bytes)

@@ -10,6 +10,7 @@ use std::process::{ExitStatus, Stdio};
 
 use belljar_jail::Plan;
 use belljar_jail::cgroup::{Limits, NO_DELEGATION_V2, launcher_environment, launcher_prefix};
+use belljar_wire::bounds::{PROMPTLY, silent};
 use belljar_wire::{
     Call, Capability, Confinement, Connection, Error, ErrorCode, GuestConfig, Launch, Ready,
     Request, Result, VERSION, descriptors,
@@ -67,7 +68,7 @@ pub(crate) struct Guest {
 pub(crate) fn records_launch(folder: &Folder) -> Launch<Plan> {
     Launch {
         jail: None,
-        records: Some(folder.data().join("processes")).filter(|records| records.exists()),
+        records: Some(folder.processes()).filter(|records| records.exists()),
         guest: GuestConfig { confinement: Confinement::Records, ..GuestConfig::default() },
     }
 }
@@ -205,7 +206,8 @@ impl Guest {
         let send = || descriptors::send(socket, &[theirs.as_fd()]);
         let sent = match send() {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
-                socket.async_io(Interest::WRITABLE, send).await
+                let sent = socket.async_io(Interest::WRITABLE, send);
+                tokio::time::timeout(PROMPTLY, sent).await.map_err(|_| silent())?
             }
             sent => sent,
         };
@@ -215,9 +217,9 @@ impl Guest {
 
     /// Makes a call, and returns its first reply and its stream.
     pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<(T, Connection)> {
-        let mut connection = Connection::new(self.open_stream().await?)?;
+        let mut connection = Connection::for_call(self.open_stream().await?, call)?;
         connection.send(&Request { version: VERSION, call }).await?;
-        Ok((connection.receive().await?, connection))
+        Ok((connection.first_reply(call).await?, connection))
     }
 
     /// Has the launcher kill every process at once.

@@ -116,7 +116,11 @@ impl Keeper {
         if let Some(guest) = self.guest() {
             // A guest that is stopping by itself has closed its socket.
             match &self.folder {
-                Some(folder) if folder.connect(Socket::Guest)?.is_none() => guest.ended().await,
+                Some(folder) if folder.connect(Socket::Guest)?.is_none() => {
+                    let _ = tokio::time::timeout(LONGEST_STOP, guest.ended()).await;
+                    guest.kill();
+                    guest.ended().await;
+                }
                 _ => return Ok(guest),
             }
         }

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use belljar_wire::bounds::{PROMPTLY, silent};
 use belljar_wire::network::{Carry, NetworkCall, as_stream};
 use belljar_wire::{Call, Connection, Error, ErrorCode, Request, Result, VERSION, descriptors};
 use rustix::net::{ipproto, sockopt};
@@ -31,11 +32,13 @@ impl Inside {
             return Self::on_call(guest.call::<()>(&Call::Network(call(Carry::Bytes))).await?.1)
                 .await;
         }
-        let mut connection = Connection::new(guest.open_stream().await?)?;
         let call = Call::Network(call(Carry::Socket));
+        let mut connection = Connection::for_call(guest.open_stream().await?, &call)?;
         connection.send(&Request { version: VERSION, call }).await?;
         let stream = connection.writer.socket();
-        let handed = stream.async_io(Interest::READABLE, || descriptors::receive(stream)).await;
+        let handed = stream.async_io(Interest::READABLE, || descriptors::receive(stream));
+        let patience = connection.bounds().silence.unwrap_or(PROMPTLY);
+        let handed = tokio::time::timeout(patience, handed).await.map_err(|_| silent())?;
         let handed =
             handed.map_err(|_| Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped"))?;
         connection.receive::<()>().await?;

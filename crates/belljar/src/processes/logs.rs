@@ -1,9 +1,15 @@
 //! Reading a process's log.
 
-use belljar_wire::{Call, Connection, Kind, LogEvent, LogQuery, Outcome, Result, Stream};
+use belljar_wire::bounds::Bounds;
+use belljar_wire::{
+    Call, Connection, Kind, LogEvent, LogLimits, LogQuery, Outcome, Result, Stream,
+};
 
 use super::Processes;
 use crate::sandbox::Purpose;
+
+/// Beyond a log's size: for framing, and for a size that was lowered after the log was written.
+const LOG_MARGIN: u64 = 64 << 20;
 
 /// Which part of a log to read. By default, all of stdout as it is now.
 #[derive(Clone, Debug)]
@@ -73,7 +79,13 @@ impl Processes {
     pub async fn logs(&self, id: &str, options: LogOptions) -> Result<Logs> {
         let LogOptions { stream, offset, tail_lines, follow } = options;
         let call = Call::Logs(LogQuery { id: id.to_owned(), stream, offset, tail_lines, follow });
-        let ((), connection) = self.sandbox.call(&call, Purpose::Look).await?;
+        let ((), mut connection) = self.sandbox.call(&call, Purpose::Look).await?;
+        if !follow {
+            let size = self.sandbox.record().spec.log_size;
+            let size = size.map_or(LogLimits::default().stream_bytes, |size| size.0);
+            let bytes = Some(size.saturating_add(LOG_MARGIN));
+            connection.set_bounds(Bounds { bytes, ..connection.bounds() });
+        }
         Ok(Logs { connection, offset, dropped_bytes: 0, outcome: None })
     }
 }

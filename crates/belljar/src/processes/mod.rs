@@ -3,6 +3,7 @@
 mod logs;
 mod watch_text;
 
+use belljar_wire::bounds::{Bounds, silent};
 use belljar_wire::{
     CHUNK, Call, Connection, Error, ErrorCode, Kind, Outcome, ProcessInfo, Result, TerminalSize,
 };
@@ -13,9 +14,6 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 pub use self::logs::{LogChunk, LogOptions, Logs};
 use crate::sandbox::Purpose;
 use crate::{Command, Sandbox};
-
-/// More items than any honest list has. A hostile guest could send them without end.
-const LONGEST_LIST: usize = 5_000_000;
 
 /// Starts and watches a sandbox's background processes. It comes from [`Sandbox::processes`].
 #[derive(Clone, Debug)]
@@ -106,14 +104,10 @@ impl Processes {
     }
 }
 
-/// Reads the items of a list, up to its end.
+/// Reads the items of a list, up to its end. The call's bounds keep it from being endless.
 pub(crate) async fn collect<T: DeserializeOwned>(mut connection: Connection) -> Result<Vec<T>> {
     let mut items = Vec::new();
     while let Some(item) = connection.reader.frame().await?.item()? {
-        if items.len() == LONGEST_LIST {
-            let message = format!("the list has more than {LONGEST_LIST} items");
-            return Err(Error::new(ErrorCode::LimitExceeded, message));
-        }
         items.push(item);
     }
     Ok(items)
@@ -124,7 +118,9 @@ pub(crate) async fn stream_into(
     mut connection: Connection,
     input: &mut (impl AsyncRead + Unpin),
 ) -> Result<()> {
-    let writer = connection.writer.clone();
+    let (writer, bounds) = (connection.writer.clone(), connection.bounds());
+    // While the input is slow, the guest has nothing to say.
+    connection.set_bounds(Bounds { silence: None, ..bounds });
     let copy = async {
         let mut buffer = Vec::with_capacity(CHUNK);
         loop {
@@ -134,11 +130,15 @@ pub(crate) async fn stream_into(
                 Ok(_) => writer.data(Kind::Data, &buffer).await,
                 Err(cause) => return Error::os("read the input", cause),
             };
-            // Where sending failed, the reply says why.
-            if sent.is_err() || buffer.is_empty() {
-                return std::future::pending().await;
+            match sent {
+                Err(error) if error.code() == ErrorCode::Timeout => return error,
+                Ok(()) if !buffer.is_empty() => {}
+                // Where sending failed, the reply says why.
+                _ => break,
             }
         }
+        tokio::time::sleep(bounds.silence.unwrap_or(std::time::Duration::MAX)).await;
+        silent()
     };
     tokio::select! {
         reply = connection.receive() => reply,

@@ -2,9 +2,10 @@
 
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use belljar_jail::cgroup::Limits;
+use belljar_wire::bounds::{PROMPTLY, silent};
 use belljar_wire::{Call, Connection, Error, ErrorCode, Request, Result, VERSION};
 use serde::de::DeserializeOwned;
 
@@ -51,7 +52,7 @@ impl Sandbox {
             }
             Backing::Folder { folder, .. } => folder,
         };
-        let mut starts = 0;
+        let (mut starts, began) = (0, Instant::now());
         loop {
             if let Some(stream) = folder.connect(Socket::Guest)?
                 && let Some(answered) = offer(stream, call).await?
@@ -71,6 +72,7 @@ impl Sandbox {
                         return Box::pin(self.ask_records(folder, call, at_rest)).await;
                     }
                 }
+                Purpose::Look if began.elapsed() > PROMPTLY => return Err(silent()),
                 Purpose::Look => tokio::time::sleep(TRANSITION_PAUSE).await,
                 _ => return Err(self.stopped()),
             }
@@ -157,7 +159,7 @@ async fn offer<T: DeserializeOwned>(
     stream: UnixStream,
     call: &Call,
 ) -> Result<Option<(T, Connection)>> {
-    let mut connection = Connection::new(stream)?;
+    let mut connection = Connection::for_call(stream, call)?;
     let is_stop = |error: &Error| error.code() == ErrorCode::SandboxStopped;
     match connection.send(&Request { version: VERSION, call }).await {
         Err(error) if is_stop(&error) => return Ok(None),
@@ -167,7 +169,7 @@ async fn offer<T: DeserializeOwned>(
         Err(cause) if cause.kind() == io::ErrorKind::ConnectionReset => return Ok(None),
         filled => filled.is_ok(),
     };
-    match connection.receive().await {
+    match connection.first_reply(call).await {
         Err(error) if has_answered && is_stop(&error) => Ok(None),
         reply => Ok(Some((reply?, connection))),
     }

@@ -78,7 +78,7 @@ impl Sandbox {
                 && let Backing::Folder { ownership, .. } = &sandbox.shared.backing
             {
                 let owned = sandbox.call_keeper::<()>(&KeeperCall::Own, Some(&lock)).await?;
-                *locked(ownership) = owned.map(|((), connection)| connection);
+                *locked(ownership) = owned.map(|((), connection)| connection.into());
             }
             sandbox.start_under(Some(&lock)).await.map(|()| sandbox)
         };

@@ -38,7 +38,7 @@ enum Backing {
         folder: Folder,
         record: Mutex<Arc<Record>>,
         /// The call whose end tells the keeper to remove a temporary sandbox.
-        ownership: Mutex<Option<Connection>>,
+        ownership: Mutex<Option<Box<Connection>>>,
     },
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use belljar_wire::Result;
 
 use crate::name;
-use crate::store::{Lock, Store, make_private};
+use crate::store::{Lock, Store, list, make_private};
 
 /// One turn at a session. It is outside the sandbox's folder, which a start has yet to make.
 pub struct SessionLock {
@@ -17,6 +17,14 @@ impl SessionLock {
         make_private(&folder(store))?;
         let path = path(store, name);
         Ok(Self { _lock: Lock::exclusive(&path).await?, path })
+    }
+
+    /// Removes the files of turns that were cut short.
+    pub fn sweep(store: &Store) -> Result<()> {
+        for path in list(&folder(store))? {
+            drop(Lock::try_exclusive(&path)?.map(|_lock| Self { path, _lock }));
+        }
+        Ok(())
     }
 
     pub fn is_held(store: &Store, name: &str) -> bool {

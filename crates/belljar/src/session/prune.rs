@@ -1,15 +1,17 @@
-//! Removes the mirrors, and the notes on bases, that no session uses.
+//! Removes the mirrors, and the notes on bases, that no session uses, and damaged mirrors.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use belljar_wire::{Error, Result};
 
+use super::SessionLock;
 use super::record::SessionRecord;
 use super::remote::{Mirrors, Repository};
 use crate::store::{Lock, Store, list};
 
 pub(crate) async fn prune(store: &Store) -> Result<()> {
+    SessionLock::sweep(store)?;
     let mirrors = Mirrors::of(store);
     let paths = list(mirrors.path())?;
     let ids: HashSet<_> = paths.iter().filter_map(|path| stem(path)).collect();
@@ -25,6 +27,7 @@ pub(crate) async fn prune(store: &Store) -> Result<()> {
     for (id, _lock) in idle {
         let folder = mirrors.folder(id);
         if used.contains(id) {
+            mirrors.discard_if_damaged(store, id).await?;
             let notes = list(&folder.join("bases"))?;
             let is_unused =
                 |path: &&_| stem(Path::new(path)).is_some_and(|key| !used.contains(key));

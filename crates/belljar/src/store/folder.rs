@@ -6,12 +6,16 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
+use belljar_wire::bounds::{PROMPTLY, silent};
 use belljar_wire::{Error, ErrorCode, Result};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use super::record::VERSION;
 use super::{Lock, Record, json};
 
 const RECORD: &str = "sandbox.json";
+/// An empty file. It outlasts a power cut that leaves the record beside it empty.
+const TEMPORARY_MARK: &str = "temporary";
 const LONGEST_SOCKET_PATH: usize = 107;
 
 #[derive(Clone, Debug)]
@@ -55,6 +59,23 @@ impl Folder {
         Lock::exclusive(&self.path.join("lock")).await.map_err(|error| self.if_missing(error))
     }
 
+    /// Nothing, if another holds it or the sandbox has gone.
+    pub fn try_lock(&self) -> Option<Lock> {
+        Lock::try_exclusive(&self.path.join("lock")).ok().flatten()
+    }
+
+    /// Where the guest keeps its processes' records and logs, if it runs on this host.
+    pub fn processes(&self) -> PathBuf {
+        self.data().join("processes")
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.load().map_or_else(
+            |error| json::is_damaged(&error) && self.path.join(TEMPORARY_MARK).exists(),
+            |record| record.is_temporary,
+        )
+    }
+
     pub fn is_running(&self) -> Result<bool> {
         let lock =
             Lock::try_shared(&self.running_lock()).map_err(|error| self.if_missing(error))?;
@@ -71,19 +92,21 @@ impl Folder {
     }
 
     pub fn save(&self, record: &Record) -> Result<()> {
-        let path = self.path.join(RECORD);
+        let (path, mark) = (self.path.join(RECORD), self.path.join(TEMPORARY_MARK));
         if !record.is_temporary {
+            // First, so that the record's flush takes this along.
+            super::remove_tree(&mark)?;
             return json::save(&path, record);
         }
-        // It need not survive a power cut.
-        let write = || json::stage(&path, &serde_json::to_vec_pretty(record)?)?.commit();
-        write().map_err(|cause| Error::io("write", &path, cause))
+        File::create(&mark).map_err(|cause| Error::io("write", &mark, cause))?;
+        json::save_unflushed(&path, record)
     }
 
     /// Nothing, if nobody listens there.
     pub fn connect(&self, socket: Socket) -> Result<Option<UnixStream>> {
-        use io::ErrorKind::{ConnectionRefused, NotFound};
-        match self.at_socket(socket, |path| UnixStream::connect(path)) {
+        use io::ErrorKind::{ConnectionRefused, NotFound, WouldBlock};
+        match self.at_socket(socket, connect) {
+            Err(cause) if cause.kind() == WouldBlock => Err(silent()),
             Err(cause) if matches!(cause.kind(), ConnectionRefused | NotFound) => Ok(None),
             connected => connected.map(Some).map_err(|cause| Error::io("reach", &self.path, cause)),
         }
@@ -118,4 +141,15 @@ impl Folder {
         Error::new(ErrorCode::NotFound, format!("there is no sandbox named {}", self.name))
             .with_hint("`belljar ls` lists them")
     }
+}
+
+/// A listener that has stopped accepting would otherwise block this thread for good.
+fn connect(path: &Path) -> io::Result<UnixStream> {
+    let socket =
+        net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    sockopt::set_socket_timeout(&socket, sockopt::Timeout::Send, Some(PROMPTLY))?;
+    let address = SocketAddrUnix::new(path)?;
+    rustix::io::retry_on_intr(|| net::connect(&socket, &address))?;
+    sockopt::set_socket_timeout(&socket, sockopt::Timeout::Send, None)?;
+    Ok(socket.into())
 }

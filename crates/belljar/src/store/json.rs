@@ -1,5 +1,6 @@
 //! Records: JSON files that state their format's `version`, and are replaced whole.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -7,6 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+const DAMAGED: &str = " is damaged: ";
 
 /// Nothing, if the file is missing. `repair` is the hint for one that is damaged.
 pub(crate) fn load<T: DeserializeOwned>(
@@ -26,21 +29,44 @@ pub(crate) fn load<T: DeserializeOwned>(
         let message = format!("{} was written by a newer Belljar", path.display());
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("upgrade Belljar"));
     }
-    let damaged = |cause| Error::io("read", path, io::Error::other(cause)).with_hint(repair);
+    let damaged = |cause| {
+        let message = format!("{}{DAMAGED}{cause}", path.display());
+        Error::new(ErrorCode::IoError, message).with_hint(repair)
+    };
     serde_json::from_slice(&bytes).map(Some).map_err(damaged)
 }
 
-/// Replaces a record, and waits until its contents would survive a power cut.
+/// Whether [`load`] could read a file, and found no record in it.
+pub(crate) fn is_damaged(error: &Error) -> bool {
+    error.code() == ErrorCode::IoError && error.message().contains(DAMAGED)
+}
+
+/// Replaces a record, and waits until it would survive a power cut.
 pub(crate) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
-    let saved = stage_synced(path, record).and_then(AtomicFile::commit);
+    let saved = save_with(path, record, AtomicFile::commit);
     saved.map_err(|cause| Error::io("write", path, cause))
 }
 
-/// As [`save`], up to the commit.
-pub(crate) fn stage_synced(path: &Path, record: &impl Serialize) -> io::Result<AtomicFile> {
+/// As [`save`], but a power cut may leave the old record or an empty file.
+pub(crate) fn save_unflushed(path: &Path, record: &impl Serialize) -> Result<()> {
+    let write = || stage(path, &serde_json::to_vec_pretty(record)?)?.commit();
+    write().map_err(|cause| Error::io("write", path, cause))
+}
+
+/// As [`save`], but it fails if there is one.
+pub(crate) fn save_new(path: &Path, record: &impl Serialize) -> io::Result<()> {
+    save_with(path, record, AtomicFile::commit_new)
+}
+
+fn save_with(
+    path: &Path,
+    record: &impl Serialize,
+    commit: fn(AtomicFile) -> io::Result<()>,
+) -> io::Result<()> {
     let mut file = stage(path, &serde_json::to_vec_pretty(record)?)?;
     file.file().sync_data()?;
-    Ok(file)
+    commit(file)?;
+    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
 /// A file for the user alone, since records hold variables, that is ready to be committed.

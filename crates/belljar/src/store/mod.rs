@@ -11,7 +11,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Flush, Result};
 use rustix::fs::{CWD, RenameFlags};
 
 pub(crate) use self::folder::{Folder, Socket};
@@ -79,7 +79,17 @@ impl Store {
             Ok(lock)
         };
         let lock = placed.await.inspect_err(|_| drop(removal::remove_tree(staged.path())))?;
+        if !record.is_temporary {
+            self.flush_name(folder.path())?;
+        }
         Ok((folder, lock))
+    }
+
+    /// Waits until the name of something in the state folder would survive a power cut.
+    pub fn flush_name(&self, path: &Path) -> Result<()> {
+        let mut flush = Flush::new(&self.root);
+        flush.name(path);
+        flush.finish()
     }
 
     /// Takes a folder out of sight at once, then deletes it. Nothing may be running in it.

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Flush, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Base, Dir, FILES, Intent, Stack, copy};
-use crate::store::{Lock, Store, list, make_private};
+use crate::store::{Lock, Store, blocking, list, make_private};
 use crate::{checkpoint, name};
 
 /// A look-up that misses asks every layer, and the kernel takes no more than 500.
@@ -72,9 +72,17 @@ pub(crate) async fn pin_layers(store: &Store) -> Result<Lock> {
     Lock::shared(&lock_path(store)).await
 }
 
-/// Moves the layers in `staging` to where they are shared.
-pub(crate) fn publish(store: &Store, staging: &Path, _pin: &Lock) -> Result<()> {
-    list(staging)?.iter().try_for_each(|layer| move_into(layer, &folder(store.root())))
+/// Moves the layers in `staging` to where they are shared, and waits until the disk has them.
+pub(crate) async fn publish(store: &Store, staging: &Path, _pin: &Lock) -> Result<()> {
+    let (layers, state) = (list(staging)?, store.root().to_owned());
+    blocking(move || {
+        let mut flush = Flush::new(&state);
+        for layer in layers {
+            flush.tree(&move_into(&layer, &folder(&state))?);
+        }
+        flush.finish()
+    })
+    .await
 }
 
 /// Deletes the layers that no sandbox and no checkpoint names.
@@ -114,9 +122,9 @@ fn named_layers(store: &Store) -> Result<HashSet<String>> {
     Ok(named)
 }
 
-fn move_into(path: &Path, folder: &Path) -> Result<()> {
-    let moved = std::fs::rename(path, folder.join(path.file_name().unwrap_or_default()));
-    moved.map_err(|cause| Error::io("move", path, cause))
+fn move_into(path: &Path, folder: &Path) -> Result<PathBuf> {
+    let moved = folder.join(path.file_name().unwrap_or_default());
+    std::fs::rename(path, &moved).map(|()| moved).map_err(|cause| Error::io("move", path, cause))
 }
 
 fn folder(state: &Path) -> PathBuf {

@@ -97,8 +97,12 @@ async fn run(source: &str, sandbox: &Sandbox, tools: &ToolOptions, format: Forma
 }
 
 fn print_report(finished: &Report, format: Format) -> Result<u8> {
-    let text = || if finished.result.is_null() { String::new() } else { finished.result_text() };
-    format.print(finished, text)?;
+    match format {
+        Format::Json => report::print_json(finished)?,
+        Format::Text if finished.result.is_null() || finished.result == "" => {}
+        // As with a command, what a program has to say is passed on as it is.
+        Format::Text => report::write_stdout(format!("{}\n", finished.result_text()).as_bytes())?,
+    }
     if let (Some(error), Format::Text) = (&finished.error, format) {
         report::note(error);
     }

@@ -111,7 +111,7 @@ impl LogView {
             Read { name, text: String::new(), dropped_bytes: 0, offset: 0, outcome: None };
         let mut decoder = Utf8Decoder::default();
         while let Some(LogChunk { offset, dropped_bytes, bytes, .. }) = logs.next().await? {
-            read.dropped_bytes += dropped_bytes;
+            read.dropped_bytes = read.dropped_bytes.saturating_add(dropped_bytes);
             if format == Format::Json {
                 let offset = offset.saturating_sub(decoder.held() as u64);
                 self.emit(&mut read, offset, dropped_bytes, decoder.push(&bytes))?;

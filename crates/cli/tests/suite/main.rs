@@ -8,6 +8,7 @@ mod code_mode;
 mod compatibility;
 mod conformance;
 mod deploy;
+mod false_guest;
 mod isolation;
 mod lifecycle;
 mod limits;

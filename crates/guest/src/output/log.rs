@@ -47,11 +47,18 @@ impl Log {
         let mut log = Self::new(place, 0);
         let mut header = [[0; 8]; 3];
         let read = log.open(OFlags::RDONLY);
-        let read = read.and_then(|file| file.read_exact_at(header.as_flattened_mut(), 0));
-        if let (Ok(()), [VERSION, capacity @ (16..), total]) =
+        let read = read.and_then(|file| {
+            file.read_exact_at(header.as_flattened_mut(), 0)?;
+            Ok(file.metadata()?.len().saturating_sub(HEADER))
+        });
+        if let (Ok(stored), [VERSION, capacity @ (16..), total]) =
             (read, header.map(u64::from_le_bytes))
         {
             (log.capacity, log.total) = (capacity, total);
+            // A power cut can take the end of the file. What is left before the ring is the start.
+            if stored < log.kept() {
+                log.total = stored.min(if total > capacity { capacity / 2 } else { capacity });
+            }
         }
         log
     }

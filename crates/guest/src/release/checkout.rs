@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use belljar_wire::release::{Content, Donor, Item, Manifest};
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, Flush, Result};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::store::Store;
@@ -15,13 +15,21 @@ use super::{disk, recycle};
 
 const NANOSECONDS: i64 = 1_000_000_000;
 
-pub fn make(store: &Store, release: &str, folder: &Path, donor: Option<Donor>) -> Result<()> {
+/// `flush` hears of what is new. A donor's files are as lasting as the donor was.
+pub fn make(
+    store: &Store,
+    release: &str,
+    folder: &Path,
+    donor: Option<Donor>,
+    flush: &mut Flush,
+) -> Result<()> {
     let wanted = store.manifest(release)?;
     disk::touch(&store.manifest_path(release));
     disk::remove(folder)?;
     folder.parent().map(disk::make_folder).transpose()?;
+    flush.name(folder);
     let reused = donor.and_then(|donor| {
-        let reused = reuse(store, &donor, &wanted, folder);
+        let reused = reuse(store, &donor, &wanted, folder, flush);
         if !donor.keeps_outputs {
             let _ = disk::remove(&store.path(&donor.folder));
         }
@@ -39,12 +47,22 @@ pub fn make(store: &Store, release: &str, folder: &Path, donor: Option<Donor>) -
         if let Err(error) = create(store, item, folder) {
             return Err(if store.remove_damaged(&wanted) { store.forget(release) } else { error });
         }
+        match item.content {
+            Content::File { .. } => flush.file(&folder.join(&item.path)),
+            _ => flush.name(&folder.join(&item.path)),
+        }
     }
     Ok(())
 }
 
 /// Makes `folder` of the donor's files, and says which of the `wanted` items it now has.
-fn reuse(store: &Store, donor: &Donor, wanted: &Manifest, folder: &Path) -> Option<Vec<bool>> {
+fn reuse(
+    store: &Store,
+    donor: &Donor,
+    wanted: &Manifest,
+    folder: &Path,
+    flush: &mut Flush,
+) -> Option<Vec<bool>> {
     let old = store.manifest(&donor.release).ok()?;
     let moved =
         recycle::take(&store.path(&donor.folder), &old, folder, donor.keeps_outputs).ok()?;
@@ -53,7 +71,10 @@ fn reuse(store: &Store, donor: &Donor, wanted: &Manifest, folder: &Path) -> Opti
     for (item, _) in old.items.iter().zip(moved).rev().filter(|(_, was_moved)| *was_moved) {
         let found = places.get(&*item.path).map(|place| (*place, &wanted.items[*place].content));
         match found.filter(|(_, content)| content.is_same_as(&item.content)) {
-            None => disk::remove(&folder.join(&item.path)).ok()?,
+            None => {
+                disk::remove(&folder.join(&item.path)).ok()?;
+                flush.name(&folder.join(&item.path));
+            }
             Some((place, content)) => {
                 if *content != item.content {
                     set_time(&folder.join(&item.path), content).ok()?;

@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use belljar_wire::release::{Content, install_folder};
-use belljar_wire::{Error, OsText, Result};
+use belljar_wire::{Error, Flush, OsText, Result};
 
 use super::disk;
 use super::store::Store;
@@ -18,7 +18,8 @@ const KEPT_INSTALLS: usize = 3;
 const LISTS: &str = "installed";
 
 pub fn exists(store: &Store, install: &str) -> bool {
-    store.path(&install_folder(install)).is_dir() && disk::touch(&list_path(store, install))
+    let list = list_path(store, install);
+    store.path(&install_folder(install)).is_dir() && products(&list).is_ok() && disk::touch(&list)
 }
 
 pub fn record(store: &Store, install: &str, release: &str) -> Result<()> {
@@ -35,7 +36,9 @@ pub fn record(store: &Store, install: &str, release: &str) -> Result<()> {
         products.extend(added.map(|path| OsText(path.into())));
     }
     let list = serde_json::to_vec(&products).map_err(|cause| Error::os("list files", cause))?;
-    disk::write(&list_path(store, install), &list)
+    Flush::everything(&top).finish()?;
+    disk::write(&list_path(store, install), &list)?;
+    store.flush_file(&list_path(store, install))
 }
 
 /// Removes failed installs, and all but the newest of those that no program uses.
@@ -54,13 +57,13 @@ pub fn prune(store: &Store, in_use: &[String]) -> Result<()> {
 }
 
 /// Gives a checkout an install's products, except where the release has something of that name.
-pub fn share(store: &Store, install: &str, checkout: &Path) -> Result<()> {
+pub fn share(store: &Store, install: &str, checkout: &Path, flush: &mut Flush) -> Result<()> {
     let (list, top) = (list_path(store, install), store.path(&install_folder(install)));
-    let shared = fs::read(&list).and_then(|list| {
-        for product in serde_json::from_slice::<Vec<OsText>>(&list)? {
+    let shared = products(&list).and_then(|products| {
+        for product in products {
             let (from, to) = (top.join(product.path()), checkout.join(product.path()));
             if to.parent().is_some_and(Path::is_dir) && to.symlink_metadata().is_err() {
-                copy(&from, &to, from.symlink_metadata()?.file_type())?;
+                copy(&from, &to, from.symlink_metadata()?.file_type(), flush)?;
             }
         }
         Ok(())
@@ -73,11 +76,13 @@ pub fn share(store: &Store, install: &str, checkout: &Path) -> Result<()> {
 }
 
 /// Links to packages and virtual environments, which are large, and copies the rest.
-fn copy(from: &Path, to: &Path, kind: FileType) -> io::Result<()> {
+fn copy(from: &Path, to: &Path, kind: FileType, flush: &mut Flush) -> io::Result<()> {
+    flush.name(to);
     if kind.is_symlink() {
         // A relative link, as to a package of the project itself, then leads to the new release.
         symlink(from.read_link()?, to)
     } else if kind.is_file() {
+        flush.file(to);
         fs::copy(from, to).map(drop)
     } else if !kind.is_dir() {
         Ok(())
@@ -87,7 +92,7 @@ fn copy(from: &Path, to: &Path, kind: FileType) -> io::Result<()> {
         fs::create_dir(to)?;
         from.read_dir()?.try_for_each(|entry| {
             let entry = entry?;
-            copy(&entry.path(), &to.join(entry.file_name()), entry.file_type()?)
+            copy(&entry.path(), &to.join(entry.file_name()), entry.file_type()?, flush)
         })
     }
 }
@@ -100,6 +105,10 @@ fn is_package(path: &Path) -> bool {
         [_, parent, above] => is_scope(parent) && above == "node_modules",
         _ => false,
     }
+}
+
+fn products(list: &Path) -> io::Result<Vec<OsText>> {
+    Ok(serde_json::from_slice(&fs::read(list)?)?)
 }
 
 fn list_path(store: &Store, install: &str) -> PathBuf {

@@ -20,11 +20,14 @@ pub fn answer(call: ReleaseCall, scope: &Scope<'_>, caller: &mut Connection) -> 
     let store = Store::new(scope.resolve(&STORE.into(), Access::Write)?);
     match call {
         ReleaseCall::Store { release, is_repair } => store.receive(&release, is_repair, caller),
-        ReleaseCall::CheckOut { release, folder, install, donor } => {
-            let folder = store.path(&folder);
-            checkout::make(&store, &release, &folder, donor)?;
+        ReleaseCall::CheckOut { release, folder, install, donor, is_lasting } => {
+            let (folder, mut flush) = (store.path(&folder), store.flush());
+            checkout::make(&store, &release, &folder, donor, &mut flush)?;
             if let Some(install) = install {
-                install::share(&store, &install, &folder)?;
+                install::share(&store, &install, &folder, &mut flush)?;
+            }
+            if is_lasting {
+                flush.finish()?;
             }
             caller.send(&OsText::from(&folder))
         }
@@ -37,6 +40,7 @@ pub fn answer(call: ReleaseCall, scope: &Scope<'_>, caller: &mut Connection) -> 
             paths.iter().try_for_each(|path| disk::remove(&store.path(path)))?;
             caller.send(&())
         }
+        ReleaseCall::Flush { path } => caller.send(&store.flush_file(&store.path(&path))?),
         ReleaseCall::FreePort => caller.send(&free_port()?),
         ReleaseCall::WritableCgroups => caller.send(&writable_cgroups()?),
     }

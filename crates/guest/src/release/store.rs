@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_wire::blocking::Connection;
 use belljar_wire::release::{Content, Digest, Manifest, hex};
-use belljar_wire::{AtomicFile, Error, ErrorCode, Result};
+use belljar_wire::{AtomicFile, Error, ErrorCode, Flush, Result};
 
 use super::disk;
 
@@ -27,6 +27,16 @@ impl Store {
 
     pub fn path(&self, relative: &str) -> PathBuf {
         self.root.join(relative)
+    }
+
+    pub fn flush(&self) -> Flush {
+        Flush::new(&self.root)
+    }
+
+    pub fn flush_file(&self, path: &Path) -> Result<()> {
+        let mut flush = self.flush();
+        flush.file(path);
+        flush.finish()
     }
 
     pub fn object(&self, digest: &Digest) -> PathBuf {
@@ -60,7 +70,7 @@ impl Store {
         !damaged.is_empty()
     }
 
-    /// The manifest is written last, so a release that has one is whole.
+    /// The manifest is written once the disk has the rest, so a release that has one is whole.
     pub fn receive(&self, release: &str, is_repair: bool, caller: &mut Connection) -> Result<()> {
         let is_stored = disk::touch(&self.manifest_path(release));
         caller.send(&is_stored)?;
@@ -78,9 +88,12 @@ impl Store {
         }
         let manifest = Manifest::decode(&encoded);
         let manifest = manifest.ok_or_else(|| Error::invalid("the manifest is malformed"))?;
-        let missing: Vec<_> = files(&manifest)
-            .filter(|(_, digest)| known.insert(*digest) && !self.object(digest).exists())
-            .collect();
+        let (mut missing, mut flush) = (Vec::new(), self.flush());
+        for (index, digest) in files(&manifest).filter(|(_, digest)| known.insert(*digest)) {
+            // One that is there may be from an upload that was cut short before its flush.
+            flush.file(&self.object(digest));
+            missing.extend((!self.object(digest).exists()).then_some((index, digest)));
+        }
         caller.send(&missing.iter().map(|(index, _)| index).collect::<Vec<_>>())?;
 
         disk::make_folder(&self.path("objects"))?;
@@ -90,8 +103,9 @@ impl Store {
         if releases.len() >= MOST_RELEASES {
             self.prune(&releases, &manifest)?;
         }
+        flush.finish()?;
         disk::write(&self.manifest_path(release), &encoded)?;
-        caller.send(&())
+        caller.send(&self.flush_file(&self.manifest_path(release))?)
     }
 
     /// Makes room for `newest`, and removes the objects that no release needs.

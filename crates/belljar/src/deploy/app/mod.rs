@@ -73,8 +73,9 @@ impl Belljar {
                 deployment.install(&plan).await?;
             }
             let number = ledger.last_number + 1;
-            let folder =
-                deployment.check_out(&plan, &release_folder(number), ledger.spare.clone()).await?;
+            let folder = deployment
+                .check_out(&plan, &release_folder(number), ledger.spare.clone(), true)
+                .await?;
             let (folder, deployed_at_ms) = (OsText(folder.into()), records::now_ms());
             let release = Release { number, plan, serving, folder, deployed_at_ms };
             let status = app.run(release, &deployment.listener).await?;

@@ -196,7 +196,8 @@ impl<'a> Rollout<'a> {
         let (release, folder) = (current.plan.files.clone(), SPARE_FOLDER.to_owned());
         let spare =
             Donor { folder: folder.clone(), release: release.clone(), keeps_outputs: false };
-        let call = ReleaseCall::CheckOut { release, folder, install: None, donor: None };
+        let call =
+            ReleaseCall::CheckOut { release, folder, install: None, donor: None, is_lasting: true };
         self.sandbox.ask::<OsText>(&Call::Release(call), Purpose::Running).await?;
         self.ledger.spare = Some(spare);
         self.ledger.save(&self.sandbox)

@@ -119,13 +119,16 @@ impl Workers {
         let (id, plan) = (execution.id.clone(), execution.plan.clone());
         let enter = |execution: &mut Execution, phase| {
             execution.phase = Some(phase);
-            execution.save(&self.sandbox)
+            execution.save_progress(&self.sandbox)
         };
         enter(execution, Phase::Upload)?;
         execution.uploaded = deployment.upload().await?;
         if let Some(input) = &input {
-            let written = self.sandbox.files()?.write(input_path(&id), input).await;
-            written.map_err(|error| Phase::Upload.fail(error))?;
+            let written = async {
+                self.sandbox.files()?.write(input_path(&id), input).await?;
+                deployment.ask::<()>(ReleaseCall::Flush { path: record::input_file(&id) }).await
+            };
+            written.await.map_err(|error| Phase::Upload.fail(error))?;
         }
         if deployment.needs_install(&plan).await? {
             enter(execution, Phase::Install)?;
@@ -133,7 +136,8 @@ impl Workers {
             enter(execution, Phase::Upload)?;
         }
         let donor = if plan.is_large { self.donor().await? } else { None };
-        let folder = deployment.check_out(&plan, &record::working_folder(&id), donor).await?;
+        let folder =
+            deployment.check_out(&plan, &record::working_folder(&id), donor, false).await?;
         execution.folder = Some(OsText::from(&folder));
         enter(execution, Phase::Launch)?;
 

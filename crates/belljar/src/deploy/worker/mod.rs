@@ -11,6 +11,7 @@ use belljar_wire::{Capability, Error, ErrorCode, ProcessInfo, Result, State};
 
 pub(super) use self::launch::installs_in_use;
 use self::record::Execution;
+pub(crate) use self::record::prune;
 pub use self::spec::WorkerSpec;
 pub use self::status::WorkerStatus;
 use super::records;

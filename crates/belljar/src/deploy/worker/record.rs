@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use belljar_wire::{Error, OsText, Result};
+use belljar_wire::{Error, Flush, OsText, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::Sandbox;
@@ -35,7 +35,21 @@ impl Execution {
         records::load(&path(sandbox, id)?)
     }
 
+    /// Notes how far its deploy has got.
+    pub fn save_progress(&self, sandbox: &Sandbox) -> Result<()> {
+        records::save_unflushed(&path(sandbox, &self.id)?, self)
+    }
+
+    /// Waits until it, and the guest's record of its process, would survive a power cut.
     pub fn save(&self, sandbox: &Sandbox) -> Result<()> {
+        if let Some(processes) = sandbox.folder().map(|folder| folder.processes())
+            && let process = processes.join(format!("{}.json", self.id))
+            && process.exists()
+        {
+            let mut flush = Flush::new(&processes);
+            flush.file(&process);
+            flush.finish()?;
+        }
         records::save(&path(sandbox, &self.id)?, self)
     }
 
@@ -59,6 +73,17 @@ impl Execution {
         ];
         differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
     }
+}
+
+/// Removes the empty records that a power cut leaves of deploys that were under way.
+pub(crate) fn prune(sandbox: &Sandbox) -> Result<()> {
+    for id in ids(sandbox)? {
+        let path = path(sandbox, &id)?;
+        if path.metadata().is_ok_and(|found| found.len() == 0) {
+            crate::store::remove_tree(&path)?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn ids(sandbox: &Sandbox) -> Result<Vec<String>> {

@@ -11,6 +11,8 @@ use crate::session::refs::{self, Refs};
 use crate::store::{Lock, Store, make_private};
 use crate::{Sandbox, SandboxSpec};
 
+const GIT_FOLDER: &str = "mirror.git";
+
 /// The folder of all mirrors.
 pub struct Mirrors(PathBuf);
 
@@ -39,6 +41,19 @@ impl Mirrors {
 
     pub fn folder(&self, id: &str) -> PathBuf {
         self.0.join(id)
+    }
+
+    /// Git does not flush all that it fetches, so a power cut can leave empty refs and objects.
+    /// Nobody may be using the mirror.
+    pub async fn discard_if_damaged(&self, store: &Store, id: &str) -> Result<()> {
+        let folder = self.folder(id).join(GIT_FOLDER);
+        let check = Git::new(&folder).args(["fsck", "--connectivity-only", "--no-dangling"]);
+        match check.run().await {
+            Err(error) if error.exit_code().is_some() && folder.exists() => {
+                store.discard(&folder).await
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whoever uses the mirror holds this shared.
@@ -86,7 +101,7 @@ impl Mirror {
     }
 
     pub fn git_folder(&self) -> PathBuf {
-        self.folder.join("mirror.git")
+        self.folder.join(GIT_FOLDER)
     }
 
     pub fn exists(&self) -> bool {

@@ -20,7 +20,7 @@ use crate::session::refs::{self, Refs};
 use crate::session::remote::Manifest;
 use crate::session::setup::{self, SetupRun};
 use crate::session::submodules::Submodules;
-use crate::store::{Lock, make_private};
+use crate::store::{Lock, json, make_private};
 use crate::{Sandbox, SandboxSpec};
 
 /// Options that cannot change what a set-up writes.
@@ -117,10 +117,17 @@ impl Start<'_> {
     }
 
     async fn fork_if_built(&self, key: &str, note: &Path) -> Result<Option<(Sandbox, Base)>> {
-        let Some(base) = record::load(note)? else { return Ok(None) };
+        // A base only saves time, so a damaged one is built again.
+        let base = match record::load(note) {
+            Err(error) if json::is_damaged(&error) => None,
+            loaded => loaded?,
+        };
+        let Some(base) = base else { return Ok(None) };
         let (name, options) = (&self.started.name, self.options.clone());
         match self.belljar.create_from_on(Shelf::Internal, name, key, options).await {
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) if error.code() == ErrorCode::NotFound || json::is_damaged(&error) => {
+                Ok(None)
+            }
             created => Ok(Some((created?, base))),
         }
     }
