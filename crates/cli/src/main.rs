@@ -1,7 +1,11 @@
 //! The `belljar` command. It parses, calls the library and prints.
 
+// Proving that the futures of `serve` are `Send` goes deep into the providers' types.
+#![recursion_limit = "256"]
+
 mod commands;
 mod foreground;
+mod http;
 mod mcp;
 mod options;
 mod progress;

@@ -119,6 +119,12 @@ impl SessionSpec {
         Self { token: Some(token), ..self }
     }
 
+    /// As `--token-env`: the session remembers the variable's name.
+    #[doc(hidden)]
+    pub fn token_env(self, variable: String) -> Self {
+        Self { token_env: Some(variable), ..self }
+    }
+
     /// Who commits.
     pub fn author(self, name: &str, email: &str) -> Self {
         Self { author: Some(format!("{name} <{email}>")), ..self }

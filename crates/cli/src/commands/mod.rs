@@ -14,6 +14,7 @@ mod mcp;
 mod network;
 mod processes;
 mod run;
+mod serve;
 mod session;
 mod wait;
 
@@ -21,6 +22,7 @@ use belljar::{Belljar, Result};
 
 pub use self::changes::remove_unless_changed;
 pub use self::manual::described;
+pub use self::network::{parse_listen, parse_port};
 use crate::report::Format;
 
 pub struct Context {
@@ -86,6 +88,8 @@ pub enum Subcommand {
     /// Write the man pages into a folder
     #[command(hide = true, name = "__man")]
     Man(manual::Man),
+    /// Serve sandboxes over HTTP
+    Serve(Box<serve::Serve>),
     /// Be a sandbox's far end on stdin and stdout, for --via
     Guest,
 }
@@ -127,6 +131,7 @@ impl Subcommand {
             Self::Deploy(command) => Box::pin(command.run(context)).await,
             Self::Completions(command) => command.run(context),
             Self::Man(command) => command.run(),
+            Self::Serve(command) => Box::pin(command.run(context)).await,
             // Without options, it is served before the command line is parsed.
             Self::Guest => Err(belljar::Error::invalid("`belljar guest` takes no options")),
         }

@@ -3,6 +3,7 @@
 mod amnesia;
 mod cpu_alarm;
 mod fork;
+mod heap;
 mod signals;
 mod spawn;
 mod wait;
@@ -11,6 +12,7 @@ pub use amnesia::CallerText;
 pub use cpu_alarm::CpuAlarm;
 pub(crate) use fork::fork_into;
 pub use fork::{close_inherited, exit_now, fork, fork_helper};
+pub use heap::release_free_memory;
 pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};
 pub use spawn::{Program, spawn};
 pub use wait::{Exit, Waited, wait_any};

@@ -3,10 +3,10 @@
 mod github;
 mod interruptions;
 mod library;
-mod origin;
+pub mod origin;
 mod pull_requests;
 mod retire;
-mod server;
+pub mod server;
 mod setup;
 mod start;
 mod submodules;

@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use belljar::checkpoint::CheckpointInfo;
+use belljar::{Sandbox, SandboxInfo};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::http::Server;
+use crate::http::api::{Answer, Api, Created, Item, Json};
+
+pub fn add(api: &mut Api) {
+    api.add("POST checkpoints", "createCheckpoint", "Save its workspace and home folder", create);
+    api.add("POST restore", "restoreCheckpoint", "End its processes, and put those back", restore);
+    api.add("GET /v1/checkpoints", "listCheckpoints", "List the checkpoints, oldest first", list);
+    api.add("DELETE /v1/checkpoints/{checkpoint}", "removeCheckpoint", "Remove one", remove);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CheckpointRequest {
+    /// A name for the checkpoint.
+    name: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RestoreRequest {
+    checkpoint: String,
+}
+
+async fn create(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(CheckpointRequest { name }): Json<CheckpointRequest>,
+) -> Answer<Created<CheckpointInfo>> {
+    let checkpoints = sandbox.checkpoints()?;
+    Ok(Created(server.finish(async move |_| checkpoints.create(&name).await).await?))
+}
+
+async fn restore(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(RestoreRequest { checkpoint }): Json<RestoreRequest>,
+) -> Answer<Json<SandboxInfo>> {
+    server.judge_checkpoint(&checkpoint)?;
+    let restored = server.finish(async move |_| {
+        sandbox.checkpoints()?.restore(&checkpoint).await?;
+        sandbox.inspect().await
+    });
+    Ok(Json(restored.await?))
+}
+
+async fn list(server: Arc<Server>) -> Answer<Json<Vec<CheckpointInfo>>> {
+    let readable = server.belljar.list_checkpoints()?.into_iter().flatten();
+    Ok(Json(readable.filter(|info| server.judge_checkpoint(&info.name).is_ok()).collect()))
+}
+
+async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {
+    server.judge_checkpoint(&name)?;
+    Ok(server.finish(async move |server| server.belljar.remove_checkpoint(&name).await).await?)
+}

@@ -1,0 +1,14 @@
+//! `belljar serve`, as its clients see it.
+
+mod client;
+mod code;
+mod commands;
+mod crowd;
+mod deploys;
+mod files;
+mod gate;
+mod life;
+mod openapi;
+mod policy;
+mod sandboxes;
+mod sessions;
