@@ -162,11 +162,17 @@ impl Dir {
         let node = Node::new(fs::fstat(&place)?);
         let needed = if intent == Intent::Write { Mode::RWXU } else { Mode::RUSR | Mode::XUSR };
         let is_unlocked = !node.mode().contains(needed)
-            && !rustix::process::geteuid().is_root()
+            && !overrides_modes()
             && fs::chmod(reopening(&place), node.mode() | needed).is_ok();
         let handle = fs::openat(&place, ".", flags | OFlags::RDONLY, Mode::empty())?;
         Ok(Self { handle, node, intent, depth, is_unlocked })
     }
+}
+
+/// Root usually does, but not in a container without capabilities.
+fn overrides_modes() -> bool {
+    let own = rustix::thread::capabilities(None);
+    own.is_ok_and(|own| own.effective.contains(rustix::thread::CapabilitySet::DAC_OVERRIDE))
 }
 
 impl AsFd for Dir {

@@ -3,13 +3,18 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use belljar_wire::network::{Carry, as_stream, relay};
+use belljar_wire::network::{Carry, as_stream, relay, reset};
 use belljar_wire::{Connection, Error, Result, descriptors};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
-/// Returns when the caller has finished with the connection.
-pub async fn carry(socket: Result<TcpStream>, carry: Carry, caller: &Connection) -> Result<()> {
+/// Returns when the caller has finished with the connection, or has asked for a reset.
+pub async fn carry(
+    socket: Result<TcpStream>,
+    carry: Carry,
+    caller: &Connection,
+    wants_reset: impl Future,
+) -> Result<()> {
     if carry == Carry::Socket {
         let carried = socket.as_ref().ok().map(AsFd::as_fd);
         descriptors::send(caller.writer.socket(), carried.as_slice())
@@ -23,7 +28,11 @@ pub async fn carry(socket: Result<TcpStream>, carry: Carry, caller: &Connection)
             caller.writer.closed().await;
         }
         // The caller reads no more frames, so it learns of a failure from the stream's end.
-        Carry::Bytes => drop(copy(&mut socket, caller).await),
+        Carry::Bytes => tokio::select! {
+            biased;
+            _ = wants_reset => reset(&socket),
+            _ = copy(&mut socket, caller) => {}
+        },
     }
     Ok(())
 }

@@ -106,13 +106,16 @@ async fn serve(guest: &Guest, call: NetworkCall, caller: &Connection) -> Result<
     match call {
         NetworkCall::Connect { port, carry } => {
             let _busy = guest.activity.begin();
-            carry::carry(inbound::connect(port).await, carry, caller).await
+            carry::carry(inbound::connect(port).await, carry, caller, std::future::pending::<()>())
+                .await
         }
         NetworkCall::AwaitPort { port } => inbound::await_port(port, caller).await,
         NetworkCall::Configure(settings) => caller.send(&network.configure(&settings)?).await,
         NetworkCall::Announce => network.outbox.announce(caller).await,
-        NetworkCall::Claim { id, carry } => {
-            carry::carry(network.outbox.claim(id), carry, caller).await
+        NetworkCall::Claim { id, carry } => network.outbox.carry(id, carry, caller).await,
+        NetworkCall::Reset { id } => {
+            network.outbox.reset(id);
+            caller.send(&()).await
         }
         NetworkCall::Deny { host } => {
             network.denials.borrow_mut().note(host);

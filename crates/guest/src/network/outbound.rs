@@ -7,10 +7,10 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use belljar_wire::network::Outbound;
+use belljar_wire::network::{Carry, Outbound};
 use belljar_wire::{Connection, Error, ErrorCode, Result};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
 
 /// Further connections wait in the kernel's queue, where they cost the guest no descriptors.
@@ -21,6 +21,8 @@ const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
 pub struct Outbox {
     unannounced: RefCell<VecDeque<Outbound>>,
     unclaimed: RefCell<HashMap<u64, (TcpStream, OwnedSemaphorePermit)>>,
+    /// Dropping one resets the connection that is being carried.
+    resets: RefCell<HashMap<u64, oneshot::Sender<()>>>,
     room: std::sync::Arc<Semaphore>,
     arrived: Notify,
     last_id: Cell<u64>,
@@ -34,6 +36,7 @@ impl Default for Outbox {
         Self {
             unannounced: RefCell::default(),
             unclaimed: RefCell::default(),
+            resets: RefCell::default(),
             room: Semaphore::new(MOST_UNCLAIMED).into(),
             arrived: Notify::new(),
             last_id: Cell::new(0),
@@ -65,7 +68,19 @@ impl Outbox {
         }
     }
 
-    pub fn claim(&self, id: u64) -> Result<TcpStream> {
+    pub async fn carry(&self, id: u64, carry: Carry, caller: &Connection) -> Result<()> {
+        let (reset, wants_reset) = oneshot::channel();
+        self.resets.borrow_mut().insert(id, reset);
+        let carried = super::carry::carry(self.claim(id), carry, caller, wants_reset).await;
+        self.resets.borrow_mut().remove(&id);
+        carried
+    }
+
+    pub fn reset(&self, id: u64) {
+        self.resets.borrow_mut().remove(&id);
+    }
+
+    fn claim(&self, id: u64) -> Result<TcpStream> {
         let claimed = self.unclaimed.borrow_mut().remove(&id).map(|(socket, _)| socket);
         claimed
             .ok_or_else(|| Error::new(ErrorCode::NotFound, format!("there is no connection {id}")))

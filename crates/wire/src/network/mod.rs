@@ -5,7 +5,7 @@ mod rule;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::relay::{as_stream, relay, relay_holding, reset};
+pub use self::relay::{as_stream, is_reset, relay, relay_holding, reset};
 pub use self::rule::{HostRule, LOCALHOST, is_host_name};
 
 /// Where programs find the certificate authorities: in memory, and in no checkpoint.
@@ -24,6 +24,8 @@ pub enum NetworkCall {
     Announce,
     /// A connection that was announced.
     Claim { id: u64, carry: Carry },
+    /// `()`, once a claimed connection is sure to end with a reset, which bytes cannot carry.
+    Reset { id: u64 },
     /// `()`, once a host that the keeper has refused is noted for the running processes.
     Deny { host: String },
 }

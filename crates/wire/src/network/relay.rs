@@ -26,6 +26,11 @@ pub fn reset(socket: &TcpStream) {
     let _ = sockopt::set_socket_linger(socket, Some(Duration::ZERO));
 }
 
+/// Whether [`reset`] was called on it, which a Unix stream notes but does not act on.
+pub fn is_reset(socket: &TcpStream) -> bool {
+    sockopt::socket_linger(socket) == Ok(Some(Duration::ZERO))
+}
+
 /// Copies both ways until both have ended. An end passes on as an end, and a failure as a reset.
 pub async fn relay(one: &mut TcpStream, other: &mut TcpStream) {
     relay_holding(one, other, ()).await;

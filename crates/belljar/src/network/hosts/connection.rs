@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 use std::time::Duration;
 
-use belljar_wire::network::{HostRule, NetworkCall, Outbound, relay_holding, reset};
+use belljar_wire::network::{HostRule, NetworkCall, Outbound, is_reset, relay_holding, reset};
 use belljar_wire::{Call, Error, ErrorCode};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -55,11 +55,14 @@ pub(super) async fn serve(
         way = choose_way(&to, &mut client) => way,
     };
     match way {
-        Ok(Way::Untouched(mut server)) => tokio::select! {
-            biased;
-            () = denied => [client, server].iter().for_each(reset),
-            () = relay_holding(&mut client, &mut server, sending) => {}
-        },
+        Ok(Way::Untouched(mut server)) => {
+            tokio::select! {
+                biased;
+                () = denied => [&client, &server].into_iter().for_each(reset),
+                () = relay_holding(&mut client, &mut server, sending) => {}
+            }
+            close(&guest, id, client).await;
+        }
         Ok(Way::WithSecrets(read)) => tokio::select! {
             biased;
             () = denied => {}
@@ -80,7 +83,15 @@ pub(super) async fn serve(
                 Stop::ClientLeft => {}
             }
             reset(&client);
+            close(&guest, id, client).await;
         }
+    }
+}
+
+/// A link would turn a reset into an orderly end, and so pass half an answer for a whole one.
+async fn close(guest: &Guest, id: u64, client: TcpStream) {
+    if guest.is_relayed && is_reset(&client) {
+        let _ = guest.call::<()>(&Call::Network(NetworkCall::Reset { id })).await;
     }
 }
 

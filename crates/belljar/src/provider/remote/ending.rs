@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use belljar_wire::{Error, Result};
 
-use super::engine::Life;
+use super::engine::{Life, Need};
 use super::{Remote, unavailable};
 use crate::Sandbox;
 use crate::store::json;
@@ -12,8 +12,8 @@ use crate::text::printable;
 
 /// In a sandbox's data, until its next start.
 pub(super) const CAUSE_FILE: &str = "remote.cause";
-/// An engine hears of a container's end a moment after the link has.
-const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// An engine tells of a container's end some time after the link has dropped.
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_CAUSE: usize = 1000;
 
@@ -21,7 +21,10 @@ impl Remote {
     /// What the calls that were open on a dropped link are told.
     pub(super) async fn explain_drop(&self) -> Error {
         let ended = async {
-            while self.note_cause().await == Ok(Life::Running) {
+            // The engine may be behind the times, so only a new link shows that it still runs.
+            while self.note_cause().await == Ok(Life::Running)
+                && !matches!(self.engine.connect(Need::IfUp).await, Ok(Some(_)))
+            {
                 tokio::time::sleep(PAUSE).await;
             }
         };

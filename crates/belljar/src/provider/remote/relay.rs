@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::mux::{AtEnd, Event, Mux, Stream};
 use super::protocol::{Notice, Order, answer};
 use super::{Remote, Start};
-use crate::keeper::{Guest, Hold, Keeper};
+use crate::keeper::{Guest, Keeper};
 use crate::store::{Folder, Lock, Socket};
 
 const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
@@ -70,7 +70,7 @@ pub(crate) async fn launch(
     let (guest, tether, is_alive) = Guest::relayed()?;
     let (keeper, hold) = (keeper.clone(), keeper.hold());
     tokio::spawn(async move {
-        let (ending, mux) = relay(link, &tether, Some(listener), Some(&hold)).await;
+        let (ending, mux) = relay(link, &tether, Some(listener), Some(&keeper)).await;
         drop(tether);
         match ending {
             Ending::Over => drop(mux),
@@ -84,6 +84,7 @@ pub(crate) async fn launch(
         if ending == Ending::Dropped {
             reconnect(&keeper, &remote).await;
         }
+        drop(hold);
     });
     if let Some(renewal) = renewal {
         // A guest that refuses these works on with the settings that it has.
@@ -116,7 +117,7 @@ async fn relay(
     link: Connection,
     tether: &Connection,
     mut listener: Option<UnixListener>,
-    hold: Option<&Hold>,
+    keeper: Option<&Arc<Keeper>>,
 ) -> (Ending, Mux) {
     let (mut mux, write) = Mux::new(link);
     let writing = tokio::spawn(write);
@@ -146,9 +147,10 @@ async fn relay(
             caller = accept(listener.as_ref()) => vec![caller],
         };
         for caller in callers {
-            let (stream, hold) = (mux.open(), (hold.cloned(), calls.subscribe()));
+            let (stream, keeper) = (mux.open(), keeper.cloned());
+            let hold = (keeper.as_deref().map(Keeper::hold), calls.subscribe());
             tokio::spawn(async move {
-                let _ = forward(caller, stream).await;
+                let _ = forward(caller, stream, keeper.as_deref()).await;
                 drop(hold);
             });
         }
@@ -167,14 +169,16 @@ async fn accept(listener: Option<&UnixListener>) -> OwnedFd {
     }
 }
 
-async fn forward(caller: OwnedFd, stream: Stream) -> Result<()> {
+async fn forward(caller: OwnedFd, stream: Stream, keeper: Option<&Keeper>) -> Result<()> {
     let mut caller = Connection::new(caller)?;
     let request = caller.reader.frame().await?.payload.to_vec();
+    let call = serde_json::from_slice(&request).map(|request: Request<Call>| request.call);
+    if let (Ok(Call::Shutdown), Some(keeper)) = (&call, keeper) {
+        // What programs have sent last is still to pass through the guest.
+        crate::network::settle(keeper).await;
+    }
     // These can become TCP connections, of which one direction may end before the other.
-    let at_end = match serde_json::from_slice(&request) {
-        Ok(Request { call: Call::Network(_), .. }) => AtEnd::Finish,
-        _ => AtEnd::Abort,
-    };
+    let at_end = if matches!(call, Ok(Call::Network(_))) { AtEnd::Finish } else { AtEnd::Abort };
     let (socket, unread) = caller.into_parts()?;
     let first = [&header(Kind::Message, request.len())[..], &request, &unread].concat();
     stream.announce().await;

@@ -30,7 +30,10 @@ fn an_allowed_host_is_reached_and_another_is_never_even_looked_up(world: World) 
             denied(world, "curl other.test; curl a.api.test"),
             json!(["other.test", "a.api.test"])
         );
-        assert_eq!(denied(world, "curl api.test:8080"), json!(["api.test:8080"]));
+        // In a container the guest may not see the kernel refuse a port, so it cannot name it.
+        let is_named = !["docker", "kubernetes"].contains(&world.provider);
+        let named = Vec::from_iter(is_named.then_some("api.test:8080"));
+        assert_eq!(denied(world, "curl api.test:8080"), json!(named));
         assert_eq!(denied(world, "curl 203.0.113.7"), json!([]));
         world.sh("curl other.test").fails_with("belljar: denied other.test");
         for text in ["other.test", "a.api.test", "8080", "203."] {

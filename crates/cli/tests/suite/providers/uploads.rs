@@ -166,9 +166,23 @@ fn holes_travel_as_holes_both_ways() {
 #[test]
 fn a_tree_too_deep_to_travel_holds_nothing_else_back() {
     let world = World::on("command");
-    world.create(&[]);
+    world.create(&["--no-workspace"]);
     world.sh("touch near; mkdir -p $(printf 'd/%.0s' $(seq 300))").ok();
-    world.belljar(&["stop", "dev"]).ok();
-    assert_eq!(world.sh("ls").ok(), "d\nnear");
-    assert!(changes(&world, "dev").contains(&"added near".to_owned()));
+    world.belljar(&["checkpoint", "create", "dev", "one"]).ok();
+    world.belljar(&["create", "fork", "--from", "one"]).ok();
+    let look = ["exec", "fork", "--", "sh", "-c", "ls; find d | wc -l"];
+    assert_eq!(world.belljar(&look).ok(), "d\nnear\n256");
+}
+
+#[test]
+fn a_file_that_the_sandbox_added_is_no_conflict_however_often_it_travels() {
+    let world = World::on("command");
+    world.create(&[]);
+    for _ in 0..2 {
+        world.sh("echo line >>added").ok();
+        assert_eq!(changes(&world, "dev"), ["added added"]);
+    }
+    world.write("beside", "the user's");
+    world.belljar(&["apply", "dev"]).ok();
+    assert_eq!(world.read("added"), "line\nline\n");
 }

@@ -17,8 +17,8 @@ use super::survey::{Entry, Survey, Withheld};
 use crate::store::remove_tree;
 use crate::volume::{Cursor, Dir, Intent, attributes};
 
-/// What is to be at a path. A file's is followed by its contents.
-type Edit = (OsText, Option<Entry>);
+/// A path, what is to be there, and whether it had something before. A file's contents follow.
+type Edit = (OsText, Option<Entry>, bool);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
@@ -59,8 +59,9 @@ pub(super) fn send(
     let mut cursor =
         Cursor::open(layers, Intent::Read).map_err(|cause| failed("".as_ref(), cause))?;
     for (path, entry) in edits {
+        let edit = |entry| (OsText::from(path), entry, old.0.contains_key(path));
         let Some(Entry::File { .. }) = entry else {
-            peer.queue(&(OsText::from(path), entry))?;
+            peer.queue(&edit(entry))?;
             continue;
         };
         let opened = cursor
@@ -68,12 +69,10 @@ pub(super) fn send(
             .and_then(|(folder, name)| folder.get(name)?.0.with_file(name, Ok));
         match opened {
             // It has gone since the survey.
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                peer.queue(&(OsText::from(path), None::<Entry>))?
-            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => peer.queue(&edit(None))?,
             opened => {
                 let file = opened.map_err(|cause| failed(path, cause))?;
-                peer.queue(&(OsText::from(path), entry))?;
+                peer.queue(&edit(entry))?;
                 contents::send(peer, &file, |cause| failed(path, cause))?;
             }
         }
@@ -95,7 +94,7 @@ pub(super) fn receive(
         Cursor::open(&[top.to_owned()], Intent::Write).map_err(|cause| failed("".as_ref(), cause))
     };
     let (mut cursor, mut modes, mut count) = (open()?, BTreeMap::new(), 0);
-    while let Some((path, entry)) = peer.frame()?.item::<Edit>()? {
+    while let Some((path, entry, existed)) = peer.frame()?.item::<Edit>()? {
         let path = path.path();
         allowance.take_entry(path, entry.as_ref())?;
         count += 1;
@@ -114,6 +113,9 @@ pub(super) fn receive(
                 contents::receive(peer, Some(file.file()), &mut allowance, |cause| {
                     failed(path, cause)
                 })?;
+                if target == Target::Layer && existed && came_from_beneath(folder, name) {
+                    attributes::set_copied_up(file.file()).map_err(|cause| failed(path, cause))?;
+                }
                 finish(file, folder, name, mode, Timespec { tv_sec, tv_nsec })
             }
             Some(Entry::Folder { mode }) => {
@@ -140,6 +142,14 @@ pub(super) fn receive(
         set.map_err(|cause| failed(path, cause))?;
     }
     Ok(count)
+}
+
+/// Of a file that the sender had already. The mark shows a conflict if the user has deleted it.
+fn came_from_beneath(layer: &Dir, name: &OsStr) -> bool {
+    match layer.file(name) {
+        Ok(earlier) => attributes::is_copied_up(earlier),
+        Err(cause) => cause.kind() == io::ErrorKind::NotFound,
+    }
 }
 
 fn finish(

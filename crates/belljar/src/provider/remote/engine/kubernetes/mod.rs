@@ -108,7 +108,7 @@ impl<'a> Cluster<'a> {
 
     pub async fn life(&self) -> Result<Life> {
         Ok(match self.find().await? {
-            Some(pod) if is_up(&pod) => Life::Running,
+            Some(pod) if !is_over(&pod) => Life::Running,
             pod => Life::Ended(trouble::cause_of_end(pod.as_ref())),
         })
     }
