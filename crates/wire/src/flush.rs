@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, Mode, OFlags};
+use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 
 use crate::{Error, Result};
 
@@ -42,7 +42,7 @@ impl Flush {
         self.name(path);
     }
 
-    /// A new folder with all that is in it. Nothing may be changing it.
+    /// A folder with all that is in it.
     pub fn tree(&mut self, path: &Path) {
         self.file(path);
         let mut pending = vec![path.to_owned()];
@@ -56,8 +56,13 @@ impl Flush {
     /// Waits until the disk has them.
     pub fn finish(self) -> Result<()> {
         let failed = |cause| Error::io("flush", &self.top, cause);
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let open = |path| fs::open(path, flags, Mode::empty()).ok().map(File::from);
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        // A workload may have put a link in a path meanwhile.
+        let open = |path| {
+            fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+                .ok()
+                .map(File::from)
+        };
         // The folders last, so that no name is on the disk before its contents.
         let mut files = self.paths.iter().flatten().rev().map(open);
         match files.try_for_each(|file| file.ok_or(None)?.sync_all().map_err(Some)) {

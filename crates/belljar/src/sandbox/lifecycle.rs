@@ -169,6 +169,7 @@ impl Sandbox {
             let files = self.without_starting().files()?;
             let copied = files.upload_as(&copy.host, &destination, None, |_| {}).await;
             copied.map_err(|error| error.context("--copy"))?;
+            self.flush_files().await?;
             let mut done = Record::clone(&self.record());
             done.copied.push(copy.clone());
             self.save(done)?;

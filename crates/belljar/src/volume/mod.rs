@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use belljar_jail::{Overlay, Source};
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, Flush, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::copy::{copy_contents, copy_entry, finish_folder};
@@ -195,6 +195,24 @@ impl Sandbox {
         self.remove_stale_folders().await?;
         saved?;
         before.volumes.release(&self.belljar().store).await
+    }
+
+    /// Waits until what has been written in its home and its private workspace would survive a
+    /// power cut, so that a record can say that it is there.
+    pub(crate) async fn flush_files(&self) -> Result<()> {
+        let (record, state) = (self.record(), self.belljar().store.root().to_owned());
+        let Some(folder) = self.folder().filter(|_| !record.is_temporary) else { return Ok(()) };
+        let data = folder.data();
+        blocking(move || {
+            let mut flush = Flush::new(&data);
+            for role in [Role::Home, Role::Workspace] {
+                if let Some((writable, _)) = record.volumes.parts(role, &state, &data)? {
+                    flush.tree(&writable);
+                }
+            }
+            flush.finish()
+        })
+        .await
     }
 
     /// The caller holds the sandbox's lock.

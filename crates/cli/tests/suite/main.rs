@@ -7,6 +7,7 @@ mod changes;
 mod code_mode;
 mod compatibility;
 mod conformance;
+mod crashes;
 mod deploy;
 mod false_guest;
 mod isolation;

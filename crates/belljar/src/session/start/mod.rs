@@ -159,6 +159,9 @@ impl Start<'_> {
         self.record.last_setup = Some(SetupRun::Begun);
         self.record.save(sandbox)?;
         let ran = setup::set_up(&checkout, &self.record, &self.access.observer).await;
+        if ran.is_ok() {
+            sandbox.flush_files().await?;
+        }
         self.record.last_setup = Some(ran.clone().unwrap_or(SetupRun::Failed));
         self.started.setup_ran = true;
         ran.and(self.record.save(sandbox))

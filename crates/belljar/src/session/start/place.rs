@@ -142,6 +142,7 @@ impl Start<'_> {
 
     async fn finish(&mut self, sandbox: &Sandbox) -> Result<()> {
         self.identify(sandbox).await?;
+        sandbox.flush_files().await?;
         self.record.is_checked_out = true;
         self.record.save(sandbox)
     }

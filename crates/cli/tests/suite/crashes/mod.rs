@@ -1,0 +1,13 @@
+//! Kills, full disks, power cuts and damaged files. docs/reliability.md says what must survive them.
+
+#[macro_use]
+mod machine;
+
+mod damage;
+mod disk;
+mod faults;
+mod fixtures;
+mod operations;
+mod power_cut;
+mod processes;
+mod rounds;
