@@ -11,6 +11,10 @@ pub enum FileCall {
     Read { path: OsText, offset: u64 },
     /// `()`; the caller sends data frames and an end; then `()`. Makes missing folders.
     Write { path: OsText, mode: Option<u32>, overwrite: bool },
+    /// As `Write`, but adds to the file as the data comes.
+    Append { path: OsText, mode: Option<u32>, create_new: bool },
+    /// An `OsText`: where the path leads, whether or not that exists.
+    RealPath { path: OsText },
     /// A `Metadata`, of a link itself unless `follow`.
     Stat { path: OsText, follow: bool },
     /// `()`, then a name and a `Metadata` for each entry, by name, and an end.
@@ -55,6 +59,9 @@ pub struct Metadata {
     pub mode: u32,
     /// When it was last modified, in milliseconds since 1970.
     pub modified_at_ms: i64,
+    /// What a link says, with invalid UTF-8 replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
 }
 
 #[doc(hidden)]
@@ -73,6 +80,7 @@ impl From<&std::fs::Metadata> for Metadata {
             size: metadata.len(),
             mode: metadata.mode() & 0o7777,
             modified_at_ms: seconds_in_ms.saturating_add(metadata.mtime_nsec() / 1_000_000),
+            target: None,
         }
     }
 }

@@ -22,6 +22,13 @@ pub(crate) enum Shelf {
     Internal,
 }
 
+/// What to do if a new checkpoint's name is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Taken {
+    Refuse,
+    Replace,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub version: u32,
@@ -78,18 +85,23 @@ impl Shelf {
         Ok(list(&self.folder(store))?.into_iter().filter_map(name).collect())
     }
 
-    pub(super) fn check_free(self, store: &Store, name: &str) -> Result<()> {
+    pub(super) fn check_free(self, store: &Store, name: &str, taken: Taken) -> Result<()> {
         let path = self.path(store, name)?;
-        match path.exists() {
+        match taken == Taken::Refuse && path.exists() {
             true => Err(failure("write", name, &path, io::ErrorKind::AlreadyExists.into())),
             false => Ok(()),
         }
     }
 
-    pub(super) fn add(self, store: &Store, name: &str, saved: &Saved) -> Result<()> {
+    pub(super) fn add(self, store: &Store, name: &str, saved: &Saved, taken: Taken) -> Result<()> {
         let path = self.path(store, name)?;
         make_private(&self.folder(store))?;
-        json::save_new(&path, saved).map_err(|cause| failure("write", name, &path, cause))
+        match taken {
+            Taken::Refuse => {
+                json::save_new(&path, saved).map_err(|cause| failure("write", name, &path, cause))
+            }
+            Taken::Replace => json::save(&path, saved),
+        }
     }
 
     pub(super) fn remove(self, store: &Store, name: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
 
-use super::saved::{Saved, VERSION};
+use super::saved::{Saved, Taken, VERSION};
 use super::{CheckpointInfo, Checkpoints};
 use crate::sandbox::Purpose;
 use crate::store::{Lock, Record, blocking, remove_tree};
@@ -18,6 +18,15 @@ impl Checkpoints {
     /// stopped sandbox stays stopped.
     pub async fn create(&self, name: &str) -> Result<CheckpointInfo> {
         self.create_as(name, name).await
+    }
+
+    /// As [`create`](Self::create), but it takes the name from a checkpoint that has it, in one
+    /// step. What was built on that one keeps its files.
+    pub async fn replace(&self, name: &str) -> Result<CheckpointInfo> {
+        let info = self.take(name, name, Taken::Replace).await?;
+        // What cannot be removed now, `prune` removes.
+        let _ = volume::collect(&self.sandbox.belljar().store).await;
+        Ok(info)
     }
 
     /// Ends the sandbox's processes, and puts its workspace and home folder back as they were. The
@@ -37,8 +46,12 @@ impl Checkpoints {
     }
 
     pub(super) async fn create_as(&self, name: &str, alias: &str) -> Result<CheckpointInfo> {
+        self.take(name, alias, Taken::Refuse).await
+    }
+
+    async fn take(&self, name: &str, alias: &str, if_taken: Taken) -> Result<CheckpointInfo> {
         let store = &self.sandbox.belljar().store;
-        self.shelf.check_free(store, name)?;
+        self.shelf.check_free(store, name, if_taken)?;
         let lock = self.sandbox.lock().await?;
         let record = self.sandbox.reload()?;
         self.sandbox.checkpoints()?;
@@ -59,7 +72,7 @@ impl Checkpoints {
             };
             let pin = volume::pin_layers(store).await?;
             volume::publish(store, &staging, &pin).await?;
-            self.shelf.add(store, name, &saved)?;
+            self.shelf.add(store, name, &saved, if_taken)?;
             Ok(CheckpointInfo::new(name.to_owned(), &saved))
         };
         let taken: Result<_> = taken.await;

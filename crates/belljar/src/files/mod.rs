@@ -1,9 +1,10 @@
 //! A sandbox's files, with exactly the rights that its programs have.
 
+mod copy;
 mod transfer;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belljar_wire::{Call, Connection, Error, ErrorCode, FileCall, Metadata, OsText, Result};
 use serde::de::DeserializeOwned;
@@ -50,6 +51,7 @@ pub struct Entry {
 pub struct WriteOptions {
     mode: Option<u32>,
     create_new: bool,
+    append: bool,
 }
 
 impl WriteOptions {
@@ -66,6 +68,11 @@ impl WriteOptions {
     /// Whether to refuse a file that exists.
     pub fn create_new(self, create_new: bool) -> Self {
         Self { create_new, ..self }
+    }
+
+    /// Whether to add to the end of the file. An interrupted write then leaves what had arrived.
+    pub fn append(self, append: bool) -> Self {
+        Self { append, ..self }
     }
 }
 
@@ -134,10 +141,10 @@ impl Files {
         mut contents: impl AsyncRead + Unpin,
         options: WriteOptions,
     ) -> Result<()> {
-        let call = FileCall::Write {
-            path: text(path),
-            mode: options.mode,
-            overwrite: !options.create_new,
+        let (path, WriteOptions { mode, create_new, append }) = (text(path), options);
+        let call = match append {
+            true => FileCall::Append { path, mode, create_new },
+            false => FileCall::Write { path, mode, overwrite: !create_new },
         };
         let ((), connection) = self.call(call).await?;
         stream_into(connection, &mut contents).await
@@ -151,6 +158,11 @@ impl Files {
     /// As [`stat`](Self::stat), but of a link itself.
     pub async fn stat_link(&self, path: impl AsRef<Path>) -> Result<Metadata> {
         self.ask(FileCall::Stat { path: text(path), follow: false }).await
+    }
+
+    /// Where a path leads inside, through every link. It need not exist.
+    pub async fn real_path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        Ok(self.ask::<OsText>(FileCall::RealPath { path: text(path) }).await?.0.into())
     }
 
     /// A folder's entries, by name.

@@ -4,7 +4,7 @@ mod scope;
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use belljar_wire::blocking::Connection;
@@ -14,6 +14,8 @@ use rustix::io::Errno;
 
 pub use self::scope::{Access, Scope};
 
+const NO_WAITING: i32 = OFlags::NONBLOCK.union(OFlags::NOCTTY).bits() as i32;
+
 pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
     match call {
         FileCall::Read { path, offset } => {
@@ -21,6 +23,12 @@ pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Res
         }
         FileCall::Write { path, mode, overwrite } => {
             write(&scope.resolve(&path, Access::Write)?, mode, overwrite, caller)
+        }
+        FileCall::Append { path, mode, create_new } => {
+            append(&scope.resolve(&path, Access::Write)?, mode, create_new, caller)
+        }
+        FileCall::RealPath { path } => {
+            caller.send(&OsText::from(&scope.resolve(&path, Access::Read)?))
         }
         FileCall::Stat { path, follow: true } => {
             caller.send(&stat(&scope.resolve(&path, Access::Read)?)?)
@@ -59,8 +67,7 @@ pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Res
 /// Opens a regular file. A pipe or a device could keep its reader for ever.
 pub fn open(path: &Path) -> Result<(File, fs::Metadata)> {
     let failed = |cause| Error::io("read", path, cause);
-    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
-    let file = File::options().read(true).custom_flags(flags).open(path).map_err(failed)?;
+    let file = File::options().read(true).custom_flags(NO_WAITING).open(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
     require_regular(&metadata).map_err(failed)?;
     Ok((file, metadata))
@@ -108,17 +115,44 @@ fn write(path: &Path, mode: Option<u32>, overwrite: bool, caller: &mut Connectio
     }
     let mut file = replace(path)?;
     mode.map(|mode| file.set_mode(mode)).transpose().map_err(failed)?;
-    caller.send(&())?;
-    while let Some(bytes) = caller.frame()?.data()? {
-        file.file().write_all(bytes).map_err(failed)?;
-    }
+    receive_into(file.file(), path, caller)?;
     if overwrite { file.commit() } else { file.commit_new() }.map_err(failed)?;
     caller.send(&())
 }
 
+fn append(path: &Path, mode: Option<u32>, create_new: bool, caller: &mut Connection) -> Result<()> {
+    let failed = |cause| Error::io("write", path, cause);
+    make_parents(path)?;
+    let mut options = File::options();
+    options.append(true).create(true).create_new(create_new).custom_flags(NO_WAITING);
+    let mut file = options.open(path).map_err(failed)?;
+    require_regular(&file.metadata().map_err(failed)?).map_err(failed)?;
+    if let Some(mode) = mode {
+        file.set_permissions(fs::Permissions::from_mode(mode & 0o777)).map_err(failed)?;
+    }
+    receive_into(&mut file, path, caller)?;
+    caller.send(&())
+}
+
+fn receive_into(file: &mut File, path: &Path, caller: &mut Connection) -> Result<()> {
+    caller.send(&())?;
+    while let Some(bytes) = caller.frame()?.data()? {
+        file.write_all(bytes).map_err(|cause| Error::io("write", path, cause))?;
+    }
+    Ok(())
+}
+
 fn stat(path: &Path) -> Result<Metadata> {
     let metadata = fs::symlink_metadata(path).map_err(|cause| Error::io("find", path, cause))?;
-    Ok(Metadata::from(&metadata))
+    Ok(describe(path, &metadata))
+}
+
+fn describe(path: &Path, metadata: &fs::Metadata) -> Metadata {
+    let mut described = Metadata::from(metadata);
+    if metadata.is_symlink() {
+        described.target = path.read_link().ok().map(|target| target.to_string_lossy().into());
+    }
+    described
 }
 
 fn list(path: &Path, caller: &mut Connection) -> Result<()> {
@@ -129,7 +163,7 @@ fn list(path: &Path, caller: &mut Connection) -> Result<()> {
     for entry in entries {
         // It may have gone since the folder was read.
         if let Ok(metadata) = entry.metadata() {
-            caller.queue(&(OsText(entry.file_name()), Metadata::from(&metadata)))?;
+            caller.queue(&(OsText(entry.file_name()), describe(&entry.path(), &metadata)))?;
         }
     }
     caller.queue_end();

@@ -28,6 +28,24 @@ fn restoring_brings_back_the_workspace_and_the_home_and_ends_processes(world: Wo
     assert_eq!(world.count_in_state("sandboxes/dev/data/volumes"), 2);
 }
 
+#[test]
+fn replacing_one_frees_the_files_that_nothing_is_built_on() {
+    let world = World::new();
+    world.create(&["--no-workspace"]);
+    let checkpoints = world.library().open("dev").unwrap().checkpoints().unwrap();
+    let save = |text: &str| {
+        world.sh_in("dev", &format!("echo {text} >a"));
+        block_on(checkpoints.replace("latest")).unwrap();
+        world.count_in_state("layers")
+    };
+    assert_eq!(save("1"), save("2"));
+    world.belljar(&["create", "fork", "--from", "latest"]).ok();
+    save("3");
+    assert_eq!(world.sh_in("fork", "cat a"), "2");
+    world.checkpoint("restore", "fork", "latest");
+    assert_eq!(world.sh_in("fork", "cat a"), "3");
+}
+
 fn forks_are_apart_and_outlive_their_checkpoint(world: World) {
     world.write("host", "host\n");
     world.write("secret", "secret\n");

@@ -13,6 +13,8 @@ for_each_provider!(
     an_interrupted_write_leaves_the_old_file,
     a_tree_is_copied_both_ways_with_its_modes_and_links,
     large_copies_arrive_whole,
+    an_append_reaches_a_file_that_is_held_open,
+    a_tree_is_copied_within_but_not_into_itself,
     a_pipe_is_refused_rather_than_waited_on,
     a_link_made_inside_cannot_lead_a_copy_out,
 );
@@ -46,6 +48,12 @@ mod files_only {
             assert_eq!(files.read("near").await.unwrap(), b"yes\n");
             for path in ["../secret", "far/secret", &world.outside("secret"), "dangling", "~/x"] {
                 assert_eq!(files.read(path).await.unwrap_err().code(), ErrorCode::PermissionDenied);
+                let append = files.write_from(path, &b"x"[..], WriteOptions::new().append(true));
+                for refused in
+                    [append.await, files.copy(path, "copy").await, files.copy("plain", path).await]
+                {
+                    assert_eq!(refused.unwrap_err().code(), ErrorCode::PermissionDenied);
+                }
                 assert_eq!(
                     files.write(path, "x").await.unwrap_err().code(),
                     ErrorCode::PermissionDenied
@@ -100,6 +108,38 @@ fn a_write_keeps_the_mode_and_goes_through_a_link(world: World) {
     world.sh("echo old >script; chmod 755 script; ln -s script link").ok();
     block_on(files.write("link", "echo new")).unwrap();
     assert_eq!(world.sh("./script; readlink link").ok(), "new\nscript");
+}
+
+fn an_append_reaches_a_file_that_is_held_open(world: World) {
+    let files = files_of(&world);
+    let append = |path, text: &'static str| {
+        block_on(files.write_from(path, text.as_bytes(), WriteOptions::new().append(true)))
+    };
+    append("logs/a", "1").unwrap();
+    world.sh("ln logs/a same; mkfifo pipe").ok();
+    append("logs/a", "2").unwrap();
+    assert_eq!(world.sh("cat same").ok(), "12");
+    assert!(append("pipe", "x").is_err() && append("logs", "x").is_err());
+}
+
+fn a_tree_is_copied_within_but_not_into_itself(world: World) {
+    let files = files_of(&world);
+    world.sh("mkdir -p a/empty b; seq 300000 >a/n; chmod 750 a/n; ln -s gone a/link").ok();
+    world.sh("echo old >b/n; touch b/own; ln -s a alias").ok();
+    block_on(async {
+        files.copy("a", "b").await.unwrap();
+        files.copy("a/n", "new/one").await.unwrap();
+        let within = files.copy("a", "alias/again").await.unwrap_err();
+        assert_eq!(within.code(), ErrorCode::InvalidArgument);
+        assert_eq!(files.copy("missing", "c").await.unwrap_err().code(), ErrorCode::NotFound);
+        assert!(files.copy("a", "b/own").await.is_err());
+
+        assert_eq!(files.stat("b/n").await.unwrap().mode, 0o750);
+        assert_eq!(files.stat_link("b/link").await.unwrap().target.unwrap(), "gone");
+        let real = files.real_path("alias/link").await.unwrap();
+        assert_eq!(real, files.real_path(".").await.unwrap().join("a/gone"));
+    });
+    assert_eq!(world.sh("cmp a/n b/n && cmp a/n new/one && ls b").ok(), "empty\nlink\nn\nown");
 }
 
 fn an_interrupted_write_leaves_the_old_file(world: World) {
