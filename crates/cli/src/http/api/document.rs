@@ -89,6 +89,7 @@ pub fn document(api: &Api) -> Value {
     let mut schemas: Map<_, _> = requests.take_definitions(true);
     schemas.extend(replies.take_definitions(true));
     schemas.sort_keys();
+    schemas.values_mut().for_each(separate_references);
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Belljar", "version": "1", "description": DESCRIPTION },
@@ -99,6 +100,17 @@ pub fn document(api: &Api) -> Value {
             "schemas": schemas,
         },
     })
+}
+
+/// Client generators ignore properties that stand beside a `$ref`, as a variant's tag does.
+fn separate_references(schema: &mut Value) {
+    for variant in schema.get_mut("oneOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(fields) = variant.as_object_mut().filter(|it| it.contains_key("properties"))
+            && let Some(reference) = fields.shift_remove("$ref")
+        {
+            *variant = json!({ "allOf": [{ "$ref": reference }, variant.take()] });
+        }
+    }
 }
 
 fn path_parameter(name: &str) -> Value {

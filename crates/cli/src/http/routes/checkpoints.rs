@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use belljar::checkpoint::CheckpointInfo;
-use belljar::{Sandbox, SandboxInfo};
+use belljar::{ErrorCode, Sandbox, SandboxInfo};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,6 +20,9 @@ pub fn add(api: &mut Api) {
 struct CheckpointRequest {
     /// A name for the checkpoint.
     name: String,
+    /// Take the name from a checkpoint that has it, in one step.
+    #[serde(default)]
+    replace: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -31,10 +34,20 @@ struct RestoreRequest {
 async fn create(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(CheckpointRequest { name }): Json<CheckpointRequest>,
+    Json(CheckpointRequest { name, replace }): Json<CheckpointRequest>,
 ) -> Answer<Created<CheckpointInfo>> {
     let checkpoints = sandbox.checkpoints()?;
-    Ok(Created(server.finish(async move |_| checkpoints.create(&name).await).await?))
+    let replaces = replace
+        && match server.judge_checkpoint(&name) {
+            // One that appears meanwhile has not been judged, so it must not be replaced.
+            Err(error) if error.code() == ErrorCode::NotFound => false,
+            judged => judged.map(|()| true)?,
+        };
+    let taken = server.finish(async move |_| match replaces {
+        true => checkpoints.replace(&name).await,
+        false => checkpoints.create(&name).await,
+    });
+    Ok(Created(taken.await?))
 }
 
 async fn restore(

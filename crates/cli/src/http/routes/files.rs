@@ -13,9 +13,16 @@ pub fn add(api: &mut Api) {
     api.add("PUT files", "writeFile", "Write a file, whole or not at all, and its folders", write);
     api.add("DELETE files", "removeFile", "Remove a file, a link or a folder", remove);
     api.add("GET files/stat", "statFile", "Describe a path", stat);
+    api.add(
+        "GET files/real-path",
+        "realPath",
+        "Say where a path leads, existing or not",
+        real_path,
+    );
     api.add("GET files/list", "listFiles", "List a folder, by name", list);
     api.add("POST files/mkdir", "makeFolder", "Make a folder and its parents", mkdir);
     api.add("POST files/rename", "renameFile", "Rename a file or a folder", rename);
+    api.add("POST files/copy", "copyFile", "Copy a file or a whole folder", copy);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -44,6 +51,9 @@ struct WriteQuery {
     /// Refuse a file that exists.
     #[serde(default)]
     create_new: bool,
+    /// Add to its end. An interrupted write then leaves what had arrived.
+    #[serde(default)]
+    append: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,6 +90,12 @@ struct Entry {
     metadata: Metadata,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct RealPath {
+    /// Absolute, and with no links in it.
+    path: String,
+}
+
 async fn read(
     sandbox: Sandbox,
     Query(ReadQuery { path, offset }): Query<ReadQuery>,
@@ -97,7 +113,7 @@ async fn write(sandbox: Sandbox, Query(query): Query<WriteQuery>, body: RawBody)
         let mode = u32::from_str_radix(text, 8).ok().filter(|mode| *mode <= 0o777);
         mode.ok_or_else(|| Error::invalid("mode is three octal digits, such as 755"))
     };
-    let options = WriteOptions::new().create_new(query.create_new);
+    let options = WriteOptions::new().create_new(query.create_new).append(query.append);
     let options = with(options, query.mode.as_ref().map(octal).transpose()?, WriteOptions::mode);
     sandbox.files()?.write_from(query.path, body, options).await.map_err(Failure::from_inside)
 }
@@ -115,6 +131,11 @@ async fn stat(sandbox: Sandbox, Query(query): Query<StatQuery>) -> Answer<Json<M
     found.map(Json).map_err(Failure::from_inside)
 }
 
+async fn real_path(sandbox: Sandbox, Query(query): Query<PathRequest>) -> Answer<Json<RealPath>> {
+    let path = sandbox.files()?.real_path(query.path).await.map_err(Failure::from_inside)?;
+    Ok(Json(RealPath { path: path.to_string_lossy().into_owned() }))
+}
+
 async fn list(sandbox: Sandbox, Query(query): Query<PathRequest>) -> Answer<Json<Vec<Entry>>> {
     let entries = sandbox.files()?.list(query.path).await.map_err(Failure::from_inside)?;
     let describe = |entry: belljar::Entry| Entry {
@@ -130,4 +151,8 @@ async fn mkdir(sandbox: Sandbox, Json(body): Json<PathRequest>) -> Answer<()> {
 
 async fn rename(sandbox: Sandbox, Json(body): Json<FromToRequest>) -> Answer<()> {
     sandbox.files()?.rename(body.from, body.to).await.map_err(Failure::from_inside)
+}
+
+async fn copy(sandbox: Sandbox, Json(body): Json<FromToRequest>) -> Answer<()> {
+    sandbox.files()?.copy(body.from, body.to).await.map_err(Failure::from_inside)
 }

@@ -60,3 +60,31 @@ fn a_write_that_is_cut_short_leaves_the_old_file() {
     let _ = std::io::Read::read_to_end(&mut stream, &mut Vec::new());
     eventually("only the old file is there", || server.sh("ls -A; cat a") == "a\nold");
 }
+
+#[test]
+fn files_are_appended_to_copied_and_resolved() {
+    let world = World::new();
+    let server = Server::with_dev(&world);
+    server.sh("mkdir d; printf 1 >d/f; ln -s f d/link");
+    server.send("PUT files?path=d/link&append=true", b"2").ok();
+    server.call("POST files/copy", json!({ "from": "d", "to": "e" })).ok();
+    assert_eq!(server.ask("GET files?path=e/f").text(), "12");
+    assert_eq!(server.ask("GET files/list?path=e").ok()[1]["target"], "f");
+    assert_eq!(server.ask("GET files/real-path?path=e/link").ok()["path"], "/workspace/e/f");
+}
+
+#[test]
+fn only_a_checkpoint_that_is_served_can_be_replaced() {
+    let world = World::new();
+    let server = Server::with_dev(&world);
+    world.belljar(&["create", "operator", "--overlay"]).ok();
+    world.belljar(&["checkpoint", "create", "operator", "theirs"]).ok();
+    let replace = |name| server.call("POST checkpoints", json!({ "name": name, "replace": true }));
+    replace("theirs").denied();
+    for text in ["1", "2"] {
+        server.send("PUT files?path=a", text.as_bytes()).ok();
+        replace("ours").ok();
+    }
+    server.call("POST restore", json!({ "checkpoint": "ours" })).ok();
+    assert_eq!(server.sh("cat a"), "2");
+}
