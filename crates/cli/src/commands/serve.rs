@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use belljar::internal::Time;
-use belljar::{Belljar, Error, Result};
+use belljar::{Belljar, Error, Result, SandboxSpec};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tracing::level_filters::LevelFilter;
@@ -92,7 +92,9 @@ impl Serve {
         };
         let socket = self.socket.map(std::path::absolute).transpose();
         let socket = socket.map_err(|cause| Error::os("find the socket", cause))?;
-        socket.iter().try_for_each(|path| policy.keep_from_clients(path))?;
+        for path in own_files(&self.tools)?.iter().chain(&socket) {
+            policy.keep_from_clients(path)?;
+        }
         let named = Token::from_environment()?;
         let token_file = (named.is_none() && socket.is_none()).then(|| state.join("token"));
         let token = named.or(token_file.as_deref().map(Token::from_file).transpose()?);
@@ -117,6 +119,14 @@ impl Serve {
         let _ = folder.filter(|it| it.file_name().is_some_and(is_ours)).map(std::fs::remove_dir);
         Ok(SUCCESS)
     }
+}
+
+/// Whoever could change one of these could have the host run a program, or erase their tracks.
+fn own_files(tools: &ToolOptions) -> Result<Vec<PathBuf>> {
+    let options = tools.seal_files(SandboxSpec::new())?.to_json()?;
+    let sealed = options.get("sealed").and_then(Value::as_array).into_iter().flatten();
+    let sealed = sealed.filter_map(|path| std::path::absolute(path.as_str()?).ok());
+    Ok(sealed.chain(std::env::current_exe()).collect())
 }
 
 /// The one line on stdout, which says that clients can connect.

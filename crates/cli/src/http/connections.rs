@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll};
-use std::time::Duration;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::response::IntoResponse;
@@ -28,11 +28,15 @@ const MOST_REFUSALS: usize = 64;
 const LONGEST_REFUSAL: Duration = Duration::from_secs(1);
 /// Long enough that a busy server seldom gives back what it is about to need again.
 const RELEASE_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_LINGER: Duration = Duration::from_secs(5);
+/// A client that has sent nothing for this long is not in the middle of a body.
+const LINGER_SILENCE: Duration = Duration::from_millis(200);
 
 /// A client's stream. It keeps its place among the connections when it becomes a WebSocket.
 struct Client {
     stream: Box<dyn Stream>,
     stall: Stall,
+    lingers_until: Option<Instant>,
     _place: OwnedSemaphorePermit,
     server: Arc<Server>,
 }
@@ -53,6 +57,7 @@ pub async fn accept(listener: &Listener, server: &Arc<Server>, router: Router) -
         let client = |_place| Client {
             stream,
             stall: Stall::new(caps.patience()),
+            lingers_until: None,
             _place,
             server: server.clone(),
         };
@@ -141,7 +146,22 @@ impl AsyncWrite for Client {
         Pin::new(&mut self.stream).poll_flush(context)
     }
 
+    /// Discards the rest of a refused body: a reset could cost the client the refusal.
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+        if self.lingers_until.is_none() {
+            ready!(Pin::new(&mut self.stream).poll_shutdown(context))?;
+            self.lingers_until = Some(Instant::now() + LONGEST_LINGER);
+            self.stall = Stall::new(Some(LINGER_SILENCE));
+        }
+        let mut discarded = [0; 16 << 10];
+        while self.lingers_until.is_some_and(|deadline| Instant::now() < deadline) {
+            let mut buffer = ReadBuf::new(&mut discarded);
+            let polled = Pin::new(&mut self.stream).poll_read(context, &mut buffer);
+            let read = ready!(self.stall.watch(context, polled)).flatten();
+            if read.is_err() || buffer.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use belljar::internal::{HeldFolder, Options};
-use belljar::{ErrorCode, Result, SandboxSpec};
+use belljar::{Error, ErrorCode, Result, SandboxSpec};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::api::{Answer, Failure};
 use super::policy::SERVED_LABEL;
 use super::{Server, locked};
+
+/// Merging two lists compares each item with every other.
+const LONGEST_LIST: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Wanted {
@@ -41,6 +45,17 @@ pub struct Making {
     name: String,
     is_reserved: bool,
     secrets: Option<HeldFolder>,
+}
+
+impl SandboxOptions {
+    fn check_lengths(&self) -> Result<()> {
+        let is_long = |value: &Value| value.as_array().is_some_and(|it| it.len() > LONGEST_LIST);
+        if !self.0.values().any(is_long) {
+            return Ok(());
+        }
+        let message = format!("a list in options has more than {LONGEST_LIST} items");
+        Err(Error::new(ErrorCode::LimitExceeded, message))
+    }
 }
 
 impl JsonSchema for SandboxOptions {
@@ -89,6 +104,7 @@ impl Server {
         variables: Variables,
         is_new: bool,
     ) -> Answer<(SandboxSpec, Making)> {
+        options.check_lengths()?;
         let asked = SandboxSpec::from_json(options.0).map_err(|error| error.context("options"))?;
         self.policy.judge_request(&asked.to_json()?)?;
         let mut making = Making {

@@ -10,6 +10,7 @@ mod conformance;
 mod crashes;
 mod deploy;
 mod false_guest;
+mod http;
 mod isolation;
 mod lifecycle;
 mod limits;

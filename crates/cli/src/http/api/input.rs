@@ -14,6 +14,8 @@ use serde_json::Value;
 use super::{Answer, Operation, RawBody};
 use crate::http::Server;
 
+const NO_CHOICE_FITS: &str = " is not valid under any of the schemas";
+
 /// A request that is being taken apart.
 pub struct Call {
     pub server: Arc<Server>,
@@ -110,8 +112,13 @@ pub(super) fn parse<T: DeserializeOwned + JsonSchema>(bytes: &[u8]) -> Result<T>
     if !bytes.starts_with(b"{") {
         return Err(Error::invalid("it is not a JSON object"));
     }
-    serde_json::from_slice(bytes).or_else(|_| {
-        let value = serde_json::from_slice::<Value>(bytes);
-        parse_arguments(&value.map_err(|cause| Error::invalid(format!("it is not JSON: {cause}")))?)
+    serde_json::from_slice(bytes).or_else(|cause| {
+        let value = serde_json::from_slice::<Value>(bytes)
+            .map_err(|cause| Error::invalid(format!("it is not JSON: {cause}")))?;
+        // The schema can name the field, but only Serde can say what a choice should have been.
+        parse_arguments(&value).map_err(|error| match error.message().split_once(NO_CHOICE_FITS) {
+            Some((field, _)) => Error::invalid(format!("{field}: {cause}")),
+            None => error,
+        })
     })
 }

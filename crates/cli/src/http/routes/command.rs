@@ -38,7 +38,7 @@ pub struct CommandFields {
 
 /// Shell text, or a program and its arguments.
 #[derive(Deserialize, JsonSchema)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "expected shell text, or a list of words")]
 enum CommandLine {
     Shell(String),
     Words(#[schemars(length(min = 1))] Vec<String>),

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
+use axum::http::HeaderValue;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::Response;
+use belljar::Error;
 use belljar::internal::Options;
 use belljar::tools::{CallOptions, Hints, Tool, ToolOutput, instructions};
 use http_body_util::BodyExt;
@@ -77,6 +80,8 @@ impl Reply for McpReply {
             operation.reply("200", "MCP's answer", Some((media_type, json!({ "type": kind }))));
         }
         operation.reply("202", "A notification was taken", None);
+        let object = Some(("application/json", json!({ "type": "object" })));
+        operation.reply("4XX", "An error of Belljar's or of JSON-RPC's", object);
     }
 }
 
@@ -122,10 +127,19 @@ async fn speak_mcp(
         .with_json_response(true);
     let sessions = Arc::new(NeverSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
+    let response = service.handle(request).await;
+    let status = response.status();
+    let is_json = |kind: &HeaderValue| kind.as_bytes().starts_with(b"application/json");
+    // A refusal that is not JSON-RPC's own takes the form of every other.
+    if !status.is_success() && !response.headers().get(CONTENT_TYPE).is_some_and(is_json) {
+        let Ok(text) = response.into_body().collect().await;
+        let error = Error::invalid(String::from_utf8_lossy(&text.to_bytes()));
+        return Err(Failure::new(status, error));
+    }
     // The handle keeps the operator's MCP servers running for as long as the answer streams.
     let keep_handle = move |frame| {
         let _running = &served;
         frame
     };
-    Ok(McpReply(service.handle(request).await.map(|body| Body::new(body.map_frame(keep_handle)))))
+    Ok(McpReply(response.map(|body| Body::new(body.map_frame(keep_handle)))))
 }

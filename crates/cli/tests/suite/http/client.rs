@@ -65,8 +65,7 @@ impl Server {
 
     pub fn send(&self, route: &str, body: &[u8]) -> Answer {
         let mut stream = self.begin(route, &format!("Content-Length: {}\r\n", body.len()));
-        // The server may refuse it before it has read it all.
-        let _ = stream.write_all(body);
+        stream.write_all(body).unwrap();
         Answer::from(stream)
     }
 

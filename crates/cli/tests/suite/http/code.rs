@@ -107,3 +107,33 @@ fn programs_call_back_to_the_client_on_one_socket() {
     let report = socket.expect("ended");
     assert_eq!([&report["error"]["name"], &report["logs"][0]], ["CancelledError", "asking"]);
 }
+
+#[test]
+fn a_schema_that_refers_to_itself_does_not_bring_the_server_down() {
+    let world = World::new();
+    let server = Server::with_dev(&world);
+    let mut socket = server.socket("code");
+    for schema in
+        [json!({ "$ref": "#" }), json!({ "allOf": [{ "not": { "not": { "$ref": "#" } } }] })]
+    {
+        let tools = json!([{ "name": "a", "input_schema": schema, "output_schema": schema }]);
+        server.call("POST code/declarations", json!({ "tools": tools })).ok();
+        socket.say(json!({ "type": "start", "code": "return external_a(1)", "tools": tools }));
+        let id = socket.expect("call")["id"].take();
+        socket.say(json!({ "type": "result", "id": id, "value": 2 }));
+        assert_eq!(socket.expect("ended")["result"], 2);
+    }
+}
+
+#[test]
+fn the_operators_mcp_servers_are_functions_of_programs() {
+    let world = World::new();
+    let other = json!({ "command": world.binary, "args": ["mcp", "--provider", "files"], "cwd": world.workspace });
+    world.write("note", "from the host");
+    let file = world.outside("servers.json");
+    world.write(&file, json!({ "mcpServers": { "host": other } }).to_string());
+    let server = Server::start(&world, &["--servers", &file]);
+    server.create("dev", json!({}));
+    let code = "return (await external_host_read_file({ path: 'note' })).content";
+    assert_eq!(server.call("POST code", json!({ "code": code })).ok()["result"], "from the host");
+}

@@ -8,7 +8,7 @@ use super::client::{Server, printed};
 use crate::support::{World, eventually};
 
 const CLIENTS: usize = 200;
-/// The stacks of its threads, and tables that do not shrink. At its peak it has tens of mebibytes.
+/// The stacks of its threads, and tables that do not shrink. Its peak is many times this.
 const SLACK_KIB: usize = 4096;
 
 /// Each client prints a quarter of a mebibyte of its own number, and waits until all are running.

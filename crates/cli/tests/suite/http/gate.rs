@@ -117,6 +117,8 @@ fn a_bad_request_is_told_what_is_wrong_in_json() {
         ("POST exec", "{", "not JSON"),
         ("POST exec", "[\"true\"]", "not a JSON object"),
         ("POST exec", "", "command"),
+        ("POST exec", r#"{"command":5}"#, "command: expected shell text"),
+        ("POST exec", r#"{"command":"true","encoding":"hex"}"#, "`base64`"),
         ("POST exec", r#"{"command":"true","timout":1}"#, "timout"),
         ("POST exec", r#"{"command":"true","open_files":"many"}"#, "open_files"),
         ("POST exec", r#"{"command":"true","timeout":"soon"}"#, "expected a time"),
@@ -130,6 +132,9 @@ fn a_bad_request_is_told_what_is_wrong_in_json() {
         let message = server.send(route, body.as_bytes()).error(400, "INVALID_ARGUMENT");
         assert!(message.contains(cause), "{route} {body}: {message}");
     }
+    let long = json!({ "options": { "hide": vec!["a"; 1001] } });
+    server.call("POST /v1/sandboxes", long).error(413, "LIMIT_EXCEEDED");
+    server.ask("POST mcp").error(406, "INVALID_ARGUMENT");
     server.ask("GET /v2").error(404, "NOT_FOUND");
     server.ask("DELETE exec").error(405, "INVALID_ARGUMENT");
     server.send("POST exec", "\u{feff}{\"command\":\r\n\"true\"}\r\n".as_bytes()).ok();
@@ -145,6 +150,8 @@ fn a_body_past_its_cap_is_refused_and_changes_nothing() {
     assert!(announced.error(413, "LIMIT_EXCEEDED").contains("1K"));
     server.call("POST exec", json!({ "command": "true", "output_limit": "2K" })).denied();
 
+    // Also to a client that reads nothing until it has sent it all.
+    server.send("PUT files?path=a", &vec![0; 16 << 20]).error(413, "LIMIT_EXCEEDED");
     server.send("PUT files?path=a", &[b'a'; 2048]).ok();
     let mut stream = server.begin("PUT files?path=a", "Transfer-Encoding: chunked\r\n");
     stream.write_all(format!("801\r\n{}\r\n0\r\n\r\n", "b".repeat(2049)).as_bytes()).unwrap();

@@ -5,6 +5,7 @@ mod code;
 mod commands;
 mod crowd;
 mod deploys;
+mod examples;
 mod files;
 mod gate;
 mod life;

@@ -276,7 +276,14 @@ fn a_policy_that_is_wrong_or_unsafe_keeps_the_server_from_starting() {
         world.belljar(&["serve", "--listen", "127.0.0.1:0", "--policy", &file]).fails_with(cause);
     }
     world.write(&file, "allow.write = ['work']");
-    world
-        .belljar(&["serve", "--socket", "api.sock", "--policy", &file])
-        .fails_with("lets clients change");
+    world.write("servers.json", "{}");
+    let outside = world.outside("api.sock");
+    for options in [
+        &["--socket", "api.sock"][..],
+        &["--socket", &outside, "--servers", "servers.json"],
+        &["--socket", &outside, "--audit", "audit.jsonl"],
+    ] {
+        let refused = world.belljar(&[&["serve", "--policy", &file], options].concat());
+        refused.fails_with("lets clients change");
+    }
 }
