@@ -1,0 +1,102 @@
+import { Sandbox } from "./sandbox.js";
+import { Connection } from "./transport/connection.js";
+import type { Body } from "./transport/routes.js";
+import type {
+  Abortable,
+  BelljarOptions,
+  CheckpointInfo,
+  Content,
+  CreateOptions,
+  SandboxInfo,
+  Settings,
+} from "./types.js";
+
+/** A client. With no `url` or `socket`, it starts a server of its own when it is first used. */
+export class Belljar implements AsyncDisposable {
+  readonly #connection: Connection;
+
+  constructor(options: BelljarOptions = {}) {
+    this.#connection = new Connection(options);
+  }
+
+  /** @internal */
+  get isPrivate(): boolean {
+    return this.#connection.isPrivate;
+  }
+
+  /** Makes and starts a sandbox that lasts until it is removed. */
+  async create(name: string, options: CreateOptions = {}): Promise<Sandbox> {
+    return this.sandbox((await this.#create({ name }, options)).name);
+  }
+
+  /** Makes and starts a sandbox that goes when it is disposed of, or when this process ends. */
+  async temporary(options: CreateOptions = {}): Promise<Sandbox> {
+    const { name } = await this.#create({ temporary: true }, options);
+    const sandbox = this.sandbox(name);
+    await sandbox.own(options.signal);
+    return sandbox;
+  }
+
+  /** Finds or makes a sandbox, and starts it. An option that differs from its own is a `CONFLICT`. */
+  async getOrCreate(
+    name: string,
+    { signal, secrets, ...options }: Settings = {},
+  ): Promise<{ sandbox: Sandbox; created: boolean }> {
+    const call = { path: { name }, body: { options, secrets }, signal };
+    const { created } = await this.#connection.call("PUT /v1/sandboxes/{name}", call);
+    return { sandbox: this.sandbox(name), created };
+  }
+
+  /** A handle to the sandbox of this name. It need not exist yet. */
+  sandbox(name: string): Sandbox {
+    return new Sandbox(this.#connection, { name });
+  }
+
+  /** With `label`, only those that have it: `KEY` or `KEY=VALUE`. */
+  list({ label, signal }: { label?: string } & Abortable = {}): Promise<SandboxInfo[]> {
+    return this.#connection.call("GET /v1/sandboxes", { query: { label }, signal });
+  }
+
+  /** Every checkpoint, the oldest first. */
+  checkpoints({ signal }: Abortable = {}): Promise<CheckpointInfo[]> {
+    return this.#connection.call("GET /v1/checkpoints", { signal });
+  }
+
+  /** What was built on it keeps working. */
+  removeCheckpoint(checkpoint: string, { signal }: Abortable = {}): Promise<void> {
+    const call = { path: { checkpoint }, signal };
+    return this.#connection.call("DELETE /v1/checkpoints/{checkpoint}", call);
+  }
+
+  /** Sends a tar or tar.gz archive, and returns the `upload` that a deploy takes. */
+  async upload(archive: Exclude<Content, string>, { signal }: Abortable = {}): Promise<string> {
+    return (await this.#connection.call("POST /v1/uploads", { content: archive, signal })).id;
+  }
+
+  /** The server's version. */
+  async version({ signal }: Abortable = {}): Promise<string> {
+    return (await this.#connection.call("GET /healthz", { signal })).version;
+  }
+
+  /** The server's OpenAPI document. */
+  openapi({ signal }: Abortable = {}): Promise<unknown> {
+    return this.#connection.call("GET /openapi.json", { signal });
+  }
+
+  /** Cancels what is under way, gives up its temporary sandboxes and ends its own server. */
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #create(
+    identity: Body<"POST /v1/sandboxes">,
+    { signal, from, secrets, ...options }: CreateOptions,
+  ): Promise<SandboxInfo> {
+    const body = { ...identity, from, secrets, options };
+    return this.#connection.call("POST /v1/sandboxes", { body, signal });
+  }
+}

@@ -1,0 +1,39 @@
+import { Resource } from "./resource.js";
+import { whole } from "./transport/http.js";
+import type { Abortable, Applied, Change, Options } from "./types.js";
+
+type Selection = Abortable & {
+  /** Also `.git` and ignored paths, which are otherwise summarised. */
+  all?: boolean;
+};
+
+/** What a sandbox with `overlay` holds back from its host folder. */
+export class Changes extends Resource {
+  /** With `stat`, each has its counts of lines. */
+  list({ signal, ...query }: Selection & { stat?: boolean } = {}): Promise<Change[]> {
+    return this.connection.call("GET /v1/sandboxes/{name}/changes", {
+      path: this.path,
+      query,
+      signal,
+    });
+  }
+
+  /** A patch that `git apply` accepts. */
+  async patch({ signal, ...query }: Selection = {}): Promise<Uint8Array> {
+    const call = { path: this.path, query, signal };
+    return whole(
+      await this.connection.open("GET /v1/sandboxes/{name}/changes/patch", call),
+      signal,
+    );
+  }
+
+  /** Stops the sandbox, and writes them to the host. */
+  apply(options: Options<"POST /v1/sandboxes/{name}/changes/apply"> = {}): Promise<Applied> {
+    return this.post("POST /v1/sandboxes/{name}/changes/apply", options);
+  }
+
+  /** Stops the sandbox, and drops them. */
+  discard(options: Options<"POST /v1/sandboxes/{name}/changes/discard"> = {}): Promise<void> {
+    return this.post("POST /v1/sandboxes/{name}/changes/discard", options);
+  }
+}

@@ -1,0 +1,45 @@
+export { Belljar } from "./belljar.js";
+export { BelljarError } from "./error.js";
+
+// Handles come from a `Belljar`, so only their types are public.
+export type { Changes } from "./changes.js";
+export type { Child } from "./child.js";
+export type { Code } from "./code.js";
+export type { App, Workers } from "./deploy.js";
+export type { Files } from "./files.js";
+export type { Ports } from "./ports.js";
+export type { Process, Processes } from "./processes.js";
+export type { Sandbox } from "./sandbox.js";
+export type { Session } from "./session.js";
+export type { Tools } from "./tools.js";
+
+export type {
+  Applied,
+  AppStatus,
+  BelljarOptions,
+  BinaryOutput,
+  Change,
+  CheckpointInfo,
+  Chunk,
+  CodeOptions,
+  Command,
+  CommandEvent,
+  CreateOptions,
+  Entry,
+  ErrorCode,
+  ExecOptions,
+  HostTool,
+  LogEvent,
+  Metadata,
+  Outcome,
+  Output,
+  ProcessInfo,
+  PublishedPort,
+  Report,
+  SandboxInfo,
+  SandboxOptions,
+  SessionStatus,
+  SpawnOptions,
+  ToolOutput,
+  WorkerStatus,
+} from "./types.js";

@@ -1,0 +1,41 @@
+import type { SandboxInfo as MastraInfo } from "@mastra/core/workspace";
+
+import type { SandboxInfo, Settings } from "../types.js";
+
+const MIB = 2 ** 20;
+
+/** What a model should know before it runs a command. */
+export function describeSandbox(folder: string, settings: Settings): string {
+  return [
+    `Commands run in a Linux sandbox, in "${folder}".`,
+    "Files in /tmp and the home folder, and background processes, last from one command to the next.",
+    settings.read_only && "The working directory is read-only.",
+    settings.overlay && "Changes to the working directory are held until the user applies them.",
+    describeNetwork(settings),
+    settings.memory &&
+      `Memory is limited to ${settings.memory}${typeof settings.memory === "number" ? " bytes" : ""}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function describeNetwork({
+  network,
+  provider,
+  allow_host = [],
+  secret = [],
+  secrets = {},
+}: Settings): string {
+  const ofSecrets = [...secret, ...Object.keys(secrets)].map((it) =>
+    it.replace(/^[^@]*@|=.*/g, ""),
+  );
+  const hosts = [...new Set([...allow_host, ...ofSecrets])];
+  if (network === "host") return "The network is open.";
+  if (hosts.length > 0) return `The network reaches only ${hosts.join(", ")}.`;
+  // What another provider does by default is for the server to know.
+  return network === "off" || (provider ?? "native") === "native" ? "There is no network." : "";
+}
+
+export function resourcesOf({ usage }: SandboxInfo): MastraInfo["resources"] {
+  return usage ? { memoryUsedMB: Math.round(usage.memory_bytes / MIB) } : undefined;
+}
