@@ -52,6 +52,9 @@ impl Sandbox {
             }
             Backing::Folder { folder, .. } => folder,
         };
+        if purpose == Purpose::Work && self.may_start && self.awaits_copies() {
+            Box::pin(self.start()).await?;
+        }
         let (mut starts, began) = (0, Instant::now());
         loop {
             if let Some(stream) = folder.connect(Socket::Guest)?

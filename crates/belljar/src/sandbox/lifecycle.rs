@@ -116,12 +116,13 @@ impl Sandbox {
         let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
         if !was_running {
             self.renew_baseline().await;
+            self.announce_copies()?;
         }
         match &self.shared.backing {
             Backing::Memory(keeper) => drop(keeper.start().await?),
             Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),
         }
-        if was_running {
+        if was_running && !self.awaits_copies() {
             return Ok(());
         }
         let copied = self.make_copies().await;
@@ -160,21 +161,6 @@ impl Sandbox {
     /// A handle that never starts the sandbox, for work that is done under its lock.
     pub(crate) fn without_starting(&self) -> Self {
         Self { may_start: false, ..self.clone() }
-    }
-
-    async fn make_copies(&self) -> Result<()> {
-        let record = self.record();
-        for copy in record.spec.copy.iter().filter(|copy| !record.copied.contains(copy)) {
-            let destination = self.provider().copy_destination(&record, copy)?;
-            let files = self.without_starting().files()?;
-            let copied = files.upload_as(&copy.host, &destination, None, |_| {}).await;
-            copied.map_err(|error| error.context("--copy"))?;
-            self.flush_files().await?;
-            let mut done = Record::clone(&self.record());
-            done.copied.push(copy.clone());
-            self.save(done)?;
-        }
-        Ok(())
     }
 }
 

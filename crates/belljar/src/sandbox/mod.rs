@@ -1,6 +1,7 @@
 //! The one handle that every feature works through.
 
 mod calls;
+mod copies;
 mod info;
 mod lifecycle;
 

@@ -26,8 +26,9 @@ pub enum Victim {
     Helper,
 }
 
-pub const FAULTS: [Fault; 7] = [
+pub const FAULTS: [Fault; 8] = [
     Fault::Kill(Victim::Cli),
+    Fault::Kill(Victim::Server),
     Fault::Kill(Victim::Keeper),
     Fault::Kill(Victim::Launcher),
     Fault::Kill(Victim::Guest),
@@ -86,7 +87,8 @@ fn kill(victim: Victim, world: &World, work: &Operation, delay: Duration) -> Att
         let family = processes::kill(found, &all);
         has_landed = match victim {
             Victim::Cli => caller.child.wait().unwrap().signal() == Some(Signal::KILL.as_raw()),
-            _ => caller.child.try_wait().unwrap().is_none(),
+            // The kill may have ended the caller already.
+            _ => caller.child.try_wait().unwrap().is_none_or(|status| !status.success()),
         };
         let is_sandbox = matches!(victim, Victim::Keeper | Victim::Launcher | Victim::Guest);
         processes::await_end(if is_sandbox { &family } else { std::slice::from_ref(found) });

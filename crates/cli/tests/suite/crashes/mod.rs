@@ -6,6 +6,7 @@ mod machine;
 mod damage;
 mod disk;
 mod faults;
+mod findings;
 mod fixtures;
 mod operations;
 mod power_cut;

@@ -257,6 +257,8 @@ fn change_after_checkpoint(world: &World) {
 fn check_session(world: &World, name: &str, is_done: bool) {
     if !is_done {
         repeat(world, name);
+        // It saves what a half-made checkout held, in case someone has worked there since.
+        world.host("rm -rf $BELLJAR_HOME/saved").ok();
     }
     let facts =
         world.sh("git fsck 2>&1 >/dev/null; git status --porcelain --branch; cat built").ok();

@@ -48,8 +48,11 @@ fn every_operation_survives_every_fault(machine: &Machine) {
 
     rounds.report();
     let landed: u64 = rounds.landed.values().sum();
-    // An operation may well succeed although a process that it did not need has died.
-    assert!(landed * 4 >= count * 3 && rounds.interrupted * 4 >= count, "too few faults landed");
+    // An operation may well succeed although a process that it did not need has died, so the
+    // failures are counted only where every kind of fault has had its turn.
+    let is_mixed = env::var_os("BELLJAR_CRASH_ONLY").is_none();
+    let has_enough_failures = rounds.interrupted * 4 >= count || !is_mixed;
+    assert!(landed * 4 >= count * 3 && has_enough_failures, "too few faults landed");
 }
 
 /// Names the round that fails.
