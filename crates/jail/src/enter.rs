@@ -11,6 +11,7 @@ use crate::identity::{Caller, Owner};
 use crate::landlock::{self, Enforced, Fence};
 use crate::mounts::{self, Sources};
 use crate::process::{exit_now, fork_into};
+use crate::sys::write_control;
 use crate::{Plan, loopback, privileges, refusals, seccomp};
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
@@ -78,13 +79,9 @@ fn furnish(
     mapped: OwnedFd,
     workload: Workload,
 ) -> Result<Inside> {
-    // First, because it is slow and needs no ids: the parent maps them meanwhile.
-    if !plan.shares_network {
-        loopback::isolate(&plan.addresses).step("create a network namespace")?;
-    }
-    // It only explains denials, so a host whose policy refuses raw sockets loses little.
-    let refusals = (plan.watches_refusals && !plan.shares_network).then(refusals::open);
-    let refusals = refusals.and_then(std::io::Result::ok);
+    // First, because it needs no ids: the parent maps them meanwhile.
+    let network = (!plan.shares_network).then(|| loopback::Maker::start(&plan.addresses));
+    let network = network.transpose().step("create a network namespace")?;
     if rustix::io::read(mapped, &mut [0]) != Ok(1) {
         exit_now(1);
     }
@@ -93,6 +90,15 @@ fn furnish(
 
     let sources = sources.map_or_else(|| Sources::open(plan), Ok)?;
     let built = mounts::build(plan, sources)?;
+    let mut refusals = None;
+    if let Some(network) = &network {
+        network.join().step("create a network namespace")?;
+        write_control(&built.settings, "net/ipv4/ip_unprivileged_port_start", "0")
+            .step("open the low ports")?;
+        // It only explains denials, so a host whose policy refuses raw sockets loses little.
+        refusals = plan.watches_refusals.then(refusals::open).and_then(std::io::Result::ok);
+    }
+    drop(built.settings);
 
     privileges::drop_all().step("drop privileges")?;
     let writable: Vec<_> = built.writable.iter().chain(&built.records).map(AsFd::as_fd).collect();

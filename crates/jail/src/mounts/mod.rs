@@ -31,6 +31,8 @@ pub(crate) struct Built {
     /// The top of everything that the workload may write.
     pub writable: Vec<OwnedFd>,
     pub records: Option<OwnedFd>,
+    /// `/proc/sys`, still writable. Close it before the workload starts.
+    pub settings: OwnedFd,
 }
 
 /// Builds the plan's root folder and moves this process into it.
@@ -43,10 +45,9 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
     let host_devices = devices::open().step("open the host's devices")?;
     let mut stage = Stage::new(sources.take_storage()).step("mount a tmpfs")?;
     let root = Root::new(&stage).step("mount the root folder")?;
-    let mut writable = vec![
-        devices::mount(&root, &stage, host_devices).step("mount /dev")?,
-        proc::mount(&root, &stage, plan.shares_network).step("mount /proc")?,
-    ];
+    let devices = devices::mount(&root, &stage, host_devices).step("mount /dev")?;
+    let (proc, settings) = proc::mount(&root, &stage).step("mount /proc")?;
+    let mut writable = vec![devices, proc];
     for (index, entry) in plan.mounts.iter().enumerate() {
         let mut trees = sources.take(index);
         let tree = match &entry.source {
@@ -66,7 +67,7 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
 
     root.pivot().step("enter the root folder")?;
     rustix::process::umask(umask);
-    Ok(Built { writable, records })
+    Ok(Built { writable, records, settings })
 }
 
 fn place(

@@ -4,12 +4,12 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::mount::MountAttrFlags;
 
 use super::root::Root;
 use super::stage::Stage;
 use super::{READ_ONLY, WRITABLE, instantiate};
-use crate::sys::write_control;
 
 /// The other dangerous files, such as `kcore` and `sysrq-trigger`, belong to the host's root, which
 /// the workload never is.
@@ -17,13 +17,12 @@ const SEALED: &str = "/proc/sys";
 /// It lists the caller's keys.
 const MASKED: &str = "/proc/keys";
 
-pub(super) fn mount(root: &Root, stage: &Stage, shares_network: bool) -> io::Result<OwnedFd> {
+/// Returns its top, and its `sys` from beneath the seal.
+pub(super) fn mount(root: &Root, stage: &Stage) -> io::Result<(OwnedFd, OwnedFd)> {
     let proc = instantiate("proc", &[], WRITABLE | MountAttrFlags::MOUNT_ATTR_NOEXEC)?;
     let proc = root.attach(proc, Path::new("/proc"))?;
-    if !shares_network {
-        write_control(&proc, "sys/net/ipv4/ip_unprivileged_port_start", "0")?;
-    }
+    let settings = rustix::fs::openat(&proc, "sys", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
     root.rebind(Path::new(SEALED), READ_ONLY)?;
     root.mask(Path::new(MASKED), stage)?;
-    Ok(proc)
+    Ok((proc, settings))
 }
