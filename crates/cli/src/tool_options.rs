@@ -19,15 +19,6 @@ pub struct SandboxChoice {
     pub spec: SandboxSpec,
 }
 
-/// Where a temporary sandbox keeps its private files.
-#[derive(Clone, Copy)]
-pub enum Storage {
-    /// It can stop, start again and take checkpoints.
-    Disk,
-    /// Quicker to start.
-    Memory,
-}
-
 pub struct ChosenSandbox {
     pub sandbox: Sandbox,
     is_temporary: bool,
@@ -56,13 +47,12 @@ impl SandboxChoice {
         self,
         belljar: &Belljar,
         tools: &ToolOptions,
-        storage: Storage,
     ) -> Result<ChosenSandbox> {
         let spec = tools.seal_files(self.spec)?;
-        let sandbox = match (&self.sandbox, storage) {
-            (Some(name), _) => belljar.get_or_create(name, spec).await?.0,
-            (None, Storage::Disk) => belljar.temporary(spec).await?,
-            (None, Storage::Memory) => belljar.in_memory(spec).await?,
+        let sandbox = match &self.sandbox {
+            Some(name) => belljar.get_or_create(name, spec).await?.0,
+            None if spec.needs_no_folder() => belljar.in_memory(spec).await?,
+            None => belljar.temporary(spec).await?,
         };
         sandbox.warnings().await.iter().for_each(report::note);
         Ok(ChosenSandbox { sandbox, is_temporary: self.sandbox.is_none() })

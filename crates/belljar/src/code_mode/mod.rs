@@ -74,12 +74,6 @@ impl SandboxSpec {
         // A file of options has not been read yet; the sandbox itself is checked later.
         self.require(Capability::Processes, NEEDED_BY)
     }
-
-    /// Whether these options could stop a sandbox that is still in use.
-    #[doc(hidden)]
-    pub fn may_stop_by_itself(&self) -> bool {
-        self.config.is_some() || self.idle_timeout.is_some() || self.ttl.is_some()
-    }
 }
 
 impl CodeMode {

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::Context;
 use crate::mcp::stdio::termination;
 use crate::report::{self, Format, SUCCESS};
-use crate::tool_options::{SandboxChoice, Storage, ToolOptions};
+use crate::tool_options::{SandboxChoice, ToolOptions};
 
 const PROGRAM_FAILED: u8 = 1;
 
@@ -49,11 +49,7 @@ impl Commands {
         if source.is_some() {
             choice.spec.check_can_run_code()?;
         }
-        // Memory is quicker, but a sandbox there can neither take checkpoints nor start again.
-        let may_checkpoint = source.as_ref().is_none_or(|source| source.contains("checkpoint"));
-        let needs_disk = may_checkpoint || choice.spec.may_stop_by_itself();
-        let storage = if needs_disk { Storage::Disk } else { Storage::Memory };
-        let chosen = choice.open(&context.belljar, &tools, storage).await?;
+        let chosen = choice.open(&context.belljar, &tools).await?;
         let status = match source {
             Some(source) => run(&source, &chosen.sandbox, &tools, context.format).await,
             None => print_types(&chosen.sandbox, &tools, context.format).await,

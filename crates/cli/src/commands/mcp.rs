@@ -4,7 +4,7 @@ use belljar::tools::{Tools, instructions};
 use super::Context;
 use crate::mcp::{Server, stdio};
 use crate::report::{self, SUCCESS};
-use crate::tool_options::{SandboxChoice, Storage, ToolOptions};
+use crate::tool_options::{SandboxChoice, ToolOptions};
 
 const NO_WORKSPACE: &str = "the user must add --workspace DIR, a project's folder, to this server's \
     arguments in the MCP client's configuration";
@@ -36,8 +36,7 @@ impl Commands {
         let serve = |tools, instructions| {
             stdio::serve(Server { tools, instructions, sends_structured_content: !text_only })
         };
-        let storage = if choice.spec.needs_no_folder() { Storage::Memory } else { Storage::Disk };
-        match choice.open(&context.belljar, &tools, storage).await {
+        match choice.open(&context.belljar, &tools).await {
             Ok(chosen) => {
                 let sandbox = &chosen.sandbox;
                 let served = async {
