@@ -16,6 +16,16 @@ use crate::sandbox::Purpose;
 use crate::{Command, Sandbox};
 
 /// Starts and watches a sandbox's background processes. It comes from [`Sandbox::processes`].
+///
+/// ```no_run
+/// # async fn example(sandbox: belljar::Sandbox) -> belljar::Result<()> {
+/// let processes = sandbox.processes()?;
+/// let watcher = processes.spawn(belljar::Command::shell("npm run watch")).await?;
+/// processes.wait_for_text(&watcher.id, "Compiled").await?;
+/// processes.kill(&watcher.id).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Processes {
     sandbox: Sandbox,
@@ -48,6 +58,7 @@ impl Processes {
     }
 
     /// The process that started last among those that have a log.
+    #[doc(hidden)]
     pub async fn newest(&self) -> Result<ProcessInfo> {
         self.sandbox.ask(&Call::Status { id: None }, Purpose::Look).await
     }
