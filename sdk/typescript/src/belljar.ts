@@ -1,4 +1,5 @@
 import { Sandbox } from "./sandbox.js";
+import { abortable } from "./transport/abort.js";
 import { Connection } from "./transport/connection.js";
 import type { Body } from "./transport/routes.js";
 import type {
@@ -30,11 +31,16 @@ export class Belljar implements AsyncDisposable {
   }
 
   /** Makes and starts a sandbox that goes when it is disposed of, or when this process ends. */
-  async temporary(options: CreateOptions = {}): Promise<Sandbox> {
-    const { name } = await this.#create({ temporary: true }, options);
-    const sandbox = this.sandbox(name);
-    await sandbox.own(options.signal);
-    return sandbox;
+  async temporary({ signal, ...options }: CreateOptions = {}): Promise<Sandbox> {
+    signal?.throwIfAborted();
+    // The server would make it in spite of an abort, and only its name lets it be removed.
+    const made = this.#create({ temporary: true }, options).then(({ name }) =>
+      this.sandbox(name).own(),
+    );
+    return abortable(made, signal).catch((error: unknown) => {
+      made.then((sandbox) => sandbox[Symbol.asyncDispose]()).catch(() => {});
+      throw error;
+    });
   }
 
   /** Finds or makes a sandbox, and starts it. An option that differs from its own is a `CONFLICT`. */

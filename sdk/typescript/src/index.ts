@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 export { Belljar } from "./belljar.js";
 export { BelljarError } from "./error.js";
 

@@ -4626,6 +4626,15 @@ export interface operations {
                 };
                 content?: never;
             };
+            /** @description An error of Belljar's or of JSON-RPC's */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, unknown>;
+                };
+            };
             /** @description An error */
             default: {
                 headers: {

@@ -129,10 +129,15 @@ export class Sandbox extends Resource implements AsyncDisposable {
   /** Removes a sandbox that came from `temporary`, unless it holds changes back. Others stay. */
   async [Symbol.asyncDispose](): Promise<void> {
     try {
-      if (this.#lease?.isOpen) await this.removeOrKeep();
+      if (this.isOwned) await this.removeOrKeep();
     } finally {
       this.#disown();
     }
+  }
+
+  /** @internal Whether it came from `temporary`, and the server still holds it for this handle. */
+  get isOwned(): boolean {
+    return this.#lease?.isOpen ?? false;
   }
 
   /** @internal Returns false if it was only stopped, because work would have been lost. */
@@ -150,11 +155,12 @@ export class Sandbox extends Resource implements AsyncDisposable {
   }
 
   /** @internal Has the server remove this temporary sandbox if this process goes away. */
-  async own(signal: AbortSignal | undefined): Promise<void> {
+  async own(): Promise<this> {
     try {
-      const call = { path: this.path, signal };
+      const call = { path: this.path };
       this.#lease = await this.connection.channel("GET /v1/sandboxes/{name}/lease", call);
       this.#lease.idle();
+      return this;
     } catch (error) {
       await this.remove().catch(() => {});
       throw error;

@@ -21,8 +21,9 @@ for (const source of ["manual", "typescript"].flatMap((it) =>
       ([, it]) => it,
     );
     assert.ok(expected.length > 0, "an example must show what it prints");
+    const node = read(source).includes("@mastra") ? process.execPath : process.env.SYSTEM_NODE!;
     const { stdout } = await promisify(execFile)(
-      process.execPath,
+      node,
       [resolve("built", source.replace(/ts$/, "js"))],
       {
         cwd: folder({ "project/notes.txt": "draft\n" }),

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { mkdirSync, readdirSync, watch } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import { Belljar } from "belljar";
@@ -28,6 +30,21 @@ test("a temporary sandbox goes with its client, while the server stays", async (
   assert.equal(listed().length, 1);
   await belljar.close();
   await eventually("it had gone", () => listed().length === 0);
+});
+
+test("a temporary sandbox whose making is aborted is removed", async () => {
+  await using server = await serve();
+  await using belljar = new Belljar({ url: server.url, token: TOKEN });
+  const sandboxes = join(process.env.BELLJAR_HOME!, "sandboxes");
+  mkdirSync(sandboxes, { recursive: true });
+  const watcher = watch(sandboxes).unref();
+  const appeared = once(watcher, "change");
+  const controller = new AbortController();
+  const making = belljar.temporary({ signal: controller.signal });
+  controller.abort();
+  await assert.rejects(making, { name: "AbortError" });
+  await appeared;
+  await eventually("it had gone", () => readdirSync(sandboxes).length === 0);
 });
 
 test("a client goes on across a restart of the server", async () => {

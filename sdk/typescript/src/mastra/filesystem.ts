@@ -257,6 +257,11 @@ export class BelljarFilesystem extends MastraFilesystem {
     if (change && this.readOnly) throw new WorkspaceReadOnlyError(change);
     await this.#given.sandbox?.ensureRunning();
     await this.ensureReady();
+    const known = this.#currentScope();
+    const scope = await known;
+    if (this.#given.sandbox || scope.sandbox.isOwned) return scope;
+    // Its own sandbox has gone with a server.
+    if (this.#scope === known) this.#scope = undefined;
     return this.#currentScope();
   }
 

@@ -1,4 +1,4 @@
-import type { MountResult, WorkspaceFilesystem } from "@mastra/core/workspace";
+import { callLifecycle, type MountResult, type WorkspaceFilesystem } from "@mastra/core/workspace";
 
 import { describe } from "../error.js";
 import type { Sandbox } from "../sandbox.js";
@@ -16,7 +16,7 @@ export async function mountFolder(
     return refuse(`only a host folder can be mounted, and ${filesystem.name} is not one`);
   }
   try {
-    await filesystem.init?.();
+    await callLifecycle(filesystem, "init");
     const before = await sandbox.inspect();
     const mapping = [{ host: config.basePath, inside: mountPath }];
     const after = await sandbox.update(

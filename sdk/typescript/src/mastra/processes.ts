@@ -7,8 +7,10 @@ import {
   type SpawnProcessOptions,
 } from "@mastra/core/workspace";
 
-import { ignoring, unavailable } from "../error.js";
+import type { Child } from "../child.js";
+import { ignoring } from "../error.js";
 import type { Process } from "../processes.js";
+import type { CommandEvent } from "../types.js";
 import { BelljarProcessHandle } from "./process-handle.js";
 import { exitStatus, isRunning } from "./outcome.js";
 import type { BelljarSandbox } from "./sandbox.js";
@@ -56,7 +58,7 @@ export class BelljarProcessManager extends SandboxProcessManager<BelljarSandbox>
     return handle;
   }
 
-  /** @internal Runs a command to its end. Unlike `spawn`, it takes one request and keeps no log. */
+  /** @internal Runs a command to its end. Unlike `spawn`, it takes one round trip and keeps no log. */
   async run(command: string, options: CommandOptions): Promise<CommandResult> {
     const sandbox = await this.sandbox.handle();
     const { abortSignal } = options;
@@ -70,21 +72,18 @@ export class BelljarProcessManager extends SandboxProcessManager<BelljarSandbox>
         killed: true,
       };
     }
-    const events = sandbox.stream(command, this.#translate(options));
-    try {
-      const { value: first } = await events.next();
-      if (first?.type !== "started") throw unavailable("the command's start was not reported");
-      const process = sandbox.processes.get(first.id);
-      const handle: ProcessHandle = new BelljarProcessHandle(
-        process,
-        events,
-        this.#encoding,
-        options,
-      );
-      return await handle.wait({ abortSignal });
-    } finally {
-      await events.return();
-    }
+    await using child = await sandbox.interact(command, {
+      ...this.#translate(options),
+      stdin: false,
+    });
+    const process = sandbox.processes.get(child.id);
+    const handle: ProcessHandle = new BelljarProcessHandle(
+      process,
+      eventsOf(child),
+      this.#encoding,
+      options,
+    );
+    return await handle.wait({ abortSignal });
   }
 
   #track(process: Process, options?: SpawnProcessOptions): ProcessHandle {
@@ -114,6 +113,11 @@ export class BelljarProcessManager extends SandboxProcessManager<BelljarSandbox>
       timeout: duration(timeout),
     };
   }
+}
+
+async function* eventsOf(child: Child): AsyncGenerator<CommandEvent> {
+  for await (const { stream, data } of child) yield { type: "output", stream, data };
+  yield { type: "ended", ...(await child.wait()) };
 }
 
 /** Mastra counts milliseconds, and takes 0 to mean no limit. */

@@ -11,9 +11,10 @@ import {
   type WorkspaceFilesystem,
   WorkspaceReadOnlyError,
 } from "@mastra/core/workspace";
+import { Belljar } from "belljar";
 import { BelljarFilesystem, BelljarSandbox } from "belljar/mastra";
 
-import { folder, listed, read } from "../support.js";
+import { eventually, folder, listed, processesWith, read } from "../support.js";
 
 function project() {
   const top = folder({
@@ -191,4 +192,15 @@ test("a sandbox's filesystem has its held changes, its /tmp and not its hidden f
   await assert.rejects(files.readFile("missing"), FileNotFoundError);
   await (await sandbox.handle()).remove({ force: true });
   await assert.rejects(files.exists("lib/a"), { name: "BelljarError", code: "NOT_FOUND" });
+});
+
+test("a host folder is reached again after the server has died", async () => {
+  const binary = join(folder(), "belljar");
+  symlinkSync(process.env.BELLJAR_BIN!, binary);
+  await using client = new Belljar({ binary });
+  const files = new BelljarFilesystem({ basePath: folder({ a: "" }), client });
+  assert.ok(await files.exists("a"));
+  const [server] = processesWith(`${binary} serve`);
+  process.kill(Number(server), "SIGKILL");
+  await eventually("it answered", () => files.exists("a").catch(() => false));
 });
