@@ -126,7 +126,9 @@ fn own_files(tools: &ToolOptions) -> Result<Vec<PathBuf>> {
     let options = tools.seal_files(SandboxSpec::new())?.to_json()?;
     let sealed = options.get("sealed").and_then(Value::as_array).into_iter().flatten();
     let sealed = sealed.filter_map(|path| std::path::absolute(path.as_str()?).ok());
-    Ok(sealed.chain(std::env::current_exe()).collect())
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let searched = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
+    Ok(sealed.chain(searched).chain(std::env::current_exe()).collect())
 }
 
 /// The one line on stdout, which says that clients can connect.

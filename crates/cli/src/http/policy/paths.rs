@@ -67,8 +67,8 @@ impl Folders {
     }
 
     fn passes_clients(&self, path: &Path) -> bool {
-        let mut steps = path.ancestors().map(real_path);
-        steps.any(|step| step.is_none_or(|step| is_under(&step, &self.changed_by_clients)))
+        let mut steps = path.ancestors().filter_map(real_path);
+        steps.any(|step| is_under(&step, &self.changed_by_clients))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Answer, DEV, Server, text};
 use crate::session::origin::Origin;
-use crate::support::World;
+use crate::support::{Run, World};
 
 fn create(server: &Server, options: Value) -> Answer {
     server.call("POST /v1/sandboxes", json!({ "options": options }))
@@ -286,4 +286,6 @@ fn a_policy_that_is_wrong_or_unsafe_keeps_the_server_from_starting() {
         let refused = world.belljar(&[&["serve", "--policy", &file], options].concat());
         refused.fails_with("lets clients change");
     }
+    let mut serve = world.command(&["serve", "--policy", &file, "--socket", &outside]);
+    Run::of(serve.env("PATH", world.workspace.join("bin"))).fails_with("lets clients change");
 }
