@@ -81,11 +81,11 @@ fn what_a_cluster_cannot_do_is_refused_by_name(world: World) {
     ] {
         assert!(refusal(&world, &[option], "FEATURE_NOT_SUPPORTED").contains(capability));
     }
-    world.write("../broken.yaml", "spec: [");
-    assert!(
-        refusal(&world, &["--pod-template", "../broken.yaml"], "INVALID_ARGUMENT")
-            .contains("broken.yaml")
-    );
+    for text in ["spec: [", "", "spec: {containers: {name: sandbox}}"] {
+        world.write("../broken.yaml", text);
+        let said = refusal(&world, &["--pod-template", "../broken.yaml"], "INVALID_ARGUMENT");
+        assert!(said.contains("broken.yaml"), "{said}");
+    }
 }
 
 fn what_keeps_a_pod_from_starting_is_named(world: World) {
@@ -93,6 +93,8 @@ fn what_keeps_a_pod_from_starting_is_named(world: World) {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     assert!(said(&["--image", &format!("{closed}/missing:1")]).contains("ErrImagePull"));
     assert!(said(&["--runtime", "no-such-class"]).contains("no-such-class"));
+    world.write("../misspelt.yaml", "spec: {nodeSelecter: {pool: agents}}");
+    assert!(said(&["--pod-template", "../misspelt.yaml"]).contains("nodeSelecter"));
     assert!(said(&["--namespace", "default"]).contains("forbidden"));
 }
 

@@ -220,7 +220,7 @@ impl Engine {
     #[cfg_attr(not(any(feature = "docker", feature = "kubernetes")), allow(unused_variables))]
     async fn open(&self, need: Need) -> Result<Option<(Pipe, Ground)>> {
         let workspace = self.spec.mounted_workspace().cloned().unwrap_or(PRIVATE_WORKSPACE.into());
-        let contained = |pipe| (pipe, Ground::Container { workspace });
+        let contained = |pipe: Pipe| (pipe, Ground::Container { workspace });
         Ok(match self.spec.chosen_provider() {
             #[cfg(feature = "docker")]
             Provider::Docker => docker::Container::of(self).await?.open(need).await?.map(contained),

@@ -46,7 +46,8 @@ pub(super) async fn init() -> Result<()> {
     tokio::select! {
         unused = unused() => unused,
         () = reap => Ok(()),
-        _ = terminated.recv() => Ok(()),
+        // After a status of 0, a node would report the pod as completed and forget that it evicted it.
+        _ = terminated.recv() => std::process::exit(128 + SignalKind::terminate().as_raw_value()),
     }
 }
 

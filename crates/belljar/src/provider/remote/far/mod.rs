@@ -1,6 +1,6 @@
 //! `belljar guest`: the far end of a link, on stdin and stdout.
 
-mod container;
+pub(super) mod container;
 mod place;
 
 use std::ffi::OsString;
@@ -45,8 +45,6 @@ pub fn serve_guest(arguments: &[OsString]) {
     }
     std::process::exit(if served.is_ok() { 0 } else { 125 })
 }
-
-pub(super) use self::container::{INIT_OPTION, INSTALL_OPTION, LINK_OPTION, VOLUME_FOLDERS};
 
 fn on_a_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

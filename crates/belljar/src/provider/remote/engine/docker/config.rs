@@ -11,7 +11,7 @@ use bollard::models::{
 
 use crate::SandboxSpec;
 use crate::provider::remote::engine::{Engine, Labels};
-use crate::provider::remote::far::INIT_OPTION;
+use crate::provider::remote::far::container::INIT_OPTION;
 
 /// The ids under which new files in a mounted workspace belong to its user.
 pub(super) fn user(spec: &SandboxSpec, daemon: &SystemInfo) -> (u32, u32) {

@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Container, failed};
 use crate::provider::remote::engine::pipe::{Pipe, one_line};
-use crate::provider::remote::far::LINK_OPTION;
+use crate::provider::remote::far::container::LINK_OPTION;
 
 const BUFFER_BYTES: usize = 256 << 10;
 const MOST_COMPLAINT: usize = 4 << 10;

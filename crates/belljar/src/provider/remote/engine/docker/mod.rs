@@ -136,6 +136,12 @@ impl<'a> Container<'a> {
     /// Nothing, if there is no container.
     async fn state(&self) -> Result<Option<ContainerState>> {
         let found = unless(&[404], self.docker.inspect_container(&self.engine.id, None).await);
+        // Podman has a state of its own for a container that it has yet to tidy up.
+        if let Err(DockerError::JsonDataError { message, .. }) = &found
+            && message.contains("`stopped`")
+        {
+            return Ok(Some(ContainerState::default()));
+        }
         Ok(found.map_err(failed("find the container"))?.map(|it| it.state.unwrap_or_default()))
     }
 

@@ -7,7 +7,7 @@ use tokio::io::{AsyncWriteExt, BufReader, copy_buf};
 
 use super::{Cluster, failed, objects};
 use crate::provider::remote::engine::pipe::{Pipe, last_words};
-use crate::provider::remote::far::LINK_OPTION;
+use crate::provider::remote::far::container::LINK_OPTION;
 
 const BUFFER_BYTES: usize = 256 << 10;
 

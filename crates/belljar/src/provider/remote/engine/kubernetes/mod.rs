@@ -6,7 +6,7 @@ mod objects;
 mod trouble;
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::time::Duration;
 
 use belljar_wire::{Error, Result};
@@ -15,8 +15,8 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::api::{DeleteParams, ListParams, PostParams, WatchEvent, WatchParams};
+use kube::core::Request;
 use kube::{Api, Client, Resource};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
@@ -39,11 +39,7 @@ pub(super) struct Cluster<'a> {
 }
 
 trait Object:
-    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
-    + Clone
-    + Debug
-    + Serialize
-    + DeserializeOwned
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
 {
 }
 impl Object for Pod {}
@@ -150,9 +146,14 @@ impl<'a> Cluster<'a> {
     }
 
     async fn create<K: Object>(&self, object: Value) -> Result<()> {
-        let wrong = |cause| Error::invalid(format!("--pod-template: {cause}"));
-        let object: K = serde_json::from_value(object).map_err(wrong)?;
-        match self.api().create(&PostParams::default(), &object).await {
+        let (place, body) = (self.api::<K>().resource_url().to_owned(), object.to_string().into());
+        let wrong = |cause: &dyn Display| Error::invalid(format!("cannot make a request: {cause}"));
+        let request = Request::new(place).create(&PostParams::default(), body);
+        let mut request = request.map_err(|cause| wrong(&cause))?;
+        // Otherwise a misspelt field of a template would be dropped without a word.
+        let strict = format!("{}&fieldValidation=Strict", request.uri()).parse();
+        *request.uri_mut() = strict.map_err(|cause| wrong(&cause))?;
+        match self.client.request::<Value>(request).await {
             Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
             made => made.map(drop).map_err(failed(&format!("create the {}", K::kind(&())))),
         }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::SandboxSpec;
 use crate::provider::remote::engine::{Engine, LABELS};
-use crate::provider::remote::far::{INIT_OPTION, INSTALL_OPTION, VOLUME_FOLDERS};
+use crate::provider::remote::far::container::{INIT_OPTION, INSTALL_OPTION, VOLUME_FOLDERS};
 use crate::provider::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
 use crate::spec::PRIVATE_WORKSPACE;
 use crate::text::read_settings;
@@ -27,7 +27,12 @@ pub(super) fn template(spec: &SandboxSpec) -> Result<Value> {
     if !template["spec"].is_object() && !template["metadata"].is_object() {
         return Err(wrong("it is not a pod: it has neither `spec` nor `metadata`"));
     }
-    Ok(template)
+    // Belljar's own would replace them.
+    let is_wrong = |name: &&str| !matches!(template["spec"][name], Value::Null | Value::Array(_));
+    match ["containers", "initContainers", "volumes"].into_iter().find(is_wrong) {
+        Some(name) => Err(wrong(&format!("`spec.{name}` must be a list"))),
+        None => Ok(template),
+    }
 }
 
 pub(super) async fn metadata(engine: &Engine) -> Result<Value> {
