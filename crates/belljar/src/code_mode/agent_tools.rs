@@ -12,9 +12,6 @@ use super::{CodeMode, CodeOptions, Engine, ProgramEvent, Report, RunOptions};
 use crate::Sandbox;
 use crate::tools::{CallContext, Hints, Policy, Tool, ToolOutput, Tools};
 
-/// A program cannot call these.
-pub(super) const OWN_TOOLS: [&str; 2] = ["execute_typescript", "search_tools"];
-
 /// Past either of these, the description has only names.
 const MOST_DECLARED: usize = 40;
 const LONGEST_LISTING: usize = 12_000;
@@ -49,7 +46,7 @@ impl Tools {
         let with_own_tools = |description| {
             let mut tools = self.clone();
             for tool in [execute_tool(code_mode.clone(), description), search_tool()] {
-                tools.add(tool.available_if(code_mode.clone().map(drop)))?;
+                tools.add(tool.for_models_only().available_if(code_mode.clone().map(drop)))?;
             }
             tools.with_policy(policy.clone())
         };
@@ -72,7 +69,7 @@ fn execute_tool(code_mode: Result<CodeMode>, description: String) -> Tool {
             Ok(ToolOutput::new(text_for_model(&report), json!(report)).failed(!report.success))
         }
     };
-    Tool::typed(OWN_TOOLS[0], description, run).with_output_schema(json!({
+    Tool::typed("execute_typescript", description, run).with_output_schema(json!({
         "type": "object",
         "properties": {
             "success": { "type": "boolean" },
@@ -111,7 +108,7 @@ fn search_tool() -> Tool {
             json!({ "functions": names, "declarations": declared.join("\n"), "more": rest.len() });
         Ok(ToolOutput::new(text, structured))
     };
-    Tool::typed(OWN_TOOLS[1], description, find).with_hints(Hints::READ_ONLY)
+    Tool::typed("search_tools", description, find).with_hints(Hints::READ_ONLY)
 }
 
 fn introduction(options: &CodeOptions) -> String {

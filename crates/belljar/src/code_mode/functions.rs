@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::agent_tools::OWN_TOOLS;
 use crate::tools::{Tool, Tools};
 
 const PREFIX: &str = "external_";
@@ -15,7 +14,7 @@ pub(super) struct Function<'a> {
 /// One for each tool that a program may call. Of `a-b` and `a_b`, the one that is spelt as a
 /// function has `external_a_b` and the other `external_a_b_2`.
 pub(super) fn functions(tools: &Tools) -> Vec<Function<'_>> {
-    let callable = || tools.list().filter(|tool| !OWN_TOOLS.contains(&tool.name()));
+    let callable = || tools.list().filter(|tool| !tool.is_for_models_only);
     let mut taken: HashSet<_> = callable().map(|tool| tool.name().to_owned()).collect();
     let function = |tool| {
         let spelt = identifier(Tool::name(tool));

@@ -26,6 +26,8 @@ pub struct Tool {
     output_schema: Option<Schema>,
     hints: Hints,
     is_for_programs_only: bool,
+    /// One of Code Mode's own, which a program cannot call.
+    pub(crate) is_for_models_only: bool,
     pub(super) prepare: Arc<Prepare>,
     /// Why it cannot work here.
     pub(super) refusal: Option<Error>,
@@ -148,6 +150,10 @@ impl Tool {
         self.is_for_programs_only
     }
 
+    pub(crate) fn for_models_only(self) -> Self {
+        Self { is_for_models_only: true, ..self }
+    }
+
     pub(crate) fn for_programs_only(self) -> Self {
         Self { is_for_programs_only: true, ..self }
     }
@@ -197,6 +203,7 @@ impl Tool {
             output_schema: None,
             hints: Hints::default(),
             is_for_programs_only: false,
+            is_for_models_only: false,
             prepare: Arc::new(prepare),
             refusal: None,
         }

@@ -38,7 +38,7 @@ test("TypeScript runs, calls Mastra's tools and has no others", async () => {
 });
 
 test("each function that Mastra declares is there", async () => {
-  const ids = ["a-b", "delete", "2fa", "get weather", "é", "__proto__"];
+  const ids = ["a-b", "delete", "2fa", "get weather", "é", "search_tools", "__proto__"];
   const tools = Object.fromEntries(
     ids.map((id) => [id, createTool({ id, description: id, execute: async () => id })]),
   );
