@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(changed) = document.spliced(differences(document.text(), wanted)) else { return };
     // Otherwise new bytes can join stray ones, and be read as a character, a mark or a line end.
     let is_clean = |text: &str| !text.contains(['\0', '\r', '\u{feff}', '\u{fffd}']);
-    let is_unicode = str::from_utf8(file).is_ok() || matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let is_unicode =
+        str::from_utf8(file).is_ok() || matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
     if is_unicode && is_clean(wanted) && is_clean(document.text()) {
         assert_eq!(Document::new(&changed).unwrap().text(), wanted);
     }

@@ -43,11 +43,7 @@ pub struct ToolOptions {
 
 impl SandboxChoice {
     /// A new sandbox cannot change the host files that `tools` names.
-    pub async fn open(
-        self,
-        belljar: &Belljar,
-        tools: &ToolOptions,
-    ) -> Result<ChosenSandbox> {
+    pub async fn open(self, belljar: &Belljar, tools: &ToolOptions) -> Result<ChosenSandbox> {
         let spec = tools.seal_files(self.spec)?;
         let sandbox = match &self.sandbox {
             Some(name) => belljar.get_or_create(name, spec).await?.0,

@@ -69,6 +69,10 @@ impl Supervisor {
         guest.network.add_variables(&mut command);
         let _busy = (!command.lets_sandbox_idle).then(|| guest.activity.begin());
         let process = guest.processes.add(&command, None)?;
+        if command.id.is_some() {
+            // An id runs at most once, even if the sandbox dies just as the program starts.
+            guest.processes.update(&process, in_state(State::Starting));
+        }
         let attempt = Attempt::start(guest, &process, &command).await;
         let attempt = attempt.inspect_err(|_| guest.processes.withdraw(&process))?;
         if command.must_start && attempt.running.main_exit().is_some() {

@@ -37,8 +37,8 @@ pub const FAULTS: [Fault; 8] = [
     Fault::Full(Room::Inodes),
 ];
 
-/// The system's words, and Git's.
-const FULL_DISK: [&str; 3] = ["No space left", "Out of diskspace", "unable to write"];
+/// The system's words. Git has many of its own, which often leave the cause out.
+const FULL_DISK: [&str; 2] = ["No space left", "cannot clone"];
 
 #[derive(Debug)]
 pub struct Attempt {
