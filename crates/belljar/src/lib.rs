@@ -13,6 +13,9 @@
 //!
 //! The library needs a Tokio runtime, and the `belljar` binary as its helper: see
 //! [`Belljar::with_binary`].
+//!
+//! What these pages show keeps working in later releases, except the types' implementations of
+//! `clap`'s traits, `JsonSchema` and `Deserialize`, which serve Belljar's own binary.
 
 #![warn(missing_docs)]
 
@@ -64,8 +67,8 @@ pub mod internal {
     pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
     pub use crate::provider::remote::{GUEST_ARGUMENT, report_progress_with, serve_guest};
     pub use crate::serving::{
-        GitPlace, HeldFolder, Options, check_name, host_rule, random_name, read_settings,
-        real_path, secret_parts,
+        GitPlace, HeldFolder, Options, SECRETS_FOLDER, check_name, host_rule, random_name,
+        read_settings, real_path, secret_parts,
     };
     pub use crate::spec::Pair;
     pub use crate::text::{Utf8Decoder, printable};

@@ -22,6 +22,7 @@ impl Belljar {
         session::prune(&self.store).await?;
         self.prune_internal_checkpoints().await?;
         volume::collect(&self.store).await?;
+        crate::serving::forget_unused_secrets(&self.store).await?;
         self.store.sweep().await?;
         Ok(removed)
     }

@@ -260,6 +260,7 @@ impl Keeper {
                 // What cannot be reached is left to `prune`.
                 let _ = remote::remove(&self.store, folder, |_| Ok(self.binary.clone())).await;
                 self.store.discard(folder.path()).await?;
+                crate::serving::forget_unused_secrets(&self.store).await?;
                 record.volumes.release(&self.store).await?;
             }
             Ok(())

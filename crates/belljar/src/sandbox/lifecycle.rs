@@ -170,5 +170,6 @@ pub(crate) async fn destroy(belljar: &Belljar, folder: &Folder, _lock: &Lock) ->
     let _no_keeper = Lock::shared(&folder.keeper_lock()).await?;
     let _no_guest = Lock::shared(&folder.running_lock()).await?;
     let elsewhere = remote::remove(&belljar.store, folder, |spec| belljar.binary(spec)).await;
-    belljar.store.discard(folder.path()).await.and(elsewhere)
+    belljar.store.discard(folder.path()).await?;
+    crate::serving::forget_unused_secrets(&belljar.store).await.and(elsewhere)
 }

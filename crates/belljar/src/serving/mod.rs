@@ -1,19 +1,21 @@
 //! What `belljar serve` needs to hold its clients to a policy. None of it is part of the API.
 
+mod held;
 mod schemas;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use belljar_wire::Result;
 use belljar_wire::network::HostRule;
-use belljar_wire::{Error, Result};
 use serde_json::{Map, Value};
 
+pub(crate) use self::held::forget_unused_secrets;
+pub use self::held::{HeldFolder, SECRETS_FOLDER};
 use crate::belljar::new_record;
 use crate::checkpoint::Shelf;
 use crate::provider::Caller;
-use crate::store::{Lock, blocking, make_private, remove_tree};
 use crate::{Belljar, Sandbox, SandboxSpec, name};
 
 /// The options that are set, by their names in JSON.
@@ -145,46 +147,6 @@ pub enum GitPlace {
     Server(String),
     /// A real path on this host.
     Local(PathBuf),
-}
-
-/// A folder of the state folder that is not removed while this is held.
-pub struct HeldFolder {
-    /// Its path.
-    pub path: PathBuf,
-    _lock: Lock,
-}
-
-impl HeldFolder {
-    /// Makes it, for the user alone, unless it exists.
-    pub async fn open(path: PathBuf) -> Result<Self> {
-        loop {
-            make_private(&path)?;
-            match Lock::shared(&path.join("lock")).await {
-                Ok(_lock) if path.join("lock").exists() => return Ok(Self { path, _lock }),
-                Err(error) if path.exists() => return Err(error),
-                // It was removed meanwhile.
-                _ => {}
-            }
-        }
-    }
-
-    /// Calls `tidy` unless somebody holds the folder, and removes the folder if that says so.
-    pub async fn tidy(
-        path: PathBuf,
-        tidy: impl FnOnce(&Path) -> Result<bool> + Send + 'static,
-    ) -> Result<()> {
-        blocking(move || {
-            let Ok(Some(_alone)) = Lock::try_exclusive(&path.join("lock")) else { return Ok(()) };
-            if !tidy(&path)? {
-                return Ok(());
-            }
-            // All at once, so that a newcomer finds a whole folder or none.
-            let doomed = path.with_file_name(name::random(".old")?);
-            std::fs::rename(&path, &doomed).map_err(|cause| Error::io("remove", &path, cause))?;
-            remove_tree(&doomed)
-        })
-        .await
-    }
 }
 
 /// `prefix`, a dash and twelve random digits.

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use belljar::internal::{HeldFolder, check_name, secret_parts};
+use belljar::internal::{HeldFolder, SECRETS_FOLDER, check_name, secret_parts};
 use belljar::{Error, ErrorCode, Result, SandboxSpec};
 
 use super::Server;
 
-pub const FOLDER: &str = "secrets";
 const PREFIX: &str = "value-";
 const MOST_AT_ONCE: usize = 1000;
 
@@ -69,7 +68,7 @@ impl Server {
 
     /// Catches up with what has been removed without the server.
     pub async fn sweep_all_secrets(&self) {
-        let folders = std::fs::read_dir(self.belljar.state_folder().join(FOLDER));
+        let folders = std::fs::read_dir(self.belljar.state_folder().join(SECRETS_FOLDER));
         let names: Vec<_> =
             folders.into_iter().flatten().flatten().map(|it| it.file_name()).collect();
         for name in names {
@@ -79,7 +78,7 @@ impl Server {
 
     fn secrets_folder(&self, sandbox: &str) -> Result<PathBuf> {
         check_name("a sandbox's name", sandbox)?;
-        Ok(self.belljar.state_folder().join(FOLDER).join(sandbox))
+        Ok(self.belljar.state_folder().join(SECRETS_FOLDER).join(sandbox))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belljar::internal::{Options, real_path};
+use belljar::internal::{Options, SECRETS_FOLDER, real_path};
 use belljar::{Error, Result};
 
 use super::{Allow, existing, items};
@@ -51,7 +51,7 @@ impl Folders {
 
     /// Whether it is a file in which the server keeps what a client gave.
     pub fn is_given_secret(&self, real: &Path) -> bool {
-        real.starts_with(self.state.join(crate::http::secrets::FOLDER))
+        real.starts_with(self.state.join(SECRETS_FOLDER))
     }
 
     pub fn keep_from_clients(&self, path: &Path) -> Result<()> {

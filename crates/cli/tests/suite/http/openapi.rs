@@ -11,11 +11,7 @@ fn the_document_in_docs_is_the_one_that_is_served() {
     let served = Server::start(&world, &[]).ask("GET /openapi.json").ok();
     let served = serde_json::to_string_pretty(&served).unwrap() + "\n";
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/openapi.json");
-    if std::env::var_os("BELLJAR_UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(&path, &served).unwrap();
-    }
-    let is_current = std::fs::read_to_string(&path).unwrap() == served;
-    assert!(is_current, "docs/openapi.json is stale: run this with BELLJAR_UPDATE_SNAPSHOTS=1");
+    crate::compatibility::assert_snapshot(&path, &served);
 }
 
 #[test]

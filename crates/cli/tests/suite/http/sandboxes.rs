@@ -124,3 +124,16 @@ fn a_secret_given_by_value_outlasts_a_stop_and_goes_with_its_sandbox() {
     eventually("the last value is gone", || !is_on_disk("second-value"));
     put("PUT", "two\nlines").error(400, "INVALID_ARGUMENT");
 }
+
+#[test]
+fn a_secret_given_by_value_goes_with_its_sandbox_when_no_server_runs() {
+    let world = World::new();
+    let server = Server::with_policy(&world, "allow.hosts = ['api.test']");
+    server.call(&format!("PUT {DEV}"), json!({ "secrets": { "KEY@api.test": "the-value" } })).ok();
+    drop(server);
+    let holders = || world.host("grep -rl -D skip the-value $BELLJAR_HOME | wc -l").ok();
+    world.belljar(&["prune"]).ok();
+    assert_eq!(holders(), "1");
+    world.belljar(&["rm", "dev"]).ok();
+    assert_eq!(holders(), "0");
+}
