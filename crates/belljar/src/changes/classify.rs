@@ -2,7 +2,7 @@
 //! Only the host's files decide: a sandbox cannot hide a change by ignoring it.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -24,6 +24,8 @@ pub(super) struct Rules {
     /// The ignore files that are not in the tree, the strongest first.
     excludes: Vec<Gitignore>,
     by_folder: HashMap<PathBuf, Gitignore>,
+    /// Every path beneath a folder asks about it again.
+    is_folder_ignored: HashMap<OsString, bool>,
     /// The hooks and includes that the configuration names, and where they lead if they are links.
     named: Vec<PathBuf>,
 }
@@ -50,6 +52,7 @@ impl Rules {
         Self {
             excludes: vec![ignore_file(&top, &repository.join("info/exclude")), global],
             by_folder: HashMap::new(),
+            is_folder_ignored: HashMap::new(),
             named: named
                 .flat_map(|path| [Some(normalize(&path)), trace(&path).map(|it| it.real)])
                 .flatten()
@@ -102,6 +105,17 @@ impl Rules {
     }
 
     fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
+        if !is_folder {
+            return self.matches(path, false);
+        }
+        self.is_folder_ignored.get(path.as_os_str()).copied().unwrap_or_else(|| {
+            let is_ignored = self.matches(path, true);
+            self.is_folder_ignored.insert(path.into(), is_ignored);
+            is_ignored
+        })
+    }
+
+    fn matches(&mut self, path: &Path, is_folder: bool) -> bool {
         for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.top)) {
             let read = || ignore_file(folder, &folder.join(".gitignore"));
             let found = self
