@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -77,4 +78,7 @@ def pack_and_unpack() -> float:
     shutil.rmtree("unpacked", ignore_errors=True)
     Path("unpacked").mkdir()
     pack = program("tar", "cf", "large.tar", "-C", "large", ".")
-    return pack() + program("tar", "xf", "large.tar", "-C", "unpacked")()
+    elapsed = pack() + program("tar", "xf", "large.tar", "-C", "unpacked")()
+    # A deploy flushes the disk's journal, and the next one would pay for what tar left in it.
+    os.sync()
+    return elapsed

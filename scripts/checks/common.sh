@@ -41,7 +41,7 @@ skip() {
 TARGET=$(uname -m)-unknown-linux-gnu
 export RELEASE=$PWD/target/$TARGET/release
 
-# build_release [--example NAME]...   Builds the binary that is shipped into $RELEASE.
+# build_release --bin belljar [--example NAME]...   Builds them as shipped, into $RELEASE.
 build_release() {
   local flags='-C target-feature=+crt-static'
   # Packed relocations load sooner, and glibc applies them from 2.36.
@@ -49,5 +49,5 @@ build_release() {
     flags+=' -C link-arg=-Wl,-z,pack-relative-relocs'
   fi
   RUSTFLAGS=$flags cargo build --locked --release --target "$TARGET" --target-dir target \
-    --workspace --bins "$@"
+    --workspace "$@"
 }
