@@ -1,6 +1,6 @@
 //! `serve`
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -106,7 +106,7 @@ impl Serve {
         raise_descriptor_limit();
         let listener = Listener::bind(&address)?;
         self.log.start();
-        announce(listener.tcp_address(), socket.as_deref(), token_file.as_deref(), format)?;
+        announce(listener.tcp_address(), socket.as_deref(), token_file.as_deref(), format);
         tokio::select! {
             never = server.serve(listener) => match never {},
             () = endings.next() => tracing::info!("shutting down"),
@@ -137,7 +137,7 @@ fn announce(
     socket: Option<&Path>,
     token_file: Option<&Path>,
     format: Format,
-) -> Result<u8> {
+) {
     let url = address.map(|address| format!("http://{address}"));
     let [socket, token_file] = [socket, token_file].map(|it| it.map(|it| it.display().to_string()));
     tracing::info!(url, socket, token_file, "listening");
@@ -145,7 +145,12 @@ fn announce(
         tracing::warn!("tokens and data cross the network unencrypted: put a TLS proxy in front");
     }
     let ready = json!({ "url": url, "socket": socket, "token_file": token_file });
-    format.print(&ready, || url.or(socket).unwrap_or_default())
+    let line = match format {
+        Format::Json => ready.to_string(),
+        Format::Text => url.or(socket).unwrap_or_default(),
+    };
+    // Other commands exit at once when their reader has gone. This one has a socket to remove.
+    let _ = writeln!(io::stdout(), "{line}");
 }
 
 fn raise_descriptor_limit() {
