@@ -119,3 +119,16 @@ fn a_private_server_ignores_ctrl_c_and_leaves_nothing_when_its_parent_goes() {
     process.finish().ok();
     assert!(!folder.exists() && !has_sandbox(&world, text(&made["name"])));
 }
+
+#[test]
+fn a_private_server_whose_parent_has_gone_already_leaves_no_socket() {
+    let world = World::new();
+    let folder = world.mkdir(world.outside("belljar-private"));
+    let socket = world.outside("belljar-private/socket");
+    let mut serve = world.command(&["serve", "--socket", &socket, "--until-stdin-closes"]);
+    // Shut down, because another test's fork could hold the parent's end open for a moment.
+    let (_parent, stdout) = std::os::unix::net::UnixStream::pair().unwrap();
+    stdout.shutdown(std::net::Shutdown::Write).unwrap();
+    let ended = serve.stdout(std::os::fd::OwnedFd::from(stdout)).output().unwrap();
+    assert!(ended.status.success() && !folder.exists(), "{ended:?}");
+}
