@@ -6,15 +6,16 @@
 mod code_mode {
     pub mod declarations;
     mod functions;
-    mod agent_tools {
-        pub const OWN_TOOLS: [&str; 0] = [];
-    }
 }
 
 mod tools {
     use serde_json::Value;
 
-    pub struct Tool(pub Value);
+    pub struct Tool {
+        pub schema: Value,
+        pub is_for_models_only: bool,
+    }
+
     pub struct Tools(pub Tool);
 
     impl Tools {
@@ -25,19 +26,19 @@ mod tools {
 
     impl Tool {
         pub fn name(&self) -> &str {
-            self.0["title"].as_str().unwrap_or("tool")
+            self.schema["title"].as_str().unwrap_or("tool")
         }
 
         pub fn description(&self) -> &str {
-            self.0["description"].as_str().unwrap_or_default()
+            self.schema["description"].as_str().unwrap_or_default()
         }
 
         pub fn input_schema(&self) -> &Value {
-            &self.0
+            &self.schema
         }
 
         pub fn output_schema(&self) -> Option<&Value> {
-            self.0.get("items")
+            self.schema.get("items")
         }
     }
 }
@@ -75,5 +76,6 @@ fn after_string(text: &str) -> &str {
 
 libfuzzer_sys::fuzz_target!(|json: &[u8]| {
     let Ok(schema) = serde_json::from_slice(json) else { return };
-    check_tokens(&code_mode::declarations::declarations(&Tools(Tool(schema))));
+    let tools = Tools(Tool { schema, is_for_models_only: false });
+    check_tokens(&code_mode::declarations::declarations(&tools));
 });
