@@ -50,11 +50,12 @@ test("leaving a stream or disposing of a child ends the command", async () => {
   const sleep = uniqueSleep();
   for await (const event of sandbox.stream(`${sleep} & echo up; wait`))
     if (event.type === "output") break;
+  await eventually("the stream's had ended", () => processesWith(sleep).length === 0);
   {
     await using child = await sandbox.interact(sleep);
-    assert.ok(child.id && processesWith(sleep).length > 0);
+    await eventually(`${child.id} was running`, () => processesWith(sleep).length > 0);
   }
-  await eventually("both had ended", () => processesWith(sleep).length === 0);
+  await eventually("the child had ended", () => processesWith(sleep).length === 0);
 });
 
 test("an abort rejects with its reason and ends the command", async () => {
