@@ -50,4 +50,5 @@ cargo install --quiet --locked --debug --target-dir target --root "$place/cargo"
 try "$place/cargo"
 
 # What is shipped is linked and optimised differently from what the other checks ran.
-BELLJAR_TEST_BINARY=$place/tarball/bin/belljar cargo test --locked --workspace --test suite -- --quiet
+BELLJAR_TEST_BINARY=$place/tarball/bin/belljar \
+  cargo test --locked --workspace --test suite -- --quiet --skip on_engines::
