@@ -2,11 +2,18 @@
 # Installs Belljar in each way that the README offers, and uses it outside the checkout.
 source scripts/checks/common.sh
 need man:man-db jq:jq
-scripts/dist
 checkout=$PWD
 place=$(mktemp -d)
 trap 'rm -rf "$place"' EXIT
 chmod 755 "$place"
+
+# Unoptimised, so that it shares the tests' dependencies, and beside the release's one-threaded link.
+# It installs the last commit.
+cargo install --quiet --locked --debug --target-dir target --root "$place/cargo" \
+  --git "file://$checkout" --rev "$(git rev-parse HEAD)" belljar-cli &
+installer=$!
+scripts/dist
+wait "$installer"
 
 as_user=()
 ((EUID != 0)) || as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
@@ -44,9 +51,6 @@ cmp "$root$(readlink "$profile")" packaging/apparmor/belljar
 in_root --remove belljar
 [[ ! -L $profile && ! -e $root/usr/bin/belljar ]]
 
-# Unoptimised, so that it shares the tests' dependencies. It installs the last commit.
-cargo install --quiet --locked --debug --target-dir target --root "$place/cargo" \
-  --git "file://$checkout" --rev "$(git rev-parse HEAD)" belljar-cli
 try "$place/cargo"
 
 # What is shipped is linked and optimised differently from what the other checks ran.
