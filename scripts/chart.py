@@ -16,7 +16,7 @@ HEADLINES = [
     ("Fork 100,000 files", "`cp", "Fork 100,000 files", "cp -a"),
 ]
 WIDTH, ROW, TOP = 800, 28, 34
-LABELS_END, EQUAL, DECADE = 370, 420, 115
+PEERS, EQUAL, DECADE = 245, 400, 115
 
 
 def ratio(work: str, reference: str) -> float:
@@ -34,8 +34,8 @@ def bar(top: int, label: str, peer: str, time_ratio: float) -> str:
     left, colour = (EQUAL, "#1a7f64") if is_faster else (EQUAL - length, "#c2570c")
     verdict = f"{factor:.{0 if factor >= 10 else 1}f} × {'faster' if is_faster else 'slower'}"
     return (
-        f'<text x="{LABELS_END}" y="{top + 14}" text-anchor="end">{escape(label)}'
-        f'<tspan fill="#656d76">, beside {escape(peer)}</tspan></text>\n'
+        f'<text x="10" y="{top + 14}">{escape(label)}</text>\n'
+        f'<text x="{PEERS}" y="{top + 14}" fill="#656d76">{escape(peer)}</text>\n'
         f'<rect x="{left:.0f}" y="{top}" width="{length:.0f}" height="19" fill="{colour}"/>\n'
         f'<text x="{left + length + 6:.0f}" y="{top + 14}">{verdict}</text>'
     )
@@ -47,6 +47,7 @@ def main() -> None:
     print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}"')
     print(' font-family="sans-serif" font-size="12" fill="#1f2328">')
     print(f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>')
+    print(f'<text x="{PEERS}" y="18" fill="#656d76" font-weight="bold">Beside</text>')
     for power, name in enumerate(["the same time", "10 ×", "100 ×"]):
         x = EQUAL + power * DECADE
         print(f'<text x="{x}" y="18" text-anchor="middle" fill="#656d76">{name}</text>')
