@@ -114,6 +114,9 @@ impl Start<'_> {
     async fn switch(&mut self, checkout: &Checkout, commit: &str) -> Result<()> {
         let (branch, name) = (self.record.branch.as_str(), checkout.sandbox().name());
         let mut switched = checkout.text(script!("switch"), &[branch, commit]).await;
+        if switched.is_ok() && self.is_first_checkout() {
+            switched = checkout.text(script!("check-files"), &[]).await;
+        }
         let is_blocked = switched.as_ref().is_err_and(|error| error.code() == ErrorCode::Conflict);
         if is_blocked && self.is_first_checkout() {
             // What is in the way is from a start that was cut short, unless someone has been in

@@ -177,3 +177,15 @@ fn dropped_transfers_are_tried_again_but_not_for_ever() {
     world.session("push", &[]).ok();
     assert_eq!((origin.git("rev-parse belljar/dev"), server.state().drops), (commit, 0));
 }
+
+#[test]
+fn a_checkout_that_git_left_incomplete_is_made_again() {
+    let steps = Steps::new();
+    // On a full disk Git moves to the branch, leaves files out and exits 0.
+    let forgetful = "#!/bin/sh\n/usr/bin/git \"$@\" || exit\n\
+        case $* in *--force*) ;; *' switch '*) rm b.txt ;; esac";
+    steps.world.write(steps.world.outside("bin/git"), forgetful);
+    let origin = Origin::new(&steps.world);
+    origin.change("belljar/dev", "echo mine >b.txt");
+    assert!(!check_start(&steps, &origin, 1, &["--fresh"]));
+}
