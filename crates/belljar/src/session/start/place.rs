@@ -36,6 +36,9 @@ impl Start<'_> {
     pub(super) async fn place(&mut self, sandbox: &Sandbox, source: &Source) -> Result<()> {
         let (checkout, branch) = (Checkout::of(sandbox), self.record.branch.clone());
         let (upstream, clone_failed) = (source.tips.upstream(), self.clone_failed());
+        if self.is_first_checkout() && !self.started.created {
+            checkout.text(script!("unlock"), &[]).await.map_err(&clone_failed)?;
+        }
         let origin = checkout.prepare(&self.access.repository, upstream).await;
         let origin = Repository::parse(&origin.map_err(&clone_failed)?).map(|origin| origin.id());
         if !self.record.is_checked_out && origin != Ok(self.access.repository.id()) {
@@ -122,7 +125,6 @@ impl Start<'_> {
             // What is in the way is from a start that was cut short, unless someone has been in
             // the sandbox since.
             if !self.started.created {
-                checkout.text(script!("unlock"), &[]).await?;
                 let bundles = rescue::save(checkout.sandbox(), &self.record).await?;
                 self.started.warnings.extend(bundles.iter().map(|path| {
                     format!("the files of an unfinished start were saved in {}", path.display())

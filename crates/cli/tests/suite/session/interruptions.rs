@@ -189,3 +189,18 @@ fn a_checkout_that_git_left_incomplete_is_made_again() {
     origin.change("belljar/dev", "echo mine >b.txt");
     assert!(!check_start(&steps, &origin, 1, &["--fresh"]));
 }
+
+#[test]
+fn the_locks_of_a_git_that_died_in_a_first_checkout_are_cleared() {
+    let steps = Steps::new();
+    let (world, origin) = (&steps.world, Origin::new(&steps.world));
+    let dying = "#!/bin/sh\ncase $* in *' switch '*) mkdir -p .git/refs/heads/belljar\n\
+        touch .git/config.lock .git/refs/heads/belljar/dev.lock; exit 1 ;; esac\n\
+        exec /usr/bin/git \"$@\"";
+    world.write(world.outside("bin/git"), dying);
+    let words = origin.start_words("dev", &["--config", "options.toml"]);
+    assert_eq!(world.belljar(&words).status, 125);
+    world.write(world.outside("bin/git"), "#!/bin/sh\nexec /usr/bin/git \"$@\"");
+    world.belljar(&words).ok();
+    assert_eq!(world.sh("git branch --show-current; cat a.txt").ok(), "belljar/dev\none");
+}
