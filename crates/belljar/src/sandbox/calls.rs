@@ -55,9 +55,16 @@ impl Sandbox {
         if purpose == Purpose::Work && self.may_start && self.awaits_copies() {
             Box::pin(self.start()).await?;
         }
+        let begins_work = purpose == Purpose::Work || matches!(call, Call::Run(_));
         let (mut starts, began) = (0, Instant::now());
         loop {
-            if let Some(stream) = folder.connect(Socket::Guest)?
+            let stream = folder.connect(Socket::Guest)?;
+            if begins_work && self.may_start && self.is_kept_out() {
+                drop(stream);
+                Box::pin(self.wait_to_be_let_in()).await?;
+                continue;
+            }
+            if let Some(stream) = stream
                 && let Some(answered) = offer(stream, call).await?
             {
                 return Ok(answered);

@@ -44,7 +44,7 @@ impl Sandbox {
     /// If it holds changes back, the answer is [`Conflict`](crate::ErrorCode::Conflict).
     /// A session with work that is neither pushed nor saved is refused.
     pub async fn remove(&self) -> Result<()> {
-        Box::pin(crate::session::refuse_loss(self)).await?;
+        let _reserved = Box::pin(crate::session::refuse_loss(self)).await?;
         match &self.shared.backing {
             Backing::Folder { folder, .. } => {
                 let lock = folder.lock().await?;
@@ -104,9 +104,14 @@ impl Sandbox {
 
     /// The lock for starting, stopping and changing it. A sandbox in memory needs none.
     pub(crate) async fn lock(&self) -> Result<Option<Lock>> {
-        match self.folder() {
-            Some(folder) => folder.lock().await.map(Some),
-            None => Ok(None),
+        let Some(folder) = self.folder() else { return Ok(None) };
+        loop {
+            let lock = folder.lock().await?;
+            if !self.is_kept_out() {
+                return Ok(Some(lock));
+            }
+            drop(lock);
+            self.wait_to_be_let_in().await?;
         }
     }
 

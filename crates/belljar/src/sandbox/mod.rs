@@ -4,6 +4,7 @@ mod calls;
 mod copies;
 mod info;
 mod lifecycle;
+mod reservation;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,9 +15,10 @@ use belljar_wire::{Capability, Connection, Result};
 pub(crate) use self::calls::Purpose;
 pub use self::info::{SandboxInfo, SandboxState};
 pub(crate) use self::lifecycle::destroy;
+pub(crate) use self::reservation::is_reserved;
 use crate::keeper::{Keeper, locked};
 use crate::provider::Site;
-use crate::store::{Folder, Record};
+use crate::store::{Folder, Lock, Record};
 use crate::{Belljar, Exec, Files, Processes, Provider};
 
 /// A sandbox. Clones are handles to the same one. Work starts it if it is stopped; looking does not.
@@ -25,6 +27,7 @@ pub struct Sandbox {
     shared: Arc<Shared>,
     /// Off for a handle that works while the sandbox's lock is held, which a start would wait for.
     may_start: bool,
+    reservation: Option<Arc<Lock>>,
 }
 
 struct Shared {
@@ -138,7 +141,7 @@ impl Sandbox {
 
     fn new(belljar: &Belljar, name: &str, backing: Backing) -> Self {
         let shared = Shared { belljar: belljar.clone(), name: name.to_owned(), backing };
-        Self { shared: Arc::new(shared), may_start: true }
+        Self { shared: Arc::new(shared), may_start: true, reservation: None }
     }
 }
 

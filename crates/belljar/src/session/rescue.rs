@@ -37,31 +37,40 @@ pub(super) async fn save(sandbox: &Sandbox, record: &SessionRecord) -> Result<Ve
     Ok(bundles)
 }
 
-/// Refuses to let a session be removed while it has work that is neither pushed nor saved.
-pub(crate) async fn refuse_loss(sandbox: &Sandbox) -> Result<()> {
-    let Some(folder) = sandbox.folder() else { return Ok(()) };
-    let name = sandbox.name();
-    let unsure = |error: Error| {
-        let error = error.context(format_args!("cannot tell whether {name} has unpushed work"));
-        error.with_code(ErrorCode::Conflict).with_hint("--force removes it anyway")
-    };
-    if SessionRecord::find(folder).map_err(unsure)?.is_none() {
+/// Refuses to let a session be removed while it has work that is neither pushed nor saved. The
+/// answer holds for as long as the handle that is returned does.
+pub(crate) async fn refuse_loss(sandbox: &Sandbox) -> Result<Option<Sandbox>> {
+    let Some(folder) = sandbox.folder() else { return Ok(None) };
+    if SessionRecord::find(folder).map_err(|error| unsure(sandbox, error))?.is_none() {
+        return Ok(None);
+    }
+    if sandbox.is_running()? {
+        // So that a refusal seldom costs the session its programs.
+        require_saved(sandbox).await?;
+    }
+    let reserved = sandbox.reserve().await?;
+    reserved.stop().await?;
+    let verdict = require_saved(&reserved).await;
+    if verdict.is_err() {
+        reserved.stop().await?;
+    }
+    verdict.map(|()| Some(reserved))
+}
+
+async fn require_saved(sandbox: &Sandbox) -> Result<()> {
+    let found = find(sandbox).await.map_err(|error| unsure(sandbox, error))?;
+    if found.iter().all(|work| work.bundle_path().exists()) {
         return Ok(());
     }
-    let was_running = sandbox.is_running()?;
-    let verdict = match find(sandbox).await.map_err(unsure) {
-        Ok(found) if found.iter().all(|work| work.bundle_path().exists()) => return Ok(()),
-        Ok(_) => {
-            let message = format!("the session {name} has uncommitted or unpushed work");
-            let hint = "push it, save it with `belljar session retire`, or lose it with --force";
-            Error::new(ErrorCode::Conflict, message).with_hint(hint)
-        }
-        Err(error) => error,
-    };
-    if !was_running {
-        sandbox.stop().await?;
-    }
-    Err(verdict)
+    let message = format!("the session {} has uncommitted or unpushed work", sandbox.name());
+    let hint = "push it, save it with `belljar session retire`, or lose it with --force";
+    Err(Error::new(ErrorCode::Conflict, message).with_hint(hint))
+}
+
+fn unsure(sandbox: &Sandbox, error: Error) -> Error {
+    let name = sandbox.name();
+    let error = error.context(format_args!("cannot tell whether {name} has unpushed work"));
+    error.with_code(ErrorCode::Conflict).with_hint("--force removes it anyway")
 }
 
 async fn find(sandbox: &Sandbox) -> Result<Vec<Work>> {

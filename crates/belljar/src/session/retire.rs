@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::record::SessionRecord;
 use super::{Session, rescue, setup};
+use crate::Sandbox;
 
 /// What becomes of a retired session's sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,32 +49,40 @@ impl Session {
             Err(error) if error.code() == ErrorCode::NotFound => return Ok(Retired::gone()),
             begun => begun?,
         };
-        let (sandbox, deletes) = (&self.sandbox, retirement == Retirement::Delete);
+        let sandbox = &self.sandbox.reserve().await?;
+        let (deletes, was_running) = (retirement == Retirement::Delete, sandbox.is_running()?);
         let mut retired = Retired { deleted: deletes, ..Retired::default() };
-        // Before teardown, which may clean the checkout.
-        match self.save_work(&record, &mut retired).await {
-            Err(error) if deletes => return Err(error),
-            saved => retired.warnings.extend(saved.err()),
-        }
-        if !record.is_retired {
-            let torn_down = setup::tear_down(sandbox, &record, &self.observer).await;
-            retired.warnings.extend(torn_down.err());
+        let tears_down = !record.is_retired && record.teardown.is_some();
+        if tears_down || !deletes {
+            // Before teardown, which may clean the checkout.
+            match retired.save_work(sandbox, &record).await {
+                Err(error) if deletes && was_running => return Err(error),
+                Err(error) if deletes => return sandbox.stop().await.and(Err(error)),
+                saved => retired.warnings.extend(saved.err()),
+            }
+            if tears_down {
+                let torn_down = setup::tear_down(sandbox, &record, &self.observer).await;
+                retired.warnings.extend(torn_down.err());
+            }
             record.is_retired = true;
             record.save(sandbox)?;
         }
         sandbox.stop().await?;
         if deletes {
-            // Its programs could write until now.
-            self.save_work(&record, &mut retired).await?;
+            // Its programs could write until now. It starts again without them.
+            let saved = retired.save_work(sandbox, &record).await;
+            saved.and(sandbox.stop().await)?;
             sandbox.belljar().force_remove(sandbox.name()).await?;
         }
         retired.bundle = retired.bundles.first().cloned();
         Ok(retired)
     }
+}
 
-    async fn save_work(&self, record: &SessionRecord, retired: &mut Retired) -> Result<()> {
-        let name = self.sandbox.name();
-        let mut bundles = Box::pin(rescue::save(&self.sandbox, record)).await.map_err(|error| {
+impl Retired {
+    async fn save_work(&mut self, sandbox: &Sandbox, record: &SessionRecord) -> Result<()> {
+        let name = sandbox.name();
+        let mut bundles = Box::pin(rescue::save(sandbox, record)).await.map_err(|error| {
             let error = error.context(format_args!("cannot save the work of {name}"));
             match error.code() {
                 ErrorCode::LimitExceeded => error,
@@ -82,8 +91,8 @@ impl Session {
                 )),
             }
         })?;
-        bundles.retain(|path| !retired.bundles.contains(path));
-        retired.bundles.extend(bundles);
+        bundles.retain(|path| !self.bundles.contains(path));
+        self.bundles.extend(bundles);
         Ok(())
     }
 }

@@ -80,6 +80,9 @@ async fn carry_out(keeper: &Arc<Keeper>, request: Request, caller: &Connection) 
 
 /// Starts the app of a sandbox that has just started. Its requests wait meanwhile.
 pub(crate) fn revive(keeper: &Arc<Keeper>) {
+    if keeper.folder.as_ref().is_some_and(crate::sandbox::is_reserved) {
+        return;
+    }
     let Some(route) = Route::named(keeper, ROUTE).ok().filter(|_| is_wanted(keeper)) else {
         return;
     };

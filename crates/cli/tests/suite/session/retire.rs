@@ -1,9 +1,14 @@
+use std::sync::Mutex;
+
 use serde_json::json;
 
 use super::origin::{Answer, Origin, Sessions, text};
-use crate::support::World;
+use crate::support::{World, eventually};
 
-for_each_provider!(all_local_work_can_be_recovered_from_the_bundle);
+for_each_provider!(
+    all_local_work_can_be_recovered_from_the_bundle,
+    every_write_that_was_acknowledged_during_a_deletion_is_in_the_bundle,
+);
 
 fn all_local_work_can_be_recovered_from_the_bundle(world: World) {
     let origin = Origin::new(&world);
@@ -23,6 +28,54 @@ fn all_local_work_can_be_recovered_from_the_bundle(world: World) {
     let expected = "edited\ncommitted\nnew\nstaged\nstashed 2\nstashed 1\naside\nWork";
     assert_eq!(world.host(recovered).ok(), expected);
     assert_eq!(world.session("retire", &["--delete"]).value()["deleted"], true);
+}
+
+fn every_write_that_was_acknowledged_during_a_deletion_is_in_the_bundle(world: World) {
+    Origin::new(&world).start(&[]).ok();
+    let acknowledged = Mutex::new(Vec::new());
+    let retired = std::thread::scope(|scope| {
+        for client in ["a", "b"] {
+            let (world, acknowledged) = (&world, &acknowledged);
+            scope.spawn(move || {
+                for file in (0..1000).map(|number| format!("{client}{number}")) {
+                    if world.sh(&format!("echo work >{file}")).status == 0 {
+                        acknowledged.lock().unwrap().push(file);
+                    } else if !world.exists(world.state.join("sandboxes/dev")) {
+                        break;
+                    }
+                }
+            });
+        }
+        eventually("the clients write", || acknowledged.lock().unwrap().len() >= 4);
+        world.session("retire", &["--delete"]).value()
+    });
+    let bundle = text(&retired["bundle"]);
+    let saved = world.host(&format!("git clone -q {bundle} saved; ls saved")).ok();
+    let mut lost = acknowledged.into_inner().unwrap();
+    lost.retain(|file| !saved.lines().any(|line| line == file));
+    assert_eq!((lost, world.sandboxes()), (vec![], vec![]));
+}
+
+#[test]
+fn what_a_program_writes_as_it_is_stopped_is_work_too() {
+    let world = World::new();
+    Origin::new(&world).start(&[]).ok();
+    let writes_last = |file: &str| {
+        let script =
+            format!("trap 'echo last >{file}; exit' TERM; touch /tmp/{file}; sleep 300 & wait");
+        world.spawn(&[], &script);
+        eventually("it is ready", || world.sh(&format!("test -e /tmp/{file}")).status == 0);
+    };
+    writes_last("first");
+    world.belljar(&["rm", "dev", "--json"]).refused("CONFLICT", "uncommitted");
+
+    writes_last("second");
+    world.belljar(&["rm", "dev", "--json"]).refused("CONFLICT", "uncommitted");
+    // Work that is there already is refused without ending any program.
+    world.sh("! test -e second").ok();
+    let bundle = text(&world.session("retire", &["--delete"]).value()["bundle"]);
+    let recover = format!("git clone -q {bundle} saved; cat saved/first saved/second");
+    assert_eq!(world.host(&recover).ok(), "last\nlast");
 }
 
 #[test]
