@@ -54,19 +54,19 @@ impl Belljar {
     /// Makes and starts a sandbox that lasts until it is removed. After an error nothing is left.
     pub async fn create(&self, name: &str, spec: SandboxSpec) -> Result<Sandbox> {
         self.store.folder(name)?;
-        Sandbox::create(self, name, new_record(spec, false)?).await
+        Sandbox::create(self, name, new_record(self, spec, false)?).await
     }
 
     /// Makes and starts a sandbox that is removed when its last handle is dropped, or when this
     /// program ends in any way. One that holds changes back is kept instead.
     pub async fn temporary(&self, spec: SandboxSpec) -> Result<Sandbox> {
-        Sandbox::create(self, &name::random("tmp")?, new_record(spec, true)?).await
+        Sandbox::create(self, &name::random("tmp")?, new_record(self, spec, true)?).await
     }
 
     /// As [`temporary`](Self::temporary), but quicker where the provider can keep the private files
     /// in memory. Such a sandbox is not listed, and cannot start again once it has stopped.
     pub async fn in_memory(&self, spec: SandboxSpec) -> Result<Sandbox> {
-        let (name, record) = (name::random("tmp")?, new_record(spec, true)?);
+        let (name, record) = (name::random("tmp")?, new_record(self, spec, true)?);
         if record.spec.chosen_provider() == Provider::Native && record.volumes.is_empty() {
             Sandbox::create_in_memory(self, &name, record).await
         } else {
@@ -106,6 +106,7 @@ impl Belljar {
                     format!("leave the option out, or change it with `belljar update {name}`");
                 return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
             }
+            crate::project::check_still_narrow(name, &existing.record().spec)?;
             match existing.start().await {
                 // Its maker failed, or it was removed meanwhile.
                 Err(_) if !self.store.folder(name)?.path().exists() => {}
@@ -135,9 +136,13 @@ impl Belljar {
     }
 }
 
-pub(crate) fn new_record(spec: SandboxSpec, is_temporary: bool) -> Result<Record> {
+pub(crate) fn new_record(
+    belljar: &Belljar,
+    spec: SandboxSpec,
+    is_temporary: bool,
+) -> Result<Record> {
     let caller = Caller::current();
-    let spec = spec.resolve(&caller)?.with_defaults()?;
+    let spec = belljar.with_project(spec.resolve(&caller)?, &caller)?.with_defaults()?;
     spec.check(&caller)?;
     let volumes = crate::provider::overlays(&spec)?;
     Ok(Record { volumes, ..Record::new(spec, caller, is_temporary) })

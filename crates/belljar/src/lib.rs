@@ -33,6 +33,7 @@ mod keeper;
 mod name;
 pub mod network;
 mod processes;
+mod project;
 mod provider;
 mod prune;
 mod sandbox;
@@ -56,7 +57,7 @@ pub use crate::files::{Entry, FileReader, Files, WriteOptions};
 pub use crate::processes::{LogChunk, LogOptions, Logs, Processes};
 pub use crate::provider::Provider;
 pub use crate::sandbox::{Sandbox, SandboxInfo, SandboxState};
-pub use crate::spec::{Network, SandboxSpec};
+pub use crate::spec::{Grant, Network, SandboxSpec};
 
 /// What the `belljar` binary needs beyond the API. It can change in any release.
 #[doc(hidden)]

@@ -47,7 +47,7 @@ impl Belljar {
         let saved = shelf.load(&self.store, checkpoint)?;
         let spec = saved.options().overlaid_with(&given)?;
         saved.check_fits(checkpoint, &spec)?;
-        let mut record = new_record(spec, is_temporary)?;
+        let mut record = new_record(self, spec, is_temporary)?;
         record.volumes = saved.fresh_volumes()?;
         Sandbox::create(self, name, record).await
     }

@@ -28,6 +28,10 @@ type Check = dyn Fn(&Options) -> Result<()> + Send + Sync;
 pub(crate) struct Guard(Option<Arc<Check>>);
 
 impl Guard {
+    pub fn is_set(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn check(&self, spec: &SandboxSpec) -> Result<()> {
         self.0.as_ref().map_or(Ok(()), |check| check(&spec.options()?))
     }
@@ -61,7 +65,7 @@ impl Belljar {
         self.store.folder(name)?;
         match checkpoint {
             Some(checkpoint) => self.fork(Shelf::User, name, checkpoint, spec, is_temporary).await,
-            None => Sandbox::create(self, name, new_record(spec, is_temporary)?).await,
+            None => Sandbox::create(self, name, new_record(self, spec, is_temporary)?).await,
         }
     }
 

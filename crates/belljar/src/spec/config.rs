@@ -16,7 +16,25 @@ impl SandboxSpec {
             let line = before.split('\n').count();
             Error::invalid(format!("{}:{line}: {}", path.display(), error.message().trim()))
         })?;
-        Self::from_options(options).map_err(|error| error.context(path.display()))
+        Self::from_toml(options).map_err(|error| error.context(path.display()))
+    }
+
+    /// In TOML, a line that is added at the end of a file lands in its last table.
+    #[doc(hidden)]
+    pub fn from_toml(options: Map<String, Value>) -> Result<Self> {
+        let known = Self::default().all_options()?;
+        let is_option = |key: &&String| known.contains_key(&key.replace('-', "_"));
+        for (table, value) in options.iter().filter(|(name, _)| is_option(name)) {
+            if let Some(key) = value.as_object().and_then(|entries| entries.keys().find(is_option))
+            {
+                let hint = format!(
+                    "move it above [{table}]; if it is meant there, write {table} = [\"{key}=VALUE\"]"
+                );
+                let message = format!("{key} is an option, but stands under [{table}]");
+                return Err(Error::invalid(message).with_hint(hint));
+            }
+        }
+        Self::from_options(options)
     }
 
     /// Names the key that is unknown or has a wrong value.

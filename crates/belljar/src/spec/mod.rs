@@ -4,6 +4,7 @@ mod builder;
 mod combine;
 mod config;
 mod env_file;
+pub(crate) mod project;
 mod resolve;
 mod values;
 
@@ -13,6 +14,7 @@ use belljar_wire::Capability;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::project::Grant;
 pub(crate) use self::values::Mapping;
 pub use self::values::{Network, Pair};
 use crate::Provider;

@@ -64,6 +64,11 @@ impl SandboxSpec {
     }
 
     pub(crate) fn resolve_against(&mut self, folder: Option<&Path>, caller: &Caller) -> Result<()> {
+        self.resolve_paths(folder, caller)?;
+        self.resolve_variables()
+    }
+
+    pub(super) fn resolve_paths(&mut self, folder: Option<&Path>, caller: &Caller) -> Result<()> {
         if self.workspace.is_some() && self.no_workspace == Some(true) {
             return Err(Error::invalid("workspace and no-workspace contradict each other"));
         }
@@ -98,10 +103,14 @@ impl SandboxSpec {
         }
         self.resolve_network(absolute)?;
         self.sealed = self.sealed.iter().filter_map(|path| real(path, "").ok()).collect();
+        self.env_file = self.env_file.iter().map(|file| absolute(file)).collect::<Result<_>>()?;
+        Ok(())
+    }
 
+    pub(super) fn resolve_variables(&mut self) -> Result<()> {
         let mut variables = Vec::new();
         for file in std::mem::take(&mut self.env_file) {
-            variables.extend(env_file::read(&absolute(&file)?)?);
+            variables.extend(env_file::read(&file)?);
         }
         variables.append(&mut self.env);
         for variable in &mut variables {
@@ -168,7 +177,7 @@ impl SandboxSpec {
     }
 }
 
-fn current_folder() -> Result<PathBuf> {
+pub(super) fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().map_err(|cause| Error::os("find the current folder", cause))
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod json;
 mod lock;
 mod record;
 mod removal;
+mod trusted;
 
 use std::fs::DirBuilder;
 use std::io;

@@ -86,6 +86,7 @@ impl SandboxSpec {
     #[doc(hidden)]
     pub fn needs_no_folder(&self) -> bool {
         let can_stop = self.idle_timeout.is_some() || self.ttl.is_some();
-        self.config.is_none() && !can_stop && self.without.contains(&Capability::Checkpoints)
+        self.without.contains(&Capability::Checkpoints)
+            && !(can_stop || self.config.is_some() || self.may_have_project_file())
     }
 }

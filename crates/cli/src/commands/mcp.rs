@@ -48,13 +48,19 @@ impl Commands {
                 served.await.and(chosen.close().await)?;
             }
             // Desktop clients start servers in `/`, and of one that exits show only that it did.
-            Err(error) if error.hint().is_some_and(|hint| hint.contains("--workspace")) => {
-                let error = error.with_hint(NO_WORKSPACE);
+            Err(error) => {
+                let error = match error.hint() {
+                    Some(hint) if hint.contains("--workspace") => error.with_hint(NO_WORKSPACE),
+                    Some(hint) if hint.contains("belljar trust") => {
+                        let hint = format!("the user must {hint}, and start this server again");
+                        error.with_hint(hint)
+                    }
+                    _ => return Err(error),
+                };
                 report::note(&error);
                 serve(Tools::without_sandbox(error.clone()), format!("No tool can work: {error}."))
                     .await?;
             }
-            Err(error) => return Err(error),
         }
         Ok(SUCCESS)
     }

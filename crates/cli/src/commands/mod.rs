@@ -16,6 +16,7 @@ mod processes;
 mod run;
 mod serve;
 mod session;
+mod trust;
 mod wait;
 
 use belljar::{Belljar, Result};
@@ -52,6 +53,8 @@ pub enum Subcommand {
     Prune,
     /// Change a sandbox's options
     Update(Box<lifecycle::Update>),
+    /// Show and accept the options of a project's belljar.toml that widen its sandboxes
+    Trust(trust::Trust),
 
     /// Run a program in a sandbox
     Exec(exec::Exec),
@@ -113,6 +116,7 @@ impl Subcommand {
             Self::Rm(command) => command.run(context).await,
             Self::Prune => lifecycle::prune(context).await,
             Self::Update(command) => command.run(context).await,
+            Self::Trust(command) => command.run(context),
 
             Self::Exec(command) => command.run(context).await,
             Self::Spawn(command) => command.run(context).await,

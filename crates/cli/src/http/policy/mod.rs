@@ -150,7 +150,7 @@ impl Policy {
         }
         let section = |name: &'static str| move |error: Error| error.context(name);
         let highest = Highest::new(highest).map_err(section("[highest]"))?;
-        let defaults = SandboxSpec::from_json(defaults)
+        let defaults = SandboxSpec::from_toml(defaults)
             .and_then(|defaults| defaults.resolved_in(folder)?.over(&highest.as_defaults()?))
             .map_err(section("[defaults]"))?;
         let set = defaults.to_json()?;

@@ -18,6 +18,19 @@ fn update(server: &Server, options: Value) -> Answer {
 }
 
 #[test]
+fn a_projects_file_narrows_a_clients_sandbox_and_grants_it_nothing() {
+    let world = World::new();
+    world.write("belljar.toml", "hide = ['.env']\nread-only = true\nenv = ['GRANTED=1']");
+    world.write(".env", "private");
+    world.write("open", "open");
+    world.belljar(&["trust"]).ok();
+    let server = Server::with_policy(&world, "[allow]\nwrite = ['ROOT/work']");
+    server.create("dev", json!({ "workspace": world.workspace, "read_only": false }));
+    assert_eq!(world.sh("touch made; cat .env open; echo $GRANTED").ok(), "open");
+    assert!(!world.exists("made"));
+}
+
+#[test]
 fn by_default_no_route_takes_anything_of_the_host() {
     let mut world = World::new();
     world.variables.push(("OWN".into(), "the server's".into()));

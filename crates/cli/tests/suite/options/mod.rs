@@ -1,5 +1,7 @@
 //! Flags, config files and capabilities.
 
+mod project;
+
 use serde_json::json;
 
 use crate::support::World;
