@@ -12,7 +12,9 @@ impl Sandbox {
     /// The only handle that can begin work, or start, stop or change the sandbox, until it and its
     /// clones are dropped. Work that has begun goes on until the sandbox is stopped.
     pub(crate) async fn reserve(&self) -> Result<Self> {
-        let Some(folder) = self.folder() else { return Ok(self.clone()) };
+        let Some(folder) = self.folder().filter(|_| self.reservation.is_none()) else {
+            return Ok(self.clone());
+        };
         let reservation = Some(Arc::new(Lock::exclusive(&path(folder)).await?));
         Ok(Self { reservation, ..self.clone() })
     }

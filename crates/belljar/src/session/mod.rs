@@ -38,6 +38,7 @@ mod status;
 mod submodules;
 mod sync;
 mod token;
+mod unsaved;
 
 use belljar_wire::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};

@@ -72,6 +72,8 @@ impl Session {
             // Its programs could write until now. It starts again without them.
             let saved = retired.save_work(sandbox, &record).await;
             saved.and(sandbox.stop().await)?;
+            // After an `rm --force`, the name may be another sandbox's.
+            SessionRecord::of(sandbox)?;
             sandbox.belljar().force_remove(sandbox.name()).await?;
         }
         retired.bundle = retired.bundles.first().cloned();
@@ -82,7 +84,7 @@ impl Session {
 impl Retired {
     async fn save_work(&mut self, sandbox: &Sandbox, record: &SessionRecord) -> Result<()> {
         let name = sandbox.name();
-        let mut bundles = Box::pin(rescue::save(sandbox, record)).await.map_err(|error| {
+        Box::pin(rescue::save(sandbox, record, &mut self.bundles)).await.map_err(|error| {
             let error = error.context(format_args!("cannot save the work of {name}"));
             match error.code() {
                 ErrorCode::LimitExceeded => error,
@@ -90,9 +92,6 @@ impl Retired {
                     "copy it out with `belljar cp`, then run `belljar rm --force {name}`"
                 )),
             }
-        })?;
-        bundles.retain(|path| !self.bundles.contains(path));
-        self.bundles.extend(bundles);
-        Ok(())
+        })
     }
 }

@@ -100,7 +100,7 @@ impl Submodules<'_> {
         checkout.deliver(&mirror, wanted, &checkout.remote_refs().await?).await?;
         let mut arguments = vec![commit.as_str()];
         arguments.extend(self.overwrites.then_some("--force"));
-        checkout.text(script!("pin"), &arguments).await?;
+        checkout.run_alone(checkout.command(script!("pin"), &arguments)).await?;
         list(&mirror, commit).await
     }
 }

@@ -63,7 +63,7 @@ impl Session {
         for (commit, name) in sources {
             let Some(commit) = commit.as_ref().filter(|commit| is_wanted(commit)) else { continue };
             let command = checkout.command(script!("merge"), &[&record.branch, commit, &name]);
-            let count = checkout.run(self.as_author(command, record)).await?;
+            let count = checkout.run_alone(self.as_author(command, record)).await?;
             commits += u64::from(String::from_utf8_lossy(&count).trim().parse().unwrap_or(0u32));
 
             let allowed = &record.allowed_submodules;

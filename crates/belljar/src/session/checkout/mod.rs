@@ -91,6 +91,11 @@ impl Checkout {
         Ok(String::from_utf8_lossy(&stdout).into_owned())
     }
 
+    /// For a script that looks at files and then replaces them: no client's write lands between.
+    pub async fn run_alone(&self, command: Command) -> Result<Vec<u8>> {
+        self.judge(self.sandbox.reserve().await?.exec()?.run(command).await?)
+    }
+
     pub async fn check_git(&self) -> Result<()> {
         self.text(include_str!("scripts/prelude.sh"), &[]).await.map(drop)
     }

@@ -90,6 +90,11 @@ impl Git {
         self
     }
 
+    pub fn output_file(mut self, file: std::fs::File) -> Self {
+        self.command.stdout(file);
+        self
+    }
+
     /// Starts it and feeds it its input.
     pub fn spawn(mut self) -> Result<Child> {
         let mut child = self.command.spawn().map_err(|cause| match cause.kind() {

@@ -1,5 +1,6 @@
 //! The host's side of a session: all traffic with a remote, and the mirror that caches it.
 
+pub mod bundle;
 mod failure;
 mod git;
 mod github;

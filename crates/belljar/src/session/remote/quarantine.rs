@@ -23,7 +23,11 @@ impl Quarantine {
 
     /// Where to put the pack or the bundle.
     pub fn incoming(&self) -> PathBuf {
-        self.folder.join("incoming")
+        self.path("incoming")
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
     }
 
     /// Git in the mirror, with the objects that have been admitted as well.
@@ -44,17 +48,6 @@ impl Quarantine {
         let tip = format!("{commit}^{{commit}}");
         let walk = ["rev-list", "--objects", "--quiet", &tip, "--not", "--all"];
         self.git(mirror).args(walk).run().await.map(drop)
-    }
-
-    /// Checks that the bundle can be read, and has the objects that it names. It is not held to
-    /// Git's rules of form, because odd work must be saved too.
-    pub async fn check_bundle(&self, object_format: &str, ids: String) -> Result<()> {
-        let git = || Git::new(&self.folder.join("check.git"));
-        let format = format!("--object-format={object_format}");
-        git().args(["init", "--bare", "--template=", &format]).run().await?;
-        git().args(["bundle", "unbundle"]).args([self.incoming()]).run().await?;
-        let walk = ["rev-list", "--objects", "--no-walk", "--quiet", "--stdin"];
-        git().args(walk).input(ids).run().await.map(drop)
     }
 }
 

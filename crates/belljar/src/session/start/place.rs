@@ -34,9 +34,13 @@ impl Source {
 impl Start<'_> {
     /// For a sandbox in any state: empty, half checked out, or with a repository of its own.
     pub(super) async fn place(&mut self, sandbox: &Sandbox, source: &Source) -> Result<()> {
+        // A first checkout overwrites files, so nobody may write any meanwhile.
+        let sandbox =
+            &if self.is_first_checkout() { sandbox.reserve().await? } else { sandbox.clone() };
         let (checkout, branch) = (Checkout::of(sandbox), self.record.branch.clone());
         let (upstream, clone_failed) = (source.tips.upstream(), self.clone_failed());
-        if self.is_first_checkout() && !self.started.created {
+        if self.is_unfinished() {
+            sandbox.stop().await?;
             checkout.text(script!("unlock"), &[]).await.map_err(&clone_failed)?;
         }
         let origin = checkout.prepare(&self.access.repository, upstream).await;
@@ -47,6 +51,14 @@ impl Start<'_> {
         }
         let known = checkout.remote_refs().await.map_err(&clone_failed)?;
         source.deliver(&checkout, &branch, &known).await.map_err(&clone_failed)?;
+        if self.is_unfinished() {
+            // Its files are from a start that was cut short, unless someone has been in the sandbox since.
+            let mut bundles = Vec::new();
+            rescue::save(sandbox, &self.record, &mut bundles).await?;
+            self.started.warnings.extend(bundles.iter().map(|path| {
+                format!("the files of an unfinished start were saved in {}", path.display())
+            }));
+        }
         self.switch(&checkout, upstream.map_or("", String::as_str)).await?;
 
         if let Some(commit) = upstream {
@@ -67,6 +79,7 @@ impl Start<'_> {
         source: &Source,
         warm: Warm,
     ) -> Result<()> {
+        let sandbox = &sandbox.reserve().await?;
         let (checkout, branch) = (Checkout::of(sandbox), self.record.branch.clone());
         source.deliver(&checkout, &branch, &warm.base.refs).await.map_err(self.clone_failed())?;
         match checkout.text(script!("advance"), &[&branch, &warm.base.commit, &warm.commit]).await {
@@ -97,7 +110,8 @@ impl Start<'_> {
             // A rebase or a bisection may be under way, or commits may be on no branch.
             (None, _) => Some("HEAD is detached".to_owned()),
             (Some(_), Some(_)) => {
-                let switched = checkout.text(script!("switch"), &[branch, ""]).await;
+                let switched =
+                    checkout.run_alone(checkout.command(script!("switch"), &[branch, ""])).await;
                 switched.err().map(|error| error.to_string())
             }
         };
@@ -116,21 +130,16 @@ impl Start<'_> {
 
     async fn switch(&mut self, checkout: &Checkout, commit: &str) -> Result<()> {
         let (branch, name) = (self.record.branch.as_str(), checkout.sandbox().name());
-        let mut switched = checkout.text(script!("switch"), &[branch, commit]).await;
+        let mut switched =
+            checkout.run_alone(checkout.command(script!("switch"), &[branch, commit])).await;
         if switched.is_ok() && self.is_first_checkout() {
-            switched = checkout.text(script!("check-files"), &[]).await;
+            switched = checkout.run(checkout.command(script!("check-files"), &[])).await;
         }
         let is_blocked = switched.as_ref().is_err_and(|error| error.code() == ErrorCode::Conflict);
         if is_blocked && self.is_first_checkout() {
-            // What is in the way is from a start that was cut short, unless someone has been in
-            // the sandbox since.
-            if !self.started.created {
-                let bundles = rescue::save(checkout.sandbox(), &self.record).await?;
-                self.started.warnings.extend(bundles.iter().map(|path| {
-                    format!("the files of an unfinished start were saved in {}", path.display())
-                }));
-            }
-            switched = checkout.text(script!("switch"), &[branch, commit, "--force"]).await;
+            switched = checkout
+                .run(checkout.command(script!("switch"), &[branch, commit, "--force"]))
+                .await;
         }
         match switched {
             Err(error) if error.code() == ErrorCode::Conflict && !self.is_first_checkout() => {
@@ -143,6 +152,10 @@ impl Start<'_> {
 
     fn is_first_checkout(&self) -> bool {
         self.record.is_own_sandbox && !self.record.is_checked_out
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.is_first_checkout() && !self.started.created
     }
 
     async fn finish(&mut self, sandbox: &Sandbox) -> Result<()> {

@@ -154,6 +154,35 @@ fn files_in_the_way_of_an_unfinished_start_are_saved_before_they_are_replaced() 
 }
 
 #[test]
+fn a_write_that_arrives_during_a_sync_waits_for_it() {
+    let steps = Steps::new();
+    let (world, folder, origin) = (&steps.world, &steps.folder, Origin::new(&steps.world));
+    origin.start(&["--config", "options.toml"]).ok();
+    origin.change("trunk", "echo theirs >a.txt");
+    // As if Git had found the file unchanged, and were slow to replace it.
+    let slow = format!(
+        "#!/bin/sh\ncase $* in *' merge '*) : >{folder}/reached\n\
+         until [ -e {folder}/go ]; do sleep .02; done; /usr/bin/git checkout -q a.txt ;; esac\n\
+         exec /usr/bin/git \"$@\""
+    );
+    world.write(world.outside("bin/git"), slow);
+    let syncing = world.background(&["session", "sync", "dev"]);
+    eventually("it merges", || world.exists(format!("{folder}/reached")));
+    let mut writing = world.background(&["exec", "dev", "--", "sh", "-c", "echo mine >a.txt"]);
+    let descriptors = format!("/proc/{}/fd", writing.child.id());
+    eventually("the write ends or waits", || {
+        let open = std::fs::read_dir(&descriptors).into_iter().flatten().flatten();
+        let mut open = open.filter_map(|entry| entry.path().read_link().ok());
+        open.any(|path| path.ends_with("reserved.lock"))
+            || writing.child.try_wait().unwrap().is_some()
+    });
+    world.write(format!("{folder}/go"), "");
+    syncing.finish().ok();
+    writing.finish().ok();
+    assert_eq!(world.sh("cat a.txt").ok(), "mine");
+}
+
+#[test]
 fn the_locks_of_a_killed_fetch_do_not_stop_the_next() {
     let world = World::new();
     let origin = Origin::new(&world);

@@ -11,5 +11,6 @@ mod setup;
 mod start;
 mod submodules;
 mod trust;
+mod unsaved;
 mod warm;
 mod work;

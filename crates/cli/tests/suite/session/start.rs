@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::origin::{Answer, Origin, Sessions, served};
+use super::origin::{Answer, Origin, Sessions, served, text};
 use super::server::{TOKEN, dead_port};
 use crate::support::World;
 
@@ -235,6 +235,11 @@ fn shallow_and_sha256_repositories_work_too() {
         world.session("push", &[]).ok();
         assert_eq!(world.host(&format!("git -C {repo} rev-parse belljar/dev")).ok(), commit);
         world.sh("echo more >b.txt").ok();
-        assert!(world.session("retire", &["--delete"]).value()["bundle"].is_string());
+        let bundle = text(&world.session("retire", &["--delete"]).value()["bundle"]);
+        let recover = format!(
+            "git clone -q {bundle} saved-{repo}; cd saved-{repo}; git fsck
+             cat b.txt; git show origin/belljar/dev:b.txt"
+        );
+        assert_eq!(world.host(&recover).ok(), "more\nwork");
     }
 }

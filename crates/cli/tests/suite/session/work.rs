@@ -103,6 +103,60 @@ fn a_sync_that_conflicts_changes_nothing() {
 }
 
 #[test]
+fn sync_overwrites_no_file_that_git_ignores_or_overlooks() {
+    sync_keeps_hidden_files(World::new());
+}
+
+#[test]
+fn sync_is_as_careful_with_a_git_that_cannot_merge_without_files() {
+    let mut world = World::new();
+    let bin = world.outside("bin");
+    let old = "#!/bin/sh\ncase $* in *' merge-tree '*) exit 129 ;; esac\nexec /usr/bin/git \"$@\"";
+    world.write(format!("{bin}/git"), old);
+    world.host(&format!("chmod +x {bin}/git")).ok();
+    world.variables.push(("PATH".into(), format!("{bin}:/usr/bin:/bin")));
+    sync_keeps_hidden_files(world);
+}
+
+fn sync_keeps_hidden_files(world: World) {
+    let origin = Origin::new(&world);
+    origin.start(&["--read", world.mkdir(world.outside("bin")).to_str().unwrap()]).ok();
+    let commit = world.commit("echo mine >b.txt");
+    origin.change("trunk", "echo theirs | tee built >yarn.lock; git add -f built");
+    for (hide, file, undo) in [
+        ("true", "built", "rm built"),
+        ("mkdir built", "built/deep", "rm -r built"),
+        ("git update-index --assume-unchanged yarn.lock", "yarn.lock", "git checkout yarn.lock"),
+    ] {
+        world.sh(&format!("{hide}; echo precious >{file}")).ok();
+        world.session("sync", &[]).refused("PULL_FAILED", "");
+        let state = world.sh(&format!("git rev-parse HEAD; cat {file}; {undo}")).ok();
+        assert_eq!(state, format!("{commit}\nprecious"));
+    }
+    assert_eq!(world.session("sync", &[]).value()["commits"], 1);
+    let state = world.sh("cat built b.txt; git rev-parse HEAD^1; git status --porcelain").ok();
+    assert_eq!(state, format!("theirs\nmine\n{commit}"));
+
+    world.commit("echo mine >a.txt; echo .env >>.gitignore; echo precious >.env");
+    origin.change("trunk", "echo theirs | tee .env >a.txt");
+    world.session("sync", &[]).refused("PULL_FAILED", "commits in a.txt");
+    assert_eq!(world.sh("cat .env a.txt").ok(), "precious\nmine");
+}
+
+#[test]
+fn another_branch_is_not_checked_out_over_an_ignored_file() {
+    let world = World::new();
+    let origin = Origin::new(&world);
+    origin.change("other", "echo theirs >built; git add -f built");
+    origin.start(&[]).ok();
+    world.sh("echo precious >built").ok();
+    origin.start(&["--branch", "other"]).refused("CONFLICT", "overwritten");
+    assert_eq!(world.sh("cat built; rm built").ok(), "precious");
+    origin.start(&["--branch", "other"]).ok();
+    assert_eq!(world.sh("cat built").ok(), "theirs");
+}
+
+#[test]
 fn a_failed_commit_or_a_declined_push_says_why() {
     let world = World::new();
     let origin = Origin::new(&world);

@@ -20,3 +20,10 @@ need_branch() {
   [ "$(git symbolic-ref --quiet HEAD)" = "refs/heads/$1" ] ||
     refuse "the checkout is not on the session's branch, $1"
 }
+
+# GIT-FOLDER   Sets $scratch to an empty folder in it, which goes when the script ends.
+make_scratch() {
+  scratch=$1/belljar-scratch-$$
+  trap 'rm -rf "$scratch"' EXIT
+  rm -rf "$scratch" && mkdir "$scratch"
+}
