@@ -35,6 +35,7 @@ python_tools() {
 skip() {
   echo "skipped: $1" >&2
   [[ -z ${BELLJAR_TEST_STRICT:-} ]] || exit 1
+  echo "$0: $1" >>"${BELLJAR_TEST_SKIPS:-/dev/null}"
   exit 0
 }
 

@@ -7,6 +7,8 @@ mod remote;
 mod run;
 mod world;
 
+use std::fs::File;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 pub use self::run::{Background, Run};
@@ -90,10 +92,17 @@ macro_rules! for_each_host_provider {
     };
 }
 
-/// Says why a test cannot run on this machine. In CI that is a failure.
+/// Says why a test cannot run on this machine. In CI that is a failure. The harness will print `ok`,
+/// so the test is also added to the list that `scripts/test` counts.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("BELLJAR_TEST_STRICT").is_none(), "cannot run: {reason}");
-    eprintln!("skipped: {reason}");
+    let thread = std::thread::current();
+    let line = format!("{}: {}\n", thread.name().unwrap_or("a test"), reason.replace('\n', " "));
+    // The harness would swallow what `eprintln!` prints.
+    std::io::stderr().write_all(format!("skipped {line}").as_bytes()).unwrap();
+    if let Some(list) = std::env::var_os("BELLJAR_TEST_SKIPS") {
+        File::options().append(true).open(list).unwrap().write_all(line.as_bytes()).unwrap();
+    }
 }
 
 /// Waits for a state that no event announces.
