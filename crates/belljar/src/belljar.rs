@@ -80,11 +80,26 @@ impl Belljar {
     }
 
     /// Finds or makes a sandbox, and starts it. An option that differs from what the sandbox has is
-    /// a [`Conflict`](ErrorCode::Conflict).
+    /// a [`Conflict`](ErrorCode::Conflict). So is a sandbox that works in another project than the
+    /// current folder's, unless `spec` names its workspace.
     pub async fn get_or_create(&self, name: &str, spec: SandboxSpec) -> Result<(Sandbox, Origin)> {
         let caller = Caller::current();
         // Once, because a file that the options name may be a pipe.
         let wanted = spec.resolve(&caller)?;
+        // Where a client starts its servers in `/` or the home folder, no project is meant.
+        let project = env::current_dir()
+            .ok()
+            .filter(|here| wanted.workspace.is_none() && !caller.home.starts_with(here));
+        self.find_or_make(name, wanted, project.as_deref()).await
+    }
+
+    /// `wanted` is resolved. The workspace of a sandbox that exists must hold `project`.
+    pub(crate) async fn find_or_make(
+        &self,
+        name: &str,
+        wanted: SandboxSpec,
+        project: Option<&Path>,
+    ) -> Result<(Sandbox, Origin)> {
         loop {
             let existing = match self.open(name) {
                 Err(error) if error.code() == ErrorCode::NotFound => {
@@ -100,14 +115,7 @@ impl Belljar {
                 }
                 opened => opened?,
             };
-            if let Some(option) = existing.record().spec.first_difference(&wanted)? {
-                let message = format!("the sandbox {name} exists, and its {option} is different");
-                let hint =
-                    format!("leave the option out, or change it with `belljar update {name}`");
-                return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
-            }
-            crate::project::check_still_narrow(name, &existing.record().spec)?;
-            match existing.start().await {
+            match existing.start_as(&wanted, project).await {
                 // Its maker failed, or it was removed meanwhile.
                 Err(_) if !self.store.folder(name)?.path().exists() => {}
                 started => return started.map(|()| (existing, Origin::Existing)),

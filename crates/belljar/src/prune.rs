@@ -37,6 +37,8 @@ impl Belljar {
         if is_orphan()
             && let Ok(lock) = folder.lock().await
             && is_orphan()
+            // Its programs can write until the last has ended.
+            && let Ok(_at_rest) = Lock::shared(&folder.running_lock()).await
             && (folder.load().is_err() || !changes::keep_if_changed(&self.store, folder).await?)
         {
             return sandbox::destroy(self, folder, &lock).await.map(|()| true);

@@ -13,7 +13,6 @@ mod report;
 mod tool_options;
 
 use std::env;
-use std::path::Path;
 
 use belljar::internal::{GUEST_ARGUMENT, KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
 use belljar::{Belljar, Error};
@@ -42,11 +41,9 @@ fn main() {
     // These fork, so they come before anything that could start a thread.
     match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
         [role] if role == LAUNCHER_ARGUMENT => belljar_guest::launch(),
-        [role, state, name] if role == KEEPER_ARGUMENT => belljar::internal::keep(
-            Path::new(state),
-            &name.to_string_lossy(),
-            belljar_guest::launch,
-        ),
+        [role, rest @ ..] if role == KEEPER_ARGUMENT => {
+            belljar::internal::keep(rest, belljar_guest::launch)
+        }
         [role, rest @ ..] if role == GUEST_ARGUMENT => belljar::internal::serve_guest(rest),
         [command, ..] if SANDBOX_MAKERS.iter().any(|known| command == known) => {
             belljar::internal::fork_launcher(belljar_guest::launch)

@@ -1,11 +1,13 @@
 //! Accepts calls until the sandbox is told to stop, or its time is up.
 
+use std::cell::Cell;
 use std::future::pending;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
 use belljar_jail::Inside;
+use belljar_wire::network::{Carry, NetworkCall};
 use belljar_wire::{
     Call, Confinement, Connection, Error, ErrorCode, GuestConfig, Ready, Request, Result, VERSION,
     descriptors,
@@ -33,6 +35,7 @@ struct Server {
     guest: Rc<Guest>,
     open_calls: Rc<Activity>,
     stop: Notify,
+    is_stopping: Cell<bool>,
 }
 
 pub fn run(
@@ -68,7 +71,8 @@ pub fn run(
             guest.helpers.prepare(&guest);
         }
 
-        let server = Rc::new(Server { guest, open_calls: Rc::default(), stop: Notify::new() });
+        let (open_calls, stop, is_stopping) = Default::default();
+        let server = Rc::new(Server { guest, open_calls, stop, is_stopping });
         tokio::select! {
             () = server.serve(&tether, listener) => {}
             () = server.guest.children.reap_forever(&server.guest.helpers) => {}
@@ -95,6 +99,7 @@ impl Server {
             () = when(config.ttl, sleep) => {}
             () = when(config.idle_timeout, |period| activity.idle_for(period)) => {}
         }
+        self.is_stopping.set(true);
         processes.end_all().await;
         self.guest.network.close();
         let _ = timeout(FAREWELL, self.open_calls.idle()).await;
@@ -134,6 +139,18 @@ impl Server {
         let guest = &self.guest;
         let call = read_call(connection).await?;
         permit(guest.config.confinement, &call)?;
+        // Work either holds off an idle stop or is turned away untouched, for the next guest.
+        let _busy = match (&call, self.is_stopping.get()) {
+            (call, _) if !is_work(call) => None,
+            (_, false) => Some(guest.activity.begin()),
+            // This caller reads no frame before it has been handed a socket.
+            (Call::Network(NetworkCall::Connect { carry: Carry::Socket, .. }), true) => {
+                return Ok(());
+            }
+            (_, true) => {
+                return Err(Error::new(ErrorCode::SandboxStopped, "the sandbox is stopping"));
+            }
+        };
         match call {
             Call::Run(command) => process::run(guest, command, connection).await,
             Call::Spawn(command) => connection.send(&process::spawn(guest, command).await?).await,
@@ -180,6 +197,12 @@ async fn read_call(connection: &mut Connection) -> Result<Call> {
             Err(Error::new(ErrorCode::Conflict, message).with_hint("stop it and start it again"))
         }
     }
+}
+
+fn is_work(call: &Call) -> bool {
+    use Call::{Changes, File, Network, Release, Run, Script, Spawn, Text};
+    matches!(call, Run(_) | Spawn(_) | Script(_) | File(_) | Text(_) | Release(_) | Changes(_))
+        || matches!(call, Network(NetworkCall::Connect { .. }))
 }
 
 fn permit(confinement: Confinement, call: &Call) -> Result<()> {

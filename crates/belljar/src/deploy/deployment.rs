@@ -107,7 +107,7 @@ impl Deployment {
         if existing.is_none() && spec.workspace.is_none() {
             spec = spec.no_workspace();
         }
-        let (sandbox, _) = belljar.get_or_create(name, spec).await?;
+        let (sandbox, _) = belljar.find_or_make(name, spec, None).await?;
         let mut deployment = Self::take_turn(sandbox, source.listener).await?;
         scan.save_digests(&records::folder(&deployment.sandbox)?.join(DIGESTS_FILE))?;
         deployment.scan = Some(Arc::new(scan));

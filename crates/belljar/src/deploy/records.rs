@@ -1,5 +1,8 @@
 //! The host's side of deploys: `deploy/` in the sandbox's folder, which the workload cannot see.
 
+use std::fs::DirBuilder;
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use belljar_wire::{AtomicFile, Error, Result};
@@ -8,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Sandbox;
 pub(super) use crate::store::json::now_ms;
-use crate::store::{Folder, json, make_private};
+use crate::store::{Folder, json};
 
 const VERSION: u32 = 1;
+const FOLDER: &str = "deploy";
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -27,7 +31,7 @@ pub(super) fn folder(sandbox: &Sandbox) -> Result<PathBuf> {
 }
 
 pub(super) fn folder_in(folder: &Folder) -> PathBuf {
-    folder.path().join("deploy")
+    folder.path().join(FOLDER)
 }
 
 /// Deploys hold it, so that they take turns.
@@ -43,20 +47,47 @@ pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Waits until it would survive a power cut.
 pub(super) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
-    path.parent().map(make_private).transpose()?;
+    make_folders_of(path)?;
     json::save(path, &Versioned { version: VERSION, record })
 }
 
 /// For progress, which nobody has been promised yet.
 pub(super) fn save_unflushed(path: &Path, record: &impl Serialize) -> Result<()> {
-    path.parent().map(make_private).transpose()?;
+    make_folders_of(path)?;
     json::save_unflushed(path, &Versioned { version: VERSION, record })
 }
 
 /// For a cache.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    path.parent().map(make_private).transpose()?;
+    make_folders_of(path)?;
     json::stage(path, bytes)
         .and_then(AtomicFile::commit)
         .map_err(|cause| Error::io("write", path, cause))
+}
+
+/// Never the sandbox's own, or a deploy would bring back the name of one that has been removed.
+fn make_folders_of(path: &Path) -> Result<()> {
+    let Some(folder) = path.parent() else { return Ok(()) };
+    if !folder.ends_with(FOLDER) {
+        make_folders_of(folder)?;
+    }
+    match DirBuilder::new().mode(0o700).create(folder) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(()),
+        made => made.map_err(|cause| Error::io("make the folder", folder, cause)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_does_not_bring_back_a_removed_sandbox() {
+        let state = tempfile::tempdir().unwrap();
+        let sandbox = state.path().join("dev");
+        let record = sandbox.join("deploy/workers/w.json");
+        assert!(write(&record, b"{}").is_err() && !sandbox.exists());
+        std::fs::create_dir(&sandbox).unwrap();
+        write(&record, b"{}").unwrap();
+    }
 }

@@ -13,6 +13,7 @@ use super::{KEEPER_ARGUMENT, KeeperCall};
 use crate::store::{Folder, Lock, Socket, Store};
 
 const BINARY_NAME: &str = "belljar";
+const LOG: &str = "keeper.log";
 
 /// What to do where no keeper runs.
 #[derive(Clone, Copy)]
@@ -33,22 +34,53 @@ pub(crate) async fn call<T: DeserializeOwned>(
     call: &KeeperCall,
     absent: Absent<'_>,
 ) -> Result<Option<(T, Connection)>> {
-    let request = Request { version: VERSION, call };
-    if let Some(stream) = folder.connect(Socket::Keeper)? {
-        let mut keeper = Connection::new(stream)?;
-        // A keeper that was just leaving hangs up without a word.
-        if keeper.send(&request).await.is_ok() && keeper.reader.fill().await.is_ok() {
-            return Ok(Some((keeper.receive().await?, keeper)));
+    let attempt = || async {
+        if let Some(stream) = folder.connect(Socket::Keeper)? {
+            return Ok(offer(stream, call).await?.map(Some));
         }
-    }
-    let Absent::Start { binary, store, name, .. } = absent else { return Ok(None) };
-    let mut keeper = Connection::new(spawn(binary, store, name, folder).await?)?;
-    let _ = keeper.send(&request).await;
+        let Absent::Start { binary, store, name, .. } = absent else { return Ok(Some(None)) };
+        // It is leaving, or was started for a caller that has gone and is about to listen.
+        if Lock::try_shared(&folder.keeper_lock())?.is_none() {
+            return Ok(None);
+        }
+        match offer(spawn(binary, store, name, folder).await?, call).await {
+            Err(error) if error == second_keeper() => Ok(None),
+            Ok(None) => {
+                let said = std::fs::read_to_string(folder.path().join(LOG)).unwrap_or_default();
+                let (binary, said) = (binary.display(), said.trim());
+                let message = format!("{binary} ended without starting the sandbox: {said}");
+                Err(Error::new(ErrorCode::ProviderUnavailable, message))
+            }
+            answered => answered.map(Some),
+        }
+    };
+    Box::pin(Lock::retry(&folder.keeper_lock(), attempt)).await
+}
+
+/// The answer of a keeper that finds another in its place.
+pub(super) fn second_keeper() -> Error {
+    Error::new(ErrorCode::Conflict, "the sandbox has another keeper").with_hint("try again")
+}
+
+/// Has the keeper end the sandbox and exit. No other can start while the result is held.
+pub(crate) async fn dismiss(folder: &Folder) -> Result<Lock> {
+    let path = folder.keeper_lock();
+    let attempt = || async {
+        call::<()>(folder, &KeeperCall::Exit, Absent::Skip).await?;
+        Lock::try_shared(&path)
+    };
+    Lock::retry(&path, attempt).await
+}
+
+/// Nothing, if the keeper was just leaving: it hangs up without a word.
+async fn offer<T: DeserializeOwned>(
+    stream: UnixStream,
+    call: &KeeperCall,
+) -> Result<Option<(T, Connection)>> {
+    let mut keeper = Connection::new(stream)?;
+    let _ = keeper.send(&Request { version: VERSION, call }).await;
     if keeper.reader.fill().await.is_err() {
-        let said = std::fs::read_to_string(folder.path().join("keeper.log")).unwrap_or_default();
-        let message =
-            format!("{} ended without starting the sandbox: {}", binary.display(), said.trim());
-        return Err(Error::new(ErrorCode::ProviderUnavailable, message));
+        return Ok(None);
     }
     Ok(Some((keeper.receive().await?, keeper)))
 }
@@ -59,7 +91,7 @@ async fn spawn(binary: &Path, store: &Store, name: &str, folder: &Folder) -> Res
         let mut command = tokio::process::Command::new(binary);
         command.arg(KEEPER_ARGUMENT).arg(store.root()).arg(name);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
-        command.stderr(File::create(folder.path().join("keeper.log"))?).status().await?;
+        command.stderr(File::create(folder.path().join(LOG))?).status().await?;
         std::io::Result::Ok(ours)
     };
     start

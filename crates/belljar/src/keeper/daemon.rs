@@ -1,28 +1,43 @@
 //! The keeper as a process of its own.
 
+use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 
 use belljar_jail::process::{self, exit_now};
 use belljar_wire::{Connection, Error, Result};
 use tokio::net::UnixListener;
 
 use super::Keeper;
-use crate::store::{Lock, Socket, Store};
+use super::client::second_keeper;
+use super::standby::{self, Estate};
+use crate::store::{Folder, Lock, Socket, Store};
 
-/// Becomes the keeper of the sandbox `name`. Stdin is the stream of its first call. Call it before
-/// any thread exists.
-pub fn keep(state: &Path, name: &str, launch: fn() -> !) -> ! {
-    let kept = detach().and_then(|first| {
-        super::fork_launcher(launch);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(run(state, name, first));
-        exit_now(0)
-    });
-    let Err(cause): io::Result<std::convert::Infallible> = kept;
-    eprintln!("cannot start the keeper: {cause}");
-    exit_now(1)
+/// Becomes a keeper, or its standby. With the arguments `STATE NAME`, stdin is the stream of its
+/// first call. Call it before any thread exists.
+pub fn keep(arguments: &[OsString], launch: fn() -> !) -> ! {
+    let _ = rustix::thread::set_name(c"belljar");
+    let kept = match arguments {
+        [state, name] => start(state, name, false, launch),
+        [role, state, name] if role == standby::STANDBY => standby::stand_by(state, name),
+        [state, name, role] if role == standby::HEIR => start(state, name, true, launch),
+        _ => Err(io::ErrorKind::InvalidInput.into()),
+    };
+    if let Err(cause) = &kept {
+        eprintln!("cannot start the keeper: {cause}");
+    }
+    exit_now(kept.is_err().into())
+}
+
+fn start(state: &OsString, name: &OsString, is_heir: bool, launch: fn() -> !) -> io::Result<()> {
+    let stdin = detach()?;
+    super::fork_launcher(launch);
+    let estate = is_heir.then(|| Estate::receive(&stdin)).transpose()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(run(Path::new(state), &name.to_string_lossy(), stdin, estate));
+    exit_now(0)
 }
 
 /// Leaves the caller's session and family, so that neither a Ctrl-C nor a zombie follows.
@@ -40,9 +55,9 @@ fn detach() -> io::Result<OwnedFd> {
     Ok(first)
 }
 
-async fn run(state: &Path, name: &str, first: OwnedFd) {
+async fn run(state: &Path, name: &str, first: OwnedFd, estate: Option<Estate>) {
     let Ok(first) = Connection::new(first) else { return };
-    let (keeper, listener, lock) = match open(state, name).await {
+    let (keeper, listener, lock) = match open(state, name, estate).await {
         Ok(opened) => opened,
         Err(error) => return drop(first.writer.fail(&error).await),
     };
@@ -54,8 +69,8 @@ async fn run(state: &Path, name: &str, first: OwnedFd) {
     loop {
         let stream = tokio::select! {
             accepted = listener.accept() => accepted.and_then(|(stream, _)| stream.into_std()),
-            () = keeper.holds.closed() => return,
-            _ = is_exiting.wait_for(|is_exiting| *is_exiting) => return,
+            () = keeper.holds.closed() => break,
+            _ = is_exiting.wait_for(|is_exiting| *is_exiting) => break,
         };
         match stream.map_err(|cause| Error::os("accept a call", cause)).and_then(Connection::new) {
             Ok(caller) => drop(tokio::spawn(keeper.clone().serve(caller, keeper.hold()))),
@@ -63,17 +78,47 @@ async fn run(state: &Path, name: &str, first: OwnedFd) {
             Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
         }
     }
+    keeper.standby.dismiss();
 }
 
-async fn open(state: &Path, name: &str) -> Result<(std::sync::Arc<Keeper>, UnixListener, Lock)> {
+async fn open(
+    state: &Path,
+    name: &str,
+    estate: Option<Estate>,
+) -> Result<(Arc<Keeper>, UnixListener, Lock)> {
     let store = Store::new(state)?;
     let folder = store.folder(name)?;
-    let lock = Lock::exclusive(&folder.keeper_lock()).await?;
+    let (lock, socket, ports) = match estate {
+        Some(Estate { lock, socket, ports }) => {
+            (Lock::inherit(lock, &folder.keeper_lock()), Some(socket.into()), ports)
+        }
+        None => (take_office(&folder).await?, None, Vec::new()),
+    };
+    let lock = lock.ok_or_else(second_keeper)?;
     let record = folder.load()?;
-    let listener = folder.listen(Socket::Keeper)?;
-    let listener = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener));
-    let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
+    let socket = socket.map_or_else(|| folder.listen(Socket::Keeper), Ok)?;
     // This binary, even once an upgrade has replaced its file.
     let binary = format!("/proc/{}/exe", std::process::id()).into();
-    Ok((Keeper::new(name, store, Some(folder), binary, record), listener, lock))
+    let keeper = Keeper::new(name, store, Some(folder), binary, record);
+    let listen = || {
+        let (lock, copy) = (lock.as_fd().try_clone_to_owned()?, socket.try_clone()?.into());
+        keeper.standby.endow(Estate { lock, socket: copy, ports });
+        socket.set_nonblocking(true)?;
+        UnixListener::from_std(socket)
+    };
+    let listener = listen().map_err(|cause| Error::os("listen for calls", cause))?;
+    Ok((keeper, listener, lock))
+}
+
+/// A caller that is cancelled lets go of the sandbox's lock before its keeper listens, so the next
+/// can start a second. Whichever comes later stands aside.
+async fn take_office(folder: &Folder) -> Result<Option<Lock>> {
+    let path = folder.keeper_lock();
+    let attempt = || async {
+        match Lock::try_exclusive(&path)? {
+            Some(lock) => Ok(Some(Some(lock))),
+            None => Ok(folder.connect(Socket::Keeper)?.map(|_other| None)),
+        }
+    };
+    Lock::retry(&path, attempt).await
 }

@@ -5,6 +5,7 @@ mod client;
 mod daemon;
 mod launcher;
 mod spare;
+mod standby;
 
 use std::path::PathBuf;
 use std::pin::Pin;
@@ -12,13 +13,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use belljar_wire::{Call, Connection, Error, ErrorCode, Ready, Request, Result, VERSION};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-pub(crate) use self::client::{Absent, call, locate_binary};
+pub(crate) use self::client::{Absent, call, dismiss, locate_binary};
 pub use self::daemon::keep;
 pub(crate) use self::launcher::{Guest, Launcher, records_launch};
 pub use self::spare::fork_launcher;
+pub(crate) use self::standby::Standby;
 use crate::deploy::app;
 use crate::provider::{self, Site, remote};
 use crate::store::{Folder, Lock, Record, Socket, Store};
@@ -59,6 +62,7 @@ pub(crate) struct Keeper {
     pub binary: PathBuf,
     pub network: crate::network::State,
     pub app: app::State,
+    pub standby: Standby,
     record: Mutex<Arc<Record>>,
     guest: Mutex<Option<Arc<Guest>>>,
     /// Held while the guest is started or stopped.
@@ -86,6 +90,7 @@ impl Keeper {
             binary,
             network: Default::default(),
             app: app::State::default(),
+            standby: Standby::default(),
             record: Mutex::new(Arc::new(record)),
             guest: Mutex::default(),
             transition: tokio::sync::Mutex::default(),
@@ -111,7 +116,8 @@ impl Keeper {
         locked(&self.guest).clone().filter(|guest| !guest.has_ended())
     }
 
-    pub async fn start(self: &Arc<Self>) -> Result<Arc<Guest>> {
+    /// `caller` holds the sandbox's lock only until it hangs up, so no start begins after that.
+    pub async fn start(self: &Arc<Self>, caller: Option<&Connection>) -> Result<Arc<Guest>> {
         let _transition = self.transition.lock().await;
         if let Some(guest) = self.guest() {
             // A guest that is stopping by itself has closed its socket.
@@ -129,7 +135,7 @@ impl Keeper {
             let message = format!("the sandbox {} has ended", self.name);
             return Err(Error::new(ErrorCode::SandboxStopped, message));
         }
-        Ok(self.adopt(self.launch().await?))
+        Ok(self.adopt(self.launch(caller).await?))
     }
 
     /// Links to a remote guest again, if it still runs.
@@ -183,7 +189,7 @@ impl Keeper {
             }
         };
         match call {
-            KeeperCall::Start => drop(self.start().await?),
+            KeeperCall::Start => drop(self.start(Some(caller)).await?),
             KeeperCall::Stop => self.stop().await,
             KeeperCall::Exit => {
                 self.stop().await;
@@ -218,11 +224,20 @@ impl Keeper {
         Ok(())
     }
 
-    async fn launch(self: &Arc<Self>) -> Result<Guest> {
+    async fn launch(self: &Arc<Self>, caller: Option<&Connection>) -> Result<Guest> {
+        // Before the check: whoever has the sandbox's lock next must see that it is starting.
+        let running = match &self.folder {
+            Some(folder) => Some(Lock::exclusive(&folder.running_lock()).await?),
+            None => None,
+        };
+        if caller.is_some_and(has_hung_up) {
+            return Err(Error::new(ErrorCode::SandboxStopped, "the start was called off"));
+        }
         self.reload()?;
         let record = self.record();
         let provider = record.spec.chosen_provider();
         if let Some(folder) = self.folder.as_ref().filter(|_| provider.is_remote()) {
+            drop(running);
             let started = Box::pin(remote::launch(self, folder, true)).await?;
             return started.ok_or_else(|| Error::protocol("no guest"));
         }
@@ -237,13 +252,8 @@ impl Keeper {
         };
         let mut launch = provider.launch(site)?;
         launch.guest.network = crate::network::prepare(self)?;
-        let handed = match &self.folder {
-            Some(folder) => {
-                let running = Lock::exclusive(&folder.running_lock()).await?;
-                Some((folder.listen(Socket::Guest)?, running))
-            }
-            None => None,
-        };
+        let listener = self.folder.as_ref().map(|folder| folder.listen(Socket::Guest));
+        let handed = listener.transpose()?.zip(running);
         let launched = launcher.launch(&launch, handed, Some(self.hold())).await;
         launched.map_err(|error| provider::explain(error, provider))
     }
@@ -269,6 +279,11 @@ impl Keeper {
         self.is_exiting.send_replace(true);
         removed
     }
+}
+
+fn has_hung_up(caller: &Connection) -> bool {
+    let mut watched = [PollFd::new(caller.writer.socket(), PollFlags::RDHUP)];
+    rustix::event::poll(&mut watched, Some(&Timespec::default())) == Ok(1)
 }
 
 /// No update under these locks can be left half done, so a panic elsewhere spoils nothing.

@@ -1,9 +1,11 @@
 //! Creating, starting, changing, stopping and removing a sandbox.
 
-use belljar_wire::{Call, Error, Result};
+use std::path::Path;
+
+use belljar_wire::{Call, Error, ErrorCode, Result};
 
 use super::{Backing, Sandbox};
-use crate::keeper::{self, Absent, Keeper, KeeperCall, locked};
+use crate::keeper::{self, Keeper, KeeperCall, locked};
 use crate::provider::{limits, remote};
 use crate::store::{Folder, Lock, Record};
 use crate::{Belljar, SandboxSpec};
@@ -48,6 +50,11 @@ impl Sandbox {
         match &self.shared.backing {
             Backing::Folder { folder, .. } => {
                 let lock = folder.lock().await?;
+                let (known, found) = (self.record(), folder.load()?);
+                // It has gone already, and another has its name.
+                if known.is_temporary && known.created_at_ms != found.created_at_ms {
+                    return Ok(());
+                }
                 self.stop_if_unchanged(Some(&lock)).await?;
                 destroy(self.belljar(), folder, &lock).await?;
                 self.record().volumes.release(&self.belljar().store).await
@@ -64,6 +71,31 @@ impl Sandbox {
                 Ok(())
             }
         }
+    }
+
+    /// Starts it if it has the `wanted` options, and its workspace is private or holds `project`.
+    pub(crate) async fn start_as(
+        &self,
+        wanted: &SandboxSpec,
+        project: Option<&Path>,
+    ) -> Result<()> {
+        let (name, lock) = (self.name(), self.lock().await?);
+        let record = self.reload()?;
+        if let Some(option) = record.spec.first_difference(wanted)? {
+            let message = format!("the sandbox {name} exists, and its {option} is different");
+            let hint = format!("leave the option out, or change it with `belljar update {name}`");
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
+        }
+        if let Some((own, here)) = record.spec.workspace.as_ref().zip(project)
+            && !here.starts_with(own)
+        {
+            let (own, here) = (own.display(), here.display());
+            let message = format!("the sandbox {name} works in {own}, and you are in {here}");
+            let hint = format!("choose another name, or add --workspace {own} to work there");
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
+        }
+        crate::project::check_still_narrow(name, &record.spec)?;
+        self.start_under(lock.as_ref()).await
     }
 
     pub(crate) async fn create(belljar: &Belljar, name: &str, record: Record) -> Result<Self> {
@@ -124,7 +156,7 @@ impl Sandbox {
             self.announce_copies()?;
         }
         match &self.shared.backing {
-            Backing::Memory(keeper) => drop(keeper.start().await?),
+            Backing::Memory(keeper) => drop(keeper.start(None).await?),
             Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),
         }
         if was_running && !self.awaits_copies() {
@@ -142,7 +174,10 @@ impl Sandbox {
         self.stop_unkept().await?;
         match self.folder() {
             // A sandbox whose keeper was killed may still be on its way out.
-            Some(folder) if Lock::try_shared(&folder.keeper_lock())?.is_some() => {
+            Some(folder)
+                if !self.record().spec.is_remote()
+                    || Lock::try_shared(&folder.keeper_lock())?.is_some() =>
+            {
                 Lock::shared(&folder.running_lock()).await.map(drop)
             }
             _ => Ok(()),
@@ -171,8 +206,7 @@ impl Sandbox {
 
 /// Ends a sandbox's processes and its keeper, then deletes its folder.
 pub(crate) async fn destroy(belljar: &Belljar, folder: &Folder, _lock: &Lock) -> Result<()> {
-    keeper::call::<()>(folder, &KeeperCall::Exit, Absent::Skip).await?;
-    let _no_keeper = Lock::shared(&folder.keeper_lock()).await?;
+    let _no_keeper = keeper::dismiss(folder).await?;
     let _no_guest = Lock::shared(&folder.running_lock()).await?;
     let elsewhere = remote::remove(&belljar.store, folder, |spec| belljar.binary(spec)).await;
     belljar.store.discard(folder.path()).await?;

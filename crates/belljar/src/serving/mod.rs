@@ -93,6 +93,11 @@ impl Sandbox {
         Ok(rights)
     }
 
+    /// As [`Belljar::get_or_create`], for a sandbox that exists and a caller in no project.
+    pub async fn start_if_it_has(&self, spec: SandboxSpec) -> Result<()> {
+        self.start_as(&spec.resolve(&Caller::current())?, None).await
+    }
+
     /// As [`inspect`](Self::inspect), with only what its record says.
     pub fn describe(&self) -> Result<crate::SandboxInfo> {
         self.summary()

@@ -16,7 +16,7 @@ use super::{Server, locked};
 /// Merging two lists compares each item with every other.
 const LONGEST_LIST: usize = 1000;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct Wanted {
     #[serde(default)]
     options: SandboxOptions,
@@ -25,7 +25,7 @@ pub struct Wanted {
     secrets: BTreeMap<String, String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 struct SandboxOptions(Options);
 
 /// Whose the variables in the options are.
@@ -43,6 +43,7 @@ pub struct Reserved(Mutex<Vec<String>>);
 pub struct Making {
     server: Arc<Server>,
     name: String,
+    pub is_new: bool,
     is_reserved: bool,
     secrets: Option<HeldFolder>,
 }
@@ -110,6 +111,7 @@ impl Server {
         let mut making = Making {
             server: self.clone(),
             name: name.to_owned(),
+            is_new,
             is_reserved: false,
             secrets: None,
         };

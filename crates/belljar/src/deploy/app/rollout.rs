@@ -16,7 +16,7 @@ use super::ROUTE;
 use super::ledger::{Instance, Ledger, Release};
 use crate::deploy::progress::Phase;
 use crate::deploy::records;
-use crate::keeper::Keeper;
+use crate::keeper::{Guest, Keeper};
 use crate::network::Route;
 use crate::sandbox::Purpose;
 use crate::{Belljar, Sandbox};
@@ -66,7 +66,11 @@ async fn carry_out(keeper: &Arc<Keeper>, request: Request, caller: &Connection) 
     match request {
         Request::Settle => {}
         Request::Run(release) => {
-            Route::wake(keeper).await?;
+            // Work of any kind starts the idle time anew, so the sandbox is awake for the launch.
+            let work = |guest: Arc<Guest>| async move {
+                guest.call::<u16>(&Call::Release(ReleaseCall::FreePort)).await
+            };
+            Route::when_awake(keeper, work).await?;
             Rollout::new(keeper)?.run(*release, caller).await?;
             let _ = caller.writer.end().await;
             // The deployer has its answer, and a spare only saves the next one time.

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use belljar_wire::network::{relay, reset};
@@ -22,6 +22,7 @@ const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
 /// Dropping it closes the address and its connections.
 pub(super) struct Listening {
     pub address: SocketAddr,
+    pub socket: Weak<TcpListener>,
     task: JoinHandle<()>,
 }
 
@@ -41,6 +42,7 @@ pub(super) fn start(
     keeper: &Arc<Keeper>,
     route: &Arc<Route>,
     address: SocketAddr,
+    inherited: Option<std::net::TcpListener>,
 ) -> Result<Listening> {
     let spec = &keeper.record().spec;
     let shares_ports = spec.shares_network() || !spec.supports(Capability::NetworkOff);
@@ -49,18 +51,20 @@ pub(super) fn start(
         let message = format!("{address} would lead to itself: the sandbox has the host's network");
         return Err(Error::invalid(message).with_hint("listen on another port"));
     }
-    let bound = bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound = inherited.map_or_else(|| bind(address), TcpListener::from_std);
+    let bound = bound.and_then(|listener| Ok((listener.local_addr()?, Arc::new(listener))));
     let (address, listener) =
         bound.map_err(|cause| Error::os(format_args!("listen on {address}"), cause))?;
     let (keeper, route, hold) = (keeper.clone(), route.clone(), keeper.hold());
+    let socket = Arc::downgrade(&listener);
     let task = tokio::spawn(async move {
         let _hold = hold;
         tokio::select! {
-            () = accept(&keeper, &route, listener) => {}
+            () = accept(&keeper, &route, &listener) => {}
             () = gone_for_good(&keeper) => {}
         }
     });
-    Ok(Listening { address, task })
+    Ok(Listening { address, socket, task })
 }
 
 fn bind(address: SocketAddr) -> io::Result<TcpListener> {
@@ -70,7 +74,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn accept(keeper: &Arc<Keeper>, route: &Arc<Route>, listener: TcpListener) {
+async fn accept(keeper: &Arc<Keeper>, route: &Arc<Route>, listener: &TcpListener) {
     let capacity = keeper.network.ports.capacity.get_or_init(Capacity::new);
     let mut clients = JoinSet::new();
     loop {

@@ -82,16 +82,26 @@ impl Route {
     /// Connects to a port inside, starting a stopped sandbox. It is `NotFound` if nothing listens.
     /// The sandbox counts as active while the connection lasts.
     pub async fn connect(keeper: &Arc<Keeper>, port: u16) -> Result<Inside> {
+        let connect = |guest: Arc<Guest>| async move {
+            Inside::take(&guest, |carry| NetworkCall::Connect { port, carry }).await
+        };
+        Self::when_awake(keeper, connect).await
+    }
+
+    /// Makes a call to the guest, or to the next one if this is just going to sleep.
+    pub async fn when_awake<T, F: Future<Output = Result<T>>>(
+        keeper: &Arc<Keeper>,
+        call: impl Fn(Arc<Guest>) -> F,
+    ) -> Result<T> {
         let mut wakes = 0;
         loop {
             let guest = Self::wake(keeper).await?;
             wakes += 1;
-            match Inside::take(&guest, |carry| NetworkCall::Connect { port, carry }).await {
-                Err(error) if error.code() == ErrorCode::SandboxStopped && wakes < MOST_WAKES => {
-                    guest.ended().await;
-                }
-                connected => return connected,
+            match call(guest.clone()).await {
+                Err(error) if error.code() == ErrorCode::SandboxStopped && wakes < MOST_WAKES => {}
+                answered => return answered,
             }
+            guest.ended().await;
         }
     }
 

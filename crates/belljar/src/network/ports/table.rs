@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use belljar_wire::{Capability, Error, ErrorCode, Result};
+use tokio::net::TcpListener;
 
 use super::listener::{self, Listening};
 use super::stored::{self, Entry, Key};
 use super::{PublishedPort, Route};
-use crate::keeper::{Keeper, locked};
+use crate::keeper::{Keeper, Standby, locked};
 use crate::network::capacity::Capacity;
 
 const MOST_ROUTES: usize = 100;
@@ -42,6 +43,11 @@ impl Row {
         Entry { port: self.route.port(), address: self.address, route }
     }
 
+    /// Its socket, if that is to outlast the keeper.
+    fn guarded(&self) -> Option<Weak<TcpListener>> {
+        self.listening.as_ref().filter(|_| self.lasts).map(|listening| listening.socket.clone())
+    }
+
     fn describe(&self) -> PublishedPort {
         self.entry().describe(self.listening.as_ref().is_some_and(Listening::is_open))
     }
@@ -50,6 +56,7 @@ impl Row {
 impl Table {
     pub fn restore(&self, keeper: &Arc<Keeper>) {
         let Some(folder) = &keeper.folder else { return };
+        let mut inherited = keeper.standby.inherited_ports();
         let entries = match stored::load(folder) {
             Ok(entries) => entries,
             Err(error) => return drop(self.damage.set(error)),
@@ -57,11 +64,14 @@ impl Table {
         let is_withheld = !keeper.record().spec.supports(Capability::Ports);
         for entry in entries {
             let route = Route::new(entry.key(), entry.port);
-            let listening = (!is_withheld).then(|| listener::start(keeper, &route, entry.address));
+            let socket = inherited.remove(&entry.address);
+            let listening =
+                (!is_withheld).then(|| listener::start(keeper, &route, entry.address, socket));
             let listening = listening.and_then(Result::ok);
             let row = Row { route, address: entry.address, listening, lasts: true, borrowers: 0 };
             locked(&self.rows).insert(entry.key(), row);
         }
+        guard(keeper, &locked(&self.rows));
     }
 
     pub(super) fn open(
@@ -87,6 +97,7 @@ impl Table {
                 borrowers: 0,
             },
         };
+        let was_guarded = row.guarded().is_some();
         let opened = listen(keeper, &mut row, wanted).and_then(|()| {
             if lasts && !row.lasts {
                 save(keeper, lasting(&rows).chain([row.entry()]))?;
@@ -95,8 +106,12 @@ impl Table {
             row.borrowers += usize::from(!lasts);
             Ok(row.describe())
         });
+        let is_guarded = row.guarded().is_some();
         if row.lasts || row.borrowers > 0 {
             rows.insert(key.clone(), row);
+        }
+        if is_guarded != was_guarded {
+            guard(keeper, &rows);
         }
         opened
     }
@@ -114,12 +129,14 @@ impl Table {
         Ok(self.rows()?.values().map(Row::describe).collect())
     }
 
-    pub(super) async fn close(&self, keeper: &Keeper, key: &Key) -> Result<()> {
+    pub(super) async fn close(&self, keeper: &Arc<Keeper>, key: &Key) -> Result<()> {
         let row = {
             let mut rows = self.rows()?;
             rows.get(key).ok_or_else(|| unpublished(key))?;
             save(keeper, lasting(&rows).filter(|entry| entry.key() != *key))?;
-            rows.remove(key)
+            let row = rows.remove(key);
+            guard(keeper, &rows);
+            row
         };
         if let Some(listening) = row.and_then(|row| row.listening) {
             listening.end().await;
@@ -156,12 +173,16 @@ fn listen(keeper: &Arc<Keeper>, row: &mut Row, wanted: Option<SocketAddr>) -> Re
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("close it first"));
     }
     if row.listening.is_none() {
-        let listening = listener::start(keeper, route, *address).map_err(|error| {
+        let listening = listener::start(keeper, route, *address, None).map_err(|error| {
             if row.lasts { error.with_hint("free the address, or close the port") } else { error }
         })?;
         (row.address, row.listening) = (listening.address, Some(listening));
     }
     Ok(())
+}
+
+fn guard(keeper: &Arc<Keeper>, rows: &Rows) {
+    Standby::guard(keeper, rows.values().filter_map(Row::guarded).collect());
 }
 
 fn lasting(rows: &Rows) -> impl Iterator<Item = Entry> {

@@ -142,13 +142,32 @@ async fn ensure(
     Name(name): Name,
     Json(body): Json<GetOrCreateRequest>,
 ) -> Answer<Json<FoundSandbox>> {
-    let (spec, making) = server.prepare(&name, body.wanted, Variables::OfSandbox).await?;
-    let found = server.finish(async move |server| {
-        let _making = making;
-        let (sandbox, origin) = server.belljar.get_or_create(&name, spec).await?;
-        Ok(FoundSandbox { info: sandbox.inspect().await?, created: origin == Origin::Created })
-    });
-    Ok(Json(found.await?))
+    loop {
+        let (spec, making) =
+            server.prepare(&name, body.wanted.clone(), Variables::OfSandbox).await?;
+        let (is_new, name) = (making.is_new, name.clone());
+        let found = server.finish(async move |server| {
+            let _making = making;
+            let (sandbox, origin) = if is_new {
+                server.belljar.get_or_create(&name, spec).await?
+            } else {
+                // These options lack the server's defaults, so nothing may be made of them.
+                let started = async {
+                    let sandbox = server.belljar.open(&name)?;
+                    sandbox.start_if_it_has(spec).await.map(|()| sandbox)
+                };
+                match started.await {
+                    Err(_) if !server.belljar.record_files(&name)?[0].exists() => return Ok(None),
+                    started => (started?, Origin::Existing),
+                }
+            };
+            let created = origin == Origin::Created;
+            Ok(Some(FoundSandbox { info: sandbox.inspect().await?, created }))
+        });
+        if let Some(found) = found.await? {
+            return Ok(Json(found));
+        }
+    }
 }
 
 async fn inspect(sandbox: Sandbox) -> Answer<Json<SandboxInfo>> {

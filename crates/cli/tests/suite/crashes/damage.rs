@@ -97,11 +97,8 @@ fn the_files_of_an_app() {
     let world = world();
     world.deploy_app("hurt", "../v1").ok();
     // Its keeper would stay, to listen at the URL.
-    let keeper = format!("__keeper {} hurt", world.state.display());
     world.call("stop hurt").ok();
-    let pids = crate::support::processes_with(&keeper);
-    pids.iter().for_each(|pid| crate::support::signal(*pid, rustix::process::Signal::KILL));
-    crate::support::eventually("it ends", || crate::support::processes_with(&keeper).is_empty());
+    crate::deploy::kill_keeper_and_standby(&world, "hurt");
     for (pattern, command) in
         [("deploy/app.json", "app status hurt"), ("ports.json", "port hurt 80")]
     {

@@ -112,7 +112,7 @@ impl Victim {
         let forks = || process.lineage(all).take_while(|it| it.words.ends_with("__jail")).count();
         match self {
             Self::Cli | Self::Server => process.pid == front_end,
-            Self::Keeper => process.words.contains(" __keeper "),
+            Self::Keeper => process.words.contains(" __keeper /"),
             Self::Launcher => forks() == 1,
             Self::Guest => forks() == 2,
             Self::Helper => forks() == 3,

@@ -1,7 +1,10 @@
 //! An app's life between deploys.
 
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::http::{Client, get, status};
@@ -47,12 +50,58 @@ fn a_crashed_app_is_started_again(world: World) {
 }
 
 #[test]
-fn the_url_survives_the_death_of_the_keeper() {
+fn the_url_answers_through_each_death_of_the_keeper_or_its_standby() {
     let world = World::new();
     let url = serve(&world, "one", &[], PYTHON);
-    kill_sandbox(&world);
+    let keepers = || processes_with(&format!("__keeper {} dev", world.state.display()));
+    for _ in 0..2 {
+        let standby = standbys(&world, "dev");
+        signal(standby[0], Signal::KILL);
+        eventually("it has another", || standbys(&world, "dev").iter().any(|it| *it != standby[0]));
+        let keeper = keepers()[0];
+        signal(keeper, Signal::KILL);
+        eventually("it has gone", || !keepers().contains(&keeper));
+        assert_eq!(get(&url), "one");
+    }
+    world.belljar(&["rm", "dev"]).ok();
+    assert_eq!((keepers(), standbys(&world, "dev")), (vec![], vec![]));
+    assert!(TcpStream::connect(url.strip_prefix("http://").unwrap()).is_err());
+}
+
+#[test]
+fn a_start_brings_the_url_back_after_a_restart_of_the_host() {
+    let world = World::new();
+    let url = serve(&world, "one", &[], PYTHON);
+    kill_keeper_and_standby(&world, "dev");
     world.belljar(&["start", "dev"]).ok();
     assert_eq!(get(&url), "one");
+}
+
+#[test]
+fn a_connection_that_meets_the_moment_of_falling_asleep_is_left_for_the_next_waking() {
+    let world = World::new();
+    let lingering = ["sh", "-c", "trap '' TERM; exec python3 server.py"];
+    let url = serve(&world, "one", &["--idle-timeout", "1s", "--port", "8000"], &lingering);
+    let mut keeping_awake = Client::new(&url);
+    keeping_awake.write("POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 1\r\n\r\n");
+    assert_eq!(get(&url), "one");
+    let accepted = || UnixStream::connect(world.state.join("sandboxes/dev/guest.sock"));
+    let (late, timely) = (accepted().unwrap(), accepted().unwrap());
+    let connect = |mut guest: UnixStream| {
+        let call = json!({ "network": { "connect": { "port": 8000, "carry": "bytes" } } });
+        let call = json!({ "version": 1, "call": call }).to_string();
+        let frame = [&[0][..], &(call.len() as u32).to_le_bytes(), call.as_bytes()].concat();
+        guest.write_all(&frame).unwrap();
+        let mut answer = [0; 512];
+        let length = guest.read(&mut answer).unwrap();
+        String::from_utf8_lossy(&answer[..length]).into_owned()
+    };
+    assert!(connect(timely).ends_with("null"));
+    drop(keeping_awake);
+    eventually("it is falling asleep", || accepted().is_err());
+    // The app listens still, but could be ended in the middle of its answer.
+    assert!(connect(late).contains("SANDBOX_STOPPED"));
+    kill_keeper_and_standby(&world, "dev");
 }
 
 #[test]

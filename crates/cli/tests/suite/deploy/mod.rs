@@ -112,3 +112,18 @@ fn kill_sandbox(world: &World) {
         world.belljar(&["ls", "--json"]).json()[0]["state"] == "stopped"
     });
 }
+
+fn standbys(world: &World, name: &str) -> Vec<i32> {
+    processes_with(&format!("__keeper standby {} {name}", world.state.display()))
+}
+
+/// As a restart of the host does.
+pub fn kill_keeper_and_standby(world: &World, name: &str) {
+    use rustix::process::Signal;
+    let keepers = || processes_with(&format!("__keeper {} {name}", world.state.display()));
+    let pids = [standbys(world, name), keepers()].concat();
+    // Neither may see the other go.
+    keepers().into_iter().for_each(|pid| signal(pid, Signal::STOP));
+    pids.into_iter().for_each(|pid| signal(pid, Signal::KILL));
+    eventually("both have gone", || keepers().is_empty() && standbys(world, name).is_empty());
+}

@@ -1,11 +1,14 @@
 //! Creating, starting, stopping and removing sandboxes.
 
 mod library;
+mod races;
+
+use std::path::Path;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{World, eventually, processes_with, signal};
+use crate::support::{Run, World, eventually, processes_with, signal};
 
 for_each_provider!(
     stop_ends_processes_keeps_files_and_work_starts_it_again,
@@ -141,6 +144,27 @@ fn a_differing_option_conflicts_and_update_applies_it_at_the_next_start() {
     world.belljar(&["stop", "dev"]).ok();
     assert_eq!(world.run(&["--name", "dev", "--read-only"], "! touch b && echo $A$B").ok(), "12");
     world.belljar(&["update", "dev", "--provider", "local", "--json"]).error("INVALID_ARGUMENT");
+}
+
+#[test]
+fn a_name_leads_only_to_the_project_that_one_is_in() {
+    let world = World::new();
+    let [one, beneath, two] = ["one", "one/src", "one-two"].map(|name| world.mkdir(name));
+    let from = |folder: &Path, words: &[&str]| Run::of(world.command(words).current_dir(folder));
+    from(&one, &["create", "dev"]).ok();
+    let (own, other) = (one.to_str().unwrap(), two.to_str().unwrap());
+    let error = from(&two, &["run", "--name", "dev", "--json", "--", "pwd"]).error("CONFLICT");
+    let message = format!("the sandbox dev works in {own}, and you are in {other}");
+    assert_eq!(error["message"], message);
+    assert!(from(&two, &["mcp", "--sandbox", "dev"]).stderr.contains(&message));
+
+    for folder in [&one, &beneath, &world.home] {
+        assert_eq!(from(folder, &["run", "--name", "dev", "--", "pwd"]).ok(), own);
+    }
+    assert_eq!(from(&two, &["run", "--name", "dev", "--workspace", own, "--", "pwd"]).ok(), own);
+    assert_eq!(from(&two, &["exec", "dev", "--", "pwd"]).ok(), own);
+    from(&one, &["create", "private", "--no-workspace"]).ok();
+    from(&two, &["run", "--name", "private", "--", "true"]).ok();
 }
 
 #[test]

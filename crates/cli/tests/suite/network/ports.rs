@@ -2,12 +2,11 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
 use belljar::{ErrorCode, SandboxSpec};
-use rustix::process::Signal;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{keeper_of, on_internet};
-use crate::support::{PATIENCE, World, block_on, eventually, signal};
+use crate::support::{PATIENCE, World, block_on, eventually};
 
 /// Greets with its argument, then answers in capitals once the client has finished.
 const SERVER: &str = r#"
@@ -85,8 +84,7 @@ fn a_url_outlasts_stops_and_keepers_and_a_client_wakes_the_sandbox(world: World)
     assert!(clients.iter().all(|mut client| client.read(&mut [0]).is_err()));
     assert!(is_running(&world));
 
-    signal(keeper_of(&world).unwrap(), Signal::KILL);
-    eventually("the keeper has gone", || keeper_of(&world).is_none());
+    crate::deploy::kill_keeper_and_standby(&world, "dev");
     eventually("only a remote sandbox works on", || is_running(&world) == world.is_remote());
     assert_eq!(world.belljar(&["port", "dev", "--json"]).json()[0]["listening"], false);
     serve(&world, "dev", "127.0.0.1", &port, "second");

@@ -63,8 +63,8 @@ async fn unused() -> Result<()> {
             std::mem::forget(no_links);
             return Ok(());
         }
-        drop(Lock::exclusive(&busy_lock()).await?);
-        drop(Lock::shared(&folder.running_lock()).await?);
+        Lock::outlive_holders(&busy_lock()).await?;
+        Lock::outlive_owner(&folder.running_lock()).await?;
     }
 }
 

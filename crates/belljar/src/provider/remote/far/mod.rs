@@ -172,7 +172,7 @@ async fn serve(link: Connection, place: &Place, reader: Option<&Guest>) -> Resul
     let ended = async {
         match reader {
             Some(reader) => reader.ended().await,
-            None => drop(Lock::shared(&place.folder.running_lock()).await),
+            None => drop(Lock::outlive_owner(&place.folder.running_lock()).await),
         }
         sender.notify(Notice::Stopping).await;
         let _ = tokio::time::timeout(FAREWELL, sending.closed()).await;
