@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # BRANCH COMMIT NAME
 # Merges COMMIT, or changes nothing. Prints how many commits came in.
 # The merge is made apart from the files, which then move by a fast-forward. Any other kind
@@ -33,7 +33,7 @@ if [ -n "$head" ] && ! git merge-base --is-ancestor "$head" "$2"; then
     refuse "$3 conflicts with the session's commits in ${conflicts% }"
   }
   [ "$(git config --bool commit.gpgSign)" = true ] && sign=-S || sign=
-  target=$(git commit-tree $sign -p "$head" -p "$2" -m "Merge $3" "$merged")
+  target=$(git commit-tree ${sign:+"$sign"} -p "$head" -p "$2" -m "Merge $3" "$merged")
 fi
 git -c merge.autoStash=false merge --quiet --ff-only --no-overwrite-ignore "$target" >&2 || exit 3
 echo "$count"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # [--no-files]
 # Looks for work in a working tree or, with --no-files, in a Git folder that has none. It changes no
 # file, ref or index, and the same work always gives the same ids. Each record is a word, a space, a
