@@ -101,7 +101,8 @@ impl ToolOptions {
     }
 
     pub fn seal_files(&self, spec: SandboxSpec) -> Result<SandboxSpec> {
-        let servers = self.servers.as_deref().filter(|file| file.is_file());
-        Ok(self.policy.touch_audit_file()?.into_iter().chain(servers).fold(spec, SandboxSpec::seal))
+        let servers = self.servers.as_deref().map(Servers::files).unwrap_or_default();
+        let spec = self.policy.touch_audit_file()?.into_iter().fold(spec, SandboxSpec::seal);
+        Ok(servers.into_iter().fold(spec, SandboxSpec::seal))
     }
 }

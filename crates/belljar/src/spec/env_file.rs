@@ -7,7 +7,7 @@ use belljar_wire::{Error, Result};
 use super::Pair;
 use crate::text::read_settings;
 
-pub(super) fn read(path: &Path) -> Result<Vec<Pair>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<Pair>> {
     // An error never quotes the line, which may hold a secret.
     parse(&read_settings(path)?)
         .map_err(|(line, problem)| Error::invalid(format!("{}:{line}: {problem}", path.display())))

@@ -3,7 +3,7 @@
 mod builder;
 mod combine;
 mod config;
-mod env_file;
+pub(crate) mod env_file;
 pub(crate) mod project;
 mod resolve;
 mod values;

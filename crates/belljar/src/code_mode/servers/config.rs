@@ -1,119 +1,110 @@
 //! Reads the `mcpServers` file that MCP clients share.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
 use belljar_wire::{Error, Result};
-use jsonc_parser::ParseOptions;
-use serde::Deserialize;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
-use url::Url;
 
+use super::entry::{Entry, is_off, plain};
 use crate::text::read_settings;
 
-pub enum Address {
-    Program(Program),
-    Http { url: Url, headers: BTreeMap<String, String> },
+const LISTS: [&str; 2] = ["mcpServers", "servers"];
+
+/// Each server that is not disabled, or what is wrong with its entry.
+pub fn read(path: &Path) -> Result<Vec<(String, Result<Entry>)>> {
+    parse(&read_settings(path)?).map_err(|error| error.context(path.display()))
 }
 
-pub struct Program {
-    pub command: String,
-    pub arguments: Vec<String>,
-    pub variables: BTreeMap<String, String>,
-    pub folder: Option<PathBuf>,
-}
-
-/// Other clients' own keys are let be.
-#[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object with a command or a url")]
-struct Entry {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    command: Option<String>,
-    args: Option<Vec<Value>>,
-    env: Option<BTreeMap<String, Value>>,
-    cwd: Option<Value>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    url: Option<Value>,
-    headers: Option<BTreeMap<String, Value>>,
-}
-
-/// Each server that is not disabled, with its address or what is wrong with its entry.
-pub fn read(path: &Path) -> Result<Vec<(String, Result<Address>)>> {
-    let wrong = |what: String| Error::invalid(format!("{}: {what}", path.display()));
-    let file: Value =
-        jsonc_parser::parse_to_serde_value(&read_settings(path)?, &ParseOptions::default())
-            .map_err(|cause| wrong(cause.to_string()))?;
-    let Some(entries) = file["mcpServers"].as_object().or(file["servers"].as_object()) else {
-        return Err(wrong("it has no \"mcpServers\" object".to_owned()));
+fn parse(text: &str) -> Result<Vec<(String, Result<Entry>)>> {
+    let options = ParseOptions::default();
+    let file: Value = jsonc_parser::parse_to_serde_value(text, &options)
+        .map_err(|cause| Error::invalid(cause.to_string()))?;
+    let entries = LISTS.iter().find_map(|name| file[name].as_object());
+    let (Some(top), Some(entries)) = (file.as_object(), entries) else {
+        return Err(Error::invalid("it has no \"mcpServers\" object"));
     };
-    let enabled = entries.iter().filter(|(_, it)| it["disabled"] != true && it["enabled"] != false);
-    Ok(enabled.map(|(name, entry)| (name.clone(), address(entry))).collect())
-}
-
-fn address(entry: &Value) -> Result<Address> {
-    let entry = Entry::deserialize(entry).map_err(|cause| Error::invalid(cause.to_string()))?;
-    let pairs = |pairs: Option<BTreeMap<String, Value>>| -> Result<_> {
-        pairs.into_iter().flatten().map(|(name, value)| Ok((name, text(&value)?))).collect()
-    };
-    match (entry.command, entry.url) {
-        _ if entry.kind.as_deref() == Some("sse") => {
-            let error = Error::invalid("the old SSE transport is not supported");
-            Err(error.with_hint("use the server's streamable HTTP address"))
-        }
-        (Some(command), None) => Ok(Address::Program(Program {
-            command: text(&command.into())?,
-            arguments: entry.args.iter().flatten().map(text).collect::<Result<_>>()?,
-            variables: pairs(entry.env)?,
-            folder: entry.cwd.as_ref().map(text).transpose()?.map(PathBuf::from),
-        })),
-        (None, Some(url)) => {
-            let url =
-                Url::parse(&text(&url)?).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
-            let url = url.ok_or_else(|| Error::invalid("its url is not an http or https URL"))?;
-            Ok(Address::Http { url, headers: pairs(entry.headers)? })
-        }
-        _ => Err(Error::invalid("it needs either a command or a url")),
+    let tree = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options)
+        .map_err(|cause| Error::invalid(cause.to_string()))?;
+    if let Some(key) = tree.value.as_ref().and_then(repeated_key) {
+        return Err(Error::invalid(format!("{key:?} is given twice")));
     }
+    let mut others = top.iter().filter(|(key, _)| !LISTS.contains(&key.as_str()));
+    if let Some(key) = others.find_map(|(key, value)| limiting_list(key, value)) {
+        let error = Error::invalid(format!("Belljar cannot obey {key}"));
+        return Err(error.with_hint("use disabled, includeTools or excludeTools in each server"));
+    }
+    if is_off(top)? {
+        return Ok(Vec::new());
+    }
+    let read = |(name, entry): (&String, _)| Some((name.clone(), Entry::read(entry).transpose()?));
+    Ok(entries.iter().filter_map(read).collect())
 }
 
-fn text(value: &Value) -> Result<String> {
+/// Of two, the later would silently undo the earlier.
+fn repeated_key<'a>(value: &'a ast::Value<'_>) -> Option<&'a str> {
+    let mut seen = HashSet::new();
+    value.as_object()?.properties.iter().find_map(|property| {
+        let key = property.name.as_str();
+        let is_repeated = !seen.insert(key) && !plain(key).is_empty();
+        is_repeated.then_some(key).or_else(|| repeated_key(&property.value))
+    })
+}
+
+/// The file may hold all of a client's settings. Those that choose among servers or tools are
+/// lists with names such as `mcp.excluded` and `permissions.deny`.
+fn limiting_list(path: &str, value: &Value) -> Option<String> {
+    let has_any = |words: &[&str]| words.iter().any(|word| plain(path).contains(word));
     match value {
-        Value::String(text) => expand(text, |name| std::env::var(name).ok()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(Error::invalid("its arguments, variables and headers must be strings")),
+        Value::Object(keys) => {
+            keys.iter().find_map(|(key, value)| limiting_list(&format!("{path}.{key}"), value))
+        }
+        Value::Array(items) => {
+            let keeps = has_any(&["allow", "enable", "include"]);
+            let drops = has_any(&["block", "deny", "denied", "disable", "exclu"]) && !items.is_empty();
+            let is_ours = has_any(&["mcp", "server"]) && keeps
+                || has_any(&["mcp", "server", "tool", "permission"]) && drops;
+            is_ours.then(|| path.to_owned())
+        }
+        _ => None,
     }
-}
-
-/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`.
-fn expand(mut text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((inside, after)) = rest.split_once('}')
-    {
-        let inside = inside.strip_prefix("env:").unwrap_or(inside);
-        let value = match inside.split_once(":-") {
-            Some((name, default)) => {
-                variable(name).filter(|it| !it.is_empty()).or(Some(default.into()))
-            }
-            None => variable(inside),
-        };
-        let unset = || Error::invalid(format!("the variable {inside} is not set"));
-        expanded = expanded + before + &value.ok_or_else(unset)?;
-        text = after;
-    }
-    Ok(expanded + text)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::expand;
+    use super::*;
+
+    /// How many servers would start, or the first thing that is wrong.
+    fn started(entry: &str, rest: &str) -> Result<usize, String> {
+        let text = format!(r#"{{ "mcpServers": {{ "s": {{ "command": "c", {entry} }} }}, {rest} }}"#);
+        let entries = parse(&text).map_err(|error| error.to_string())?.into_iter();
+        let entries: Result<Vec<_>> = entries.map(|(_, entry)| entry).collect();
+        entries.map(|entries| entries.len()).map_err(|error| error.to_string())
+    }
 
     #[test]
-    fn variables_are_filled_in_once() {
-        let variable = |name: &str| (name == "A").then(|| "${B}".to_owned());
-        let expanded = expand("${A} ${env:A} ${B:-b} $A ${", variable);
-        assert_eq!(expanded.unwrap(), "${B} ${B} b $A ${");
-        assert_eq!(expand("${B}", variable).unwrap_err().message(), "the variable B is not set");
+    fn a_server_is_off_however_that_is_spelt() {
+        for off in [r#""disabled": "true""#, r#""Disabled": 1"#, r#""enabled": "False""#] {
+            assert_eq!((started(off, ""), started("", off)), (Ok(0), Ok(0)), "{off}");
+        }
+        assert_eq!(started(r#""disabled": "false", "autoApprove": ["a"], "//": 1"#, ""), Ok(1));
+    }
+
+    #[test]
+    fn a_key_that_could_narrow_is_obeyed_or_named() {
+        let cases = [
+            (r#""disabled": "maybe""#, "", "disabled"),
+            (r#""blockedTools": ["a"]"#, "", "blockedTools"),
+            (r#""tools": { "exclude": ["a"] }"#, "", "tools"),
+            (r#""excludeTools": ["a"], "excludeTools": ["b"]"#, "", "twice"),
+            ("", r#""mcp": { "allowed": [] }"#, "mcp.allowed"),
+            ("", r#""excludeTools": ["a"]"#, "excludeTools"),
+            ("", r#""permissions": { "deny": ["mcp__s"] }"#, "permissions.deny"),
+        ];
+        for (entry, rest, named) in cases {
+            assert!(started(entry, rest).unwrap_err().contains(named), "{named}");
+        }
+        assert_eq!(started("", r#""theme": "dark", "inputs": [1], "excludeTools": []"#), Ok(1));
     }
 }

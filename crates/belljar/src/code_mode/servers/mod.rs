@@ -1,11 +1,14 @@
 //! Other MCP servers, as tools for programs.
 
 mod config;
+mod entry;
+mod filter;
 mod http;
+mod launch;
 mod process;
 mod remote_tool;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_wire::{Error, ErrorCode, Result};
@@ -17,7 +20,9 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{RoleClient, ServiceExt};
 use tokio::time::timeout;
 
-use self::config::Address;
+use self::entry::{Address, Entry};
+use self::filter::ToolFilter;
+use self::launch::{Launch, Reach};
 use self::process::Process;
 use self::remote_tool::Link;
 use crate::Sandbox;
@@ -45,17 +50,21 @@ struct Server {
 
 impl Servers {
     /// Starts them all at once, and gives each `patience` to list its tools. Only a file that
-    /// cannot be read is an error: see [`add_to`](Self::add_to). Their programs are not looked for
-    /// in folders that `sandbox` can write.
+    /// cannot be read is an error: see [`add_to`](Self::add_to). A server whose entry leads to code
+    /// that `sandbox` can write is not started.
     pub async fn start(
         file: impl AsRef<Path>,
         sandbox: &Sandbox,
         patience: Duration,
     ) -> Result<Self> {
         let record = sandbox.record();
-        let untrusted = &record.spec.writable_host_paths();
-        let start = async |(name, address): (String, Result<Address>)| {
-            let started = async { Server::start(&name, address?, untrusted, patience).await }.await;
+        let reach = &Reach {
+            writable: record.spec.writable_host_paths(),
+            sealed: &record.spec.sealed,
+            refuge: sandbox.belljar().state_folder().join("servers"),
+        };
+        let start = async |(name, entry): (String, Result<Entry>)| {
+            let started = async { Server::start(&name, entry?, reach, patience).await }.await;
             started.map_err(|error| {
                 (name.clone(), error.context(format_args!("the MCP server {name} did not start")))
             })
@@ -68,6 +77,21 @@ impl Servers {
             }
         }
         Ok(servers)
+    }
+
+    /// The host files that direct these servers, which a sandbox must not change.
+    #[doc(hidden)]
+    pub fn files(file: &Path) -> Vec<PathBuf> {
+        // A pipe can be read only once, and `start` reports what is wrong with a file.
+        if !file.is_file() {
+            return Vec::new();
+        }
+        let entries = config::read(file).unwrap_or_default().into_iter();
+        let named = entries.filter_map(|(_, entry)| match entry.ok()?.address {
+            Address::Program(program) => program.variables_file,
+            Address::Http { .. } => None,
+        });
+        named.filter(|file| file.is_file()).chain([file.to_owned()]).collect()
     }
 
     /// Adds the tool `t` of the server `s` as `s_t`. Returns what is missing: each server that did
@@ -100,23 +124,23 @@ impl Servers {
 impl Server {
     async fn start(
         name: &str,
-        address: Address,
-        untrusted: &[&Path],
+        Entry { address, filter }: Entry,
+        reach: &Reach<'_>,
         patience: Duration,
     ) -> Result<Self> {
         match address {
             Address::Program(program) => {
-                let (process, output, input) = Process::start(&program, untrusted)?;
+                let (process, output, input) = Process::start(&Launch::plan(&program, reach)?)?;
                 let lines = AsyncRwTransport::new_client(output, input);
                 let lines = lines.with_max_line_length(LONGEST_MESSAGE);
-                match Self::greet(name, lines, patience).await {
+                match Self::greet(name, lines, &filter, patience).await {
                     Ok(server) => Ok(Self { process: Some(process), ..server }),
-                    Err(error) if error.code() == ErrorCode::Timeout => Err(error),
+                    Err(error) if error.code() != ErrorCode::ProviderUnavailable => Err(error),
                     Err(error) => Err(process.explain(error).await),
                 }
             }
             Address::Http { url, headers } => {
-                let greeted = Self::greet(name, http::transport(&url, &headers)?, patience).await;
+                let greeted = Self::greet(name, http::transport(&url, &headers)?, &filter, patience).await;
                 // Some servers take their key in the URL.
                 let origin = url.origin().ascii_serialization();
                 greeted.map_err(|it| {
@@ -129,6 +153,7 @@ impl Server {
     async fn greet(
         name: &str,
         transport: impl Transport<RoleClient> + 'static,
+        filter: &ToolFilter,
         patience: Duration,
     ) -> Result<Self> {
         let failed = |cause: String| Error::new(ErrorCode::ProviderUnavailable, cause);
@@ -138,9 +163,11 @@ impl Server {
         let greeted = async {
             let service = client.serve(transport).await.map_err(|cause| failed(describe(cause)))?;
             let listed = service.list_all_tools().await.map_err(|it| failed(it.to_string()))?;
+            filter.check_against(&listed.iter().map(|tool| &*tool.name).collect::<Vec<_>>())?;
+            let listed = listed.into_iter().filter(|tool| filter.admits(&tool.name));
             let (server, peer) = (name.to_owned(), service.peer().clone());
             let link = Link { server, peer, in_use: Default::default() };
-            let tools = listed.into_iter().map(|tool| link.tool(tool)).collect();
+            let tools = listed.map(|tool| link.tool(tool)).collect();
             Ok(Self { service, process: None, link, tools })
         };
         timeout(patience, greeted).await.map_err(|_| {

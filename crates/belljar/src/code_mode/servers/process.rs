@@ -1,8 +1,5 @@
 //! A server that is a program on the host.
 
-use std::env;
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -13,8 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::config::Program;
-use crate::host_path::trace;
+use super::launch::Launch;
 
 /// How long it gets to leave after its input ends, and again after SIGTERM.
 const GRACE: Duration = Duration::from_millis(500);
@@ -29,21 +25,14 @@ pub struct Process {
 }
 
 impl Process {
-    /// `untrusted`: the host's folders that a workload can write.
-    pub fn start(
-        program: &Program,
-        untrusted: &[&Path],
-    ) -> Result<(Self, ChildStdout, ChildStdin)> {
-        let mut command = Command::new(&program.command);
-        command.args(&program.arguments).env("PATH", trusted_path(untrusted));
-        command.envs(&program.variables).process_group(0);
-        if let Some(folder) = &program.folder {
-            folder.read_dir().map_err(|cause| Error::io("enter", folder, cause))?;
-            command.current_dir(folder);
-        }
+    pub fn start(launch: &Launch) -> Result<(Self, ChildStdout, ChildStdin)> {
+        let Launch { program, arguments, variables, folder } = launch;
+        folder.read_dir().map_err(|cause| Error::io("enter", folder, cause))?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(variables).current_dir(folder).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child =
-            command.spawn().map_err(|cause| Error::io("run", &program.command, cause))?;
+            command.spawn().map_err(|cause| Error::io("run", program, cause))?;
         let (Some(input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -84,17 +73,6 @@ impl Drop for Process {
         self.signal(Signal::KILL);
         self.last_words.abort();
     }
-}
-
-/// A workload could have put its own `npx` or `node` in a folder on `PATH` that it can write.
-fn trusted_path(untrusted: &[&Path]) -> OsString {
-    let search_path = env::var_os("PATH").unwrap_or_default();
-    let is_trusted = |folder: &std::path::PathBuf| {
-        folder.is_absolute() && trace(folder).is_some_and(|trace| !trace.passes_through(untrusted))
-    };
-    let folders: Vec<_> = env::split_paths(&search_path).filter(is_trusted).collect();
-    // An empty `PATH` would mean the current folder.
-    env::join_paths(folders).ok().filter(|path| !path.is_empty()).unwrap_or("/usr/bin:/bin".into())
 }
 
 async fn keep_end(mut errors: ChildStderr) -> Vec<u8> {

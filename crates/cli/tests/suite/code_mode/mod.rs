@@ -17,6 +17,7 @@ mod command;
 mod declarations;
 mod engines;
 mod language;
+mod launchers;
 mod limits;
 mod mcp;
 mod rig;

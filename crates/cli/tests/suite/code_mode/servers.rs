@@ -24,7 +24,7 @@ pub fn configure(world: &World, servers: Value) {
     world.write("servers.json", json!({ "mcpServers": servers }).to_string());
 }
 
-fn run(world: &World, options: &[&str], source: &str) -> Run {
+pub fn run(world: &World, options: &[&str], source: &str) -> Run {
     code(world, &[&OPTIONS, options].concat(), source)
 }
 
@@ -148,20 +148,43 @@ fn a_file_that_is_not_a_list_of_servers_is_refused() {
 fn a_server_is_told_when_its_call_is_cancelled() {
     let world = World::new();
     configure(&world, json!({ "s": test_server(&world, json!({})) }));
-    let source = "external_s_hang({ note: 'note' }); return external_s_add({ a: 1, b: 1 })";
-    run(&world, &[], source).ok();
-    assert_eq!(world.read("note"), "cancelled");
+    let note = world.outside("note");
+    let source = format!("external_s_hang({{ note: '{note}' }}); return external_s_add({{ a: 1, b: 1 }})");
+    run(&world, &[], &source).ok();
+    assert_eq!(world.read(note), "cancelled");
 }
 
 #[test]
-fn a_servers_program_is_not_looked_for_in_the_workspace() {
-    let mut world = World::new();
-    configure(&world, json!({ "s": { "command": "launcher" } }));
-    for (folder, is_run) in [(world.workspace.join("bin"), false), (world.root.join("bin"), true)] {
-        let launcher = world.write(folder.join("launcher"), "#!/bin/sh\n: >ran\n");
-        world.host(&format!("chmod +x {}", launcher.display())).ok();
-        world.variables = vec![("PATH".into(), format!("{}:/usr/bin:/bin", folder.display()))];
-        run(&world, &[], "return 1").ok();
-        assert_eq!(world.exists("ran"), is_run);
-    }
+fn a_tool_that_its_entry_leaves_out_cannot_be_called() {
+    let world = World::new();
+    let with = |key: &str, value: Value| {
+        let mut server = test_server(&world, json!({}));
+        server[key] = value;
+        server
+    };
+    let servers = json!({
+        "ex": with("excludeTools", json!(["add", "f*"])),
+        "in": with("includeTools", json!(["add"])),
+        "typo": with("disabledTools", json!(["ad"])),
+        "off": with("disabled", json!("true")),
+    });
+    configure(&world, servers);
+    let source = "return Object.keys(globalThis).filter((it) => /_(add|fail|large)$/.test(it)).sort()";
+    let run = run(&world, &[], source);
+    assert_eq!(run.json(), json!(["external_ex_large", "external_in_add"]));
+    assert!(run.stderr.contains("no tool ad to exclude"), "{run:?}");
+}
+
+#[test]
+fn a_server_gets_the_variables_of_its_file_which_the_sandbox_cannot_change() {
+    let world = World::new();
+    world.write(".env", "TOKEN=sesame");
+    let mut server = test_server(&world, json!({}));
+    server["envFile"] = ".env".into();
+    configure(&world, json!({ "s": server }));
+    world.create(&[]);
+    let source = "return [await external_s_token_length(),
+        (await external_execute_command({ command: 'echo >> .env' })).exit_code]";
+    assert_eq!(run(&world, &[], source).json(), json!(["6", 1]));
+    run(&world, &["--sandbox", "dev"], source).fails_with("its envFile");
 }
