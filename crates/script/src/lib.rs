@@ -4,6 +4,7 @@
 //! on both engines. Hostile source can overflow the compiler's stack and a program can run for
 //! ever, so use this crate only in a process that may die.
 
+mod collation;
 mod compile;
 mod fence;
 mod natives;
@@ -35,6 +36,17 @@ pub struct Setup<'a> {
     pub value_bytes: usize,
     pub log_bytes: usize,
     pub open_calls: usize,
+    pub region: Region,
+}
+
+/// Where in the world a program takes itself to be.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Region {
+    /// The default locale, as `LANG` spells it.
+    pub language: String,
+    /// The time zone, if this process could not be given it.
+    pub unknown_zone: Option<String>,
 }
 
 /// A byte stream to whoever runs the tools.

@@ -5,13 +5,15 @@ use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray};
 use url::{Url, form_urlencoded, quirks};
 
 /// Each is compiled when a program first needs it, which keeps a short program quick.
-const PARTS: [(&str, &str); 7] = [
+const PARTS: [(&str, &str); 9] = [
     ("quickjs", include_str!("js/quickjs.js")),
     ("runtime", crate::RUNTIME),
     ("format", crate::FORMAT),
     ("values", crate::VALUES),
     ("clone", include_str!("js/clone.js")),
     ("encoding", include_str!("js/encoding.js")),
+    ("locale", include_str!("js/locale.js")),
+    ("region", include_str!("js/region.js")),
     ("url", include_str!("js/url.js")),
 ];
 
@@ -19,6 +21,7 @@ pub fn all<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;
     native.set("load", Function::new(ctx.clone(), load)?)?;
     native.set("evaluate", Function::new(ctx.clone(), evaluate)?)?;
+    native.set("collate", Function::new(ctx.clone(), crate::collation::collate)?)?;
     native.set("encodeUtf8", Function::new(ctx.clone(), encode_utf8)?)?;
     native.set("decodeUtf8", Function::new(ctx.clone(), decode_utf8)?)?;
     native.set("parseUrl", Function::new(ctx.clone(), parse_url)?)?;

@@ -34,6 +34,7 @@ pub struct ReadQuery {
     /// Of the first line that is read.
     pub skipped_characters: u64,
     pub most_lines: u64,
+    /// Of the text as JSON.
     pub most_bytes: usize,
     pub wants_version: bool,
 }
@@ -91,6 +92,9 @@ pub struct Found {
     pub matches: u64,
     pub files: u64,
     pub unreadable: u64,
+    /// Each names a part of a file that was not searched, and why.
+    #[serde(default)]
+    pub unsearched: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -197,7 +197,8 @@ impl<'a> Bridge<'a> {
         let replied = async {
             let arguments = arguments?;
             self.tell(ProgramEvent::Call { id, tool, arguments: &arguments });
-            let output = self.tools.call(tool, arguments, self.options.clone()).await?;
+            let options = self.options.clone().largest_value(self.limits.value_bytes);
+            let output = self.tools.call(tool, arguments, options).await?;
             if output.is_error {
                 return Err(Error::new(ErrorCode::IoError, output.text));
             }

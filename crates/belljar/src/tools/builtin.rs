@@ -75,6 +75,13 @@ impl Job {
         self.policy().most_characters() - 2 * NOTE_ROOM
     }
 
+    /// How many bytes of JSON the structured content can hold beside its counts and offsets.
+    pub fn value_room(&self) -> usize {
+        const FIELDS: usize = 128;
+        // At least a character, or reading on would never end.
+        self.context.options.largest_value.map_or(usize::MAX, |it| it.saturating_sub(FIELDS).max(6))
+    }
+
     pub fn is_paged(&self) -> bool {
         self.context.options.is_paged
     }

@@ -18,6 +18,7 @@ pub struct CallOptions {
     pub(super) listener: Option<Arc<Listener>>,
     approver: Option<Arc<Approver>>,
     pub(super) is_paged: bool,
+    pub(super) largest_value: Option<usize>,
 }
 
 /// A call that waits for a yes or a no.
@@ -61,6 +62,11 @@ impl CallOptions {
     #[doc(hidden)]
     pub fn paged(self, is_paged: bool) -> Self {
         Self { is_paged, ..self }
+    }
+
+    /// The most bytes of JSON that the caller takes, for tools that can give a part.
+    pub(crate) fn largest_value(self, bytes: usize) -> Self {
+        Self { largest_value: Some(bytes), ..self }
     }
 
     pub(super) async fn seek_approval(&self, tool: &str, arguments: &Value) -> Result<()> {

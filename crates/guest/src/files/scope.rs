@@ -30,6 +30,12 @@ impl<'a> Scope<'a> {
         &self.0.workspace
     }
 
+    /// Its value for the sandbox's commands.
+    pub fn variable(&self, name: &str) -> Option<&std::ffi::OsStr> {
+        let found = self.0.environment.iter().rfind(|(own, _)| own.path().as_os_str() == name);
+        found.map(|(_, value)| value.path().as_os_str())
+    }
+
     /// Has the kernel back up the checks below, which a rename at the wrong moment could outrun.
     pub fn fence(&self) -> io::Result<()> {
         if let Confinement::Workspace { .. } = self.0.confinement {

@@ -1,5 +1,7 @@
 //! Code Mode programs. This runs in a helper, which serves no other call.
 
+mod region;
+
 use std::io;
 use std::time::Duration;
 
@@ -15,7 +17,7 @@ use crate::files::Scope;
 /// What the compiler, and the engine's buffers, may use beside the program's own memory.
 const OVERHEAD_BYTES: u64 = 256 << 20;
 
-pub fn answer(call: ScriptCall, _scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
+pub fn answer(call: ScriptCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
     let (ScriptCall::Run(script) | ScriptCall::BundleForNode(script)) = &call;
     confine(script).map_err(|cause| Error::os("limit a program", cause))?;
     caller.send(&())?;
@@ -33,6 +35,7 @@ pub fn answer(call: ScriptCall, _scope: &Scope<'_>, caller: &mut Connection) -> 
         value_bytes: script.limits.value_bytes,
         log_bytes: script.limits.log_bytes,
         open_calls: script.limits.open_calls,
+        region: region::adopt(scope),
     };
     match call {
         ScriptCall::BundleForNode(_) => caller.send(&Ok::<_, ()>(program.bundle_for_node(&setup))),

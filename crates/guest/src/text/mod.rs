@@ -5,6 +5,7 @@ mod document;
 mod edit;
 mod encoding;
 mod list;
+mod long_lines;
 mod mismatch;
 mod patch;
 mod read;

@@ -69,9 +69,13 @@ fn page(reader: impl BufRead, query: &ReadQuery, counts_lines: bool) -> io::Resu
 
     let (mut text, last_line) =
         (String::new(), query.skipped_lines.saturating_add(query.most_lines));
+    let mut room = query.most_bytes;
     cursor.pass(|piece, ended| {
         let lines = String::from_utf8_lossy(&piece[..through_lines(piece, last_line - ended)]);
-        let length = lines.floor_char_boundary(query.most_bytes - text.len());
+        let fitting = lines.bytes().take_while(|byte| {
+            room.checked_sub(width_in_json(*byte)).map(|left| room = left).is_some()
+        });
+        let length = lines.floor_char_boundary(fitting.count());
         text.push_str(&lines[..length]);
         length
     })?;
@@ -82,6 +86,14 @@ fn page(reader: impl BufRead, query: &ReadQuery, counts_lines: bool) -> io::Resu
     }
     let total = cursor.ended_lines + u64::from(cursor.is_mid_line);
     Ok(Page { text, has_more, total_lines: (counts_lines || !has_more).then_some(total) })
+}
+
+fn width_in_json(byte: u8) -> usize {
+    match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
+        ..b' ' => 6,
+        _ => 1,
+    }
 }
 
 /// The length of the first `count` lines of `piece`, or of all of it.

@@ -1,5 +1,6 @@
 //! Finds the lines that match a pattern.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
@@ -15,12 +16,19 @@ use ignore::DirEntry;
 use rustix::fs::OFlags;
 
 use super::encoding::{self, Opened};
+use super::long_lines::ShortLines;
 use super::shown;
 use super::walk::{self, First};
 use crate::files::Scope;
 
-/// A file with a longer line counts as unreadable.
-const LONGEST_SEARCHED_LINE: usize = 128 << 20;
+/// Of a longer line, the rest is reported as not searched.
+const LONGEST_SEARCHED_LINE: usize = 64 << 20;
+/// For a line and its context. A file that needs more counts as unreadable.
+const MOST_MEMORY: usize = 2 * LONGEST_SEARCHED_LINE;
+/// What a found line counts for at least, since each takes room beside its text.
+const LEAST_BYTES: usize = 16;
+/// The longest character, which a cut may have split.
+const CUT_MARGIN: usize = 4;
 
 pub fn search(query: &SearchQuery, scope: &Scope<'_>) -> Result<Found> {
     let (matcher, workspace) = (matcher(query)?, scope.workspace());
@@ -31,26 +39,31 @@ pub fn search(query: &SearchQuery, scope: &Scope<'_>) -> Result<Found> {
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {
                 return true;
             }
-            let path = entry.path();
+            let (path, cut) = (entry.path(), &RefCell::default());
             let mut file = InFile {
                 query,
                 matcher: &matcher,
                 path,
                 workspace,
+                cut,
                 lines: Vec::new(),
                 bytes: 0,
                 matches: 0,
             };
             let searched = file.search(&mut searcher);
-            if file.matches > 0 {
+            let unsearched = file.unsearched(entry.depth() == 0 && matches!(searched, Ok(false)));
+            if file.matches > 0 || !unsearched.is_empty() {
                 let (first, found) = &mut *results.lock().unwrap_or_else(PoisonError::into_inner);
-                (found.matches, found.files) = (found.matches + file.matches, found.files + 1);
+                found.unsearched.extend(unsearched);
+                (found.matches, found.files) =
+                    (found.matches + file.matches, found.files + file.matches.min(1));
                 first.offer(path.to_owned(), file.lines, file.bytes);
             }
             searched.is_ok()
         }
     })?;
-    let (first, found) = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let (first, mut found) = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    found.unsearched.sort();
     Ok(Found {
         lines: first.into_items().flat_map(|(_, lines)| lines).collect(),
         unreadable,
@@ -76,7 +89,7 @@ fn searcher(query: &SearchQuery) -> Searcher {
         .before_context(query.context_lines)
         .after_context(query.context_lines)
         .max_matches(query.most_in_file)
-        .heap_limit(Some(LONGEST_SEARCHED_LINE))
+        .heap_limit(Some(MOST_MEMORY))
         .bom_sniffing(false)
         .build()
 }
@@ -87,27 +100,49 @@ struct InFile<'a> {
     matcher: &'a RegexMatcher,
     path: &'a Path,
     workspace: &'a Path,
+    /// The lines that are searched only in part.
+    cut: &'a RefCell<Vec<u64>>,
     lines: Vec<FoundLine>,
     bytes: usize,
     matches: u64,
 }
 
 impl InFile<'_> {
-    fn search(&mut self, searcher: &mut Searcher) -> io::Result<()> {
+    /// Says whether it is text.
+    fn search(&mut self, searcher: &mut Searcher) -> io::Result<bool> {
         // It could have become a pipe or a link since the folder was read.
         let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY).bits() as i32;
         let file = File::options().read(true).custom_flags(flags).open(self.path)?;
-        let Opened::Text(reader) = encoding::open(file)? else { return Ok(()) };
+        let Opened::Text(reader) = encoding::open(file)? else { return Ok(false) };
         match reader.whole() {
-            Some(text) => searcher.search_slice(self.matcher, text, self),
-            None => searcher.search_reader(self.matcher, reader, self),
+            Some(text) => searcher.search_slice(self.matcher, text, self)?,
+            None => {
+                let lines = ShortLines::new(reader, LONGEST_SEARCHED_LINE, self.cut);
+                searcher.search_reader(self.matcher, lines, self)?
+            }
         }
+        Ok(true)
+    }
+
+    fn unsearched(&self, is_named_binary: bool) -> Vec<String> {
+        let path = || shown(self.path, self.workspace);
+        let mebibytes = LONGEST_SEARCHED_LINE >> 20;
+        let part = |line| format!("line {line} of {}, past its first {mebibytes} MiB", path());
+        let binary = is_named_binary.then(|| format!("{}, a binary file", path()));
+        self.cut.borrow().iter().copied().map(part).chain(binary).collect()
+    }
+
+    /// A match that reaches a cut may be one only because the line seems to end there.
+    fn is_certain(&self, found: &SinkMatch<'_>) -> bool {
+        let is_clear = |end: usize| end < LONGEST_SEARCHED_LINE - CUT_MARGIN;
+        found.line_number().is_none_or(|line| !self.cut.borrow().contains(&line))
+            || self.matcher.shortest_match(found.bytes()).ok().flatten().is_some_and(is_clear)
     }
 
     fn keep(&mut self, line: Option<u64>, bytes: &[u8], is_context: bool) {
         if self.bytes < self.query.most_bytes {
             let (path, text) = (shown(self.path, self.workspace), self.excerpt(bytes));
-            self.bytes += path.len() + text.len();
+            self.bytes += LEAST_BYTES.max(path.len() + text.len());
             self.lines.push(FoundLine { path, line: line.unwrap_or_default(), text, is_context });
         }
     }
@@ -134,8 +169,10 @@ impl Sink for InFile<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        self.matches += 1;
-        self.keep(found.line_number(), found.bytes(), false);
+        if self.is_certain(found) {
+            self.matches += 1;
+            self.keep(found.line_number(), found.bytes(), false);
+        }
         Ok(true)
     }
 

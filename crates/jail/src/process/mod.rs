@@ -6,6 +6,7 @@ mod fork;
 mod heap;
 mod signals;
 mod spawn;
+mod time_zone;
 mod wait;
 
 pub use amnesia::CallerText;
@@ -15,4 +16,5 @@ pub use fork::{close_inherited, exit_now, fork, fork_helper};
 pub use heap::release_free_memory;
 pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};
 pub use spawn::{Program, spawn};
+pub use time_zone::set_time_zone;
 pub use wait::{Exit, Waited, wait_any};

@@ -63,6 +63,7 @@ function quickjs(native, job) {
   defineLazily("clone", "structuredClone");
   defineLazily("encoding", "TextEncoder", "TextDecoder");
   defineLazily("url", "URL", "URLSearchParams");
+  native.load("region")(native, job.setup.region);
 
   return {
     ...program,

@@ -62,7 +62,8 @@ fn limiting_list(path: &str, value: &Value) -> Option<String> {
         }
         Value::Array(items) => {
             let keeps = has_any(&["allow", "enable", "include"]);
-            let drops = has_any(&["block", "deny", "denied", "disable", "exclu"]) && !items.is_empty();
+            let drops =
+                has_any(&["block", "deny", "denied", "disable", "exclu"]) && !items.is_empty();
             let is_ours = has_any(&["mcp", "server"]) && keeps
                 || has_any(&["mcp", "server", "tool", "permission"]) && drops;
             is_ours.then(|| path.to_owned())
@@ -77,7 +78,8 @@ mod tests {
 
     /// How many servers would start, or the first thing that is wrong.
     fn started(entry: &str, rest: &str) -> Result<usize, String> {
-        let text = format!(r#"{{ "mcpServers": {{ "s": {{ "command": "c", {entry} }} }}, {rest} }}"#);
+        let text =
+            format!(r#"{{ "mcpServers": {{ "s": {{ "command": "c", {entry} }} }}, {rest} }}"#);
         let entries = parse(&text).map_err(|error| error.to_string())?.into_iter();
         let entries: Result<Vec<_>> = entries.map(|(_, entry)| entry).collect();
         entries.map(|entries| entries.len()).map_err(|error| error.to_string())

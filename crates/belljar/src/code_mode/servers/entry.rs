@@ -76,7 +76,9 @@ impl Entry {
                     other if IGNORED.contains(&other) => {}
                     _ => {
                         let error = Error::invalid("Belljar cannot obey this key");
-                        return Err(error.with_hint("remove it, if it is not meant to limit the server"));
+                        return Err(
+                            error.with_hint("remove it, if it is not meant to limit the server")
+                        );
                     }
                 }
                 Ok(())

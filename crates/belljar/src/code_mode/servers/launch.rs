@@ -43,7 +43,8 @@ pub struct Launch {
 
 impl Launch {
     pub fn plan(program: &Program, reach: &Reach<'_>) -> Result<Self> {
-        let own = env::current_dir().map_err(|cause| Error::os("find the current folder", cause))?;
+        let own =
+            env::current_dir().map_err(|cause| Error::os("find the current folder", cause))?;
         // Where the entry's relative paths start.
         let base = program.folder.iter().fold(own.clone(), |own, named| own.join(named));
         let folder = match program.folder {
@@ -116,7 +117,8 @@ struct Paths<'a> {
 
 impl Paths<'_> {
     fn variables(&self, program: &Program, own: &Path) -> Result<BTreeMap<OsString, OsString>> {
-        let inherited = |(name, value): (_, OsString)| Some((name, self.reach.keep_out_of(&value)?));
+        let inherited =
+            |(name, value): (_, OsString)| Some((name, self.reach.keep_out_of(&value)?));
         let mut all: BTreeMap<_, _> = env::vars_os().filter_map(inherited).collect();
         let mut given = BTreeMap::new();
         if let Some(file) = program.variables_file.as_ref().map(|file| own.join(file)) {

@@ -140,7 +140,8 @@ impl Server {
                 }
             }
             Address::Http { url, headers } => {
-                let greeted = Self::greet(name, http::transport(&url, &headers)?, &filter, patience).await;
+                let greeted =
+                    Self::greet(name, http::transport(&url, &headers)?, &filter, patience).await;
                 // Some servers take their key in the URL.
                 let origin = url.origin().ascii_serialization();
                 greeted.map_err(|it| {

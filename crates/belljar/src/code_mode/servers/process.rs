@@ -31,8 +31,7 @@ impl Process {
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(variables).current_dir(folder).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child =
-            command.spawn().map_err(|cause| Error::io("run", program, cause))?;
+        let mut child = command.spawn().map_err(|cause| Error::io("run", program, cause))?;
         let (Some(input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
 use belljar_wire::text::{Found, FoundLine, ListQuery, Listing, SearchQuery, TextCall, Walk};
-use belljar_wire::{FileKind, Result};
+use belljar_wire::{Error, FileKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,6 +20,7 @@ const LARGEST_RESULT: usize = 4 << 20;
 const LONGEST_SHOWN_LINE: usize = 500;
 const LONGEST_LINE: usize = 64 << 10;
 const MOST_CONTEXT_LINES: usize = 1000;
+const MOST_NAMED_GAPS: usize = 3;
 
 pub(super) fn tools(kit: &Kit) -> Vec<Tool> {
     let list = "List the files and folders under a path, at any depth. Folders end with a slash. \
@@ -52,6 +53,9 @@ struct Listed {
     entries: Vec<Entry>,
     /// The count of all entries; those left out are the deepest
     total: u64,
+    /// What could not be looked at, and so is not in the count
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,10 +81,9 @@ async fn list_files(job: Job, arguments: ListArguments) -> Result<ToolOutput> {
     };
     let mut room = Lines::new(job.room());
     let fitting = entries.iter().take_while(|entry| room.push(&line(entry))).count();
-    let by_path =
-        |one: &(String, _), other: &(String, _)| Path::new(&one.0).cmp(Path::new(&other.0));
-    entries[..fitting].sort_by(by_path);
-    let mut text: String = entries[..fitting].iter().map(|entry| line(entry) + "\n").collect();
+    let mut shown: Vec<_> = entries[..fitting].iter().collect();
+    shown.sort_by_key(|(path, _)| Path::new(path));
+    let mut text: String = shown.into_iter().map(|entry| line(entry) + "\n").collect();
     match total.saturating_sub(fitting as u64) {
         0 if total == 0 => {
             text.push_str("No files. Hidden and ignored ones are listed only on request.\n")
@@ -93,10 +96,12 @@ async fn list_files(job: Job, arguments: ListArguments) -> Result<ToolOutput> {
     if job.is_paged() {
         entries.truncate(fitting);
     }
-    entries.sort_by(by_path);
-    let entries =
-        entries.into_iter().map(|(path, kind)| Entry { path, kind: kind.into() }).collect();
-    Ok(ToolOutput::new(finished(text, unreadable), json!(Listed { entries, total })))
+    let incomplete = incomplete(unreadable, &[]);
+    let entries = entries.into_iter().map(|(path, kind)| Entry { path, kind: kind.into() });
+    let mut entries = within_value(&job, entries, incomplete.as_deref());
+    entries.sort_by(|one, other| Path::new(&one.path).cmp(Path::new(&other.path)));
+    let text = finished(text, incomplete.as_deref());
+    Ok(ToolOutput::new(text, json!(Listed { entries, total, incomplete })))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -124,10 +129,17 @@ struct Matches {
     matches: Vec<FoundLine>,
     /// The count of all matching lines, also of those left out
     total: u64,
+    /// What was not searched, and so is not in the count
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<String>,
 }
 
 async fn grep(job: Job, arguments: GrepArguments) -> Result<ToolOutput> {
-    let context_lines = arguments.context_lines.unwrap_or(0).min(MOST_CONTEXT_LINES);
+    let context_lines = arguments.context_lines.unwrap_or(0);
+    if context_lines > MOST_CONTEXT_LINES {
+        let error = Error::invalid(format!("context_lines can be {MOST_CONTEXT_LINES} at most"));
+        return Err(error.with_hint("read_file shows more"));
+    }
     let query = SearchQuery {
         walk: walk(&job, arguments.path, arguments.glob, arguments.include_ignored),
         pattern: arguments.pattern,
@@ -141,7 +153,8 @@ async fn grep(job: Job, arguments: GrepArguments) -> Result<ToolOutput> {
         },
         most_bytes: most_bytes(&job),
     };
-    let Found { mut lines, matches, files, unreadable } = job.ask(TextCall::Search(query)).await?;
+    let Found { mut lines, matches, files, unreadable, unsearched } =
+        job.ask(TextCall::Search(query)).await?;
 
     let (mut shown, mut before) = (Lines::new(job.room()), None::<&FoundLine>);
     let fitting = lines.iter().take_while(|found| {
@@ -173,10 +186,10 @@ async fn grep(job: Job, arguments: GrepArguments) -> Result<ToolOutput> {
     if job.is_paged() {
         lines.truncate(fitting);
     }
-    Ok(ToolOutput::new(
-        finished(shown.text, unreadable),
-        json!(Matches { matches: lines, total: matches }),
-    ))
+    let incomplete = incomplete(unreadable, &unsearched);
+    let lines = within_value(&job, lines, incomplete.as_deref());
+    let text = finished(shown.text, incomplete.as_deref());
+    Ok(ToolOutput::new(text, json!(Matches { matches: lines, total: matches, incomplete })))
 }
 
 /// Models send an empty string for an argument that they mean to leave out.
@@ -200,11 +213,34 @@ fn most_bytes(job: &Job) -> usize {
     if job.is_paged() { LARGEST_RESULT.min(4 * job.room()) } else { LARGEST_RESULT }
 }
 
-fn finished(mut text: String, unreadable: u64) -> String {
-    if unreadable == 0 {
-        text.pop();
-    } else {
-        text.push_str(&format!("[{} could not be read]", counted(unreadable, "path", "paths")));
+/// The first items, as many as the caller can take beside `note`.
+fn within_value<T: Serialize>(
+    job: &Job,
+    items: impl IntoIterator<Item = T>,
+    note: Option<&str>,
+) -> Vec<T> {
+    let mut room = job.value_room().saturating_sub(json!(note).to_string().len());
+    let fits = |item: &T| {
+        let length = serde_json::to_vec(item).map_or(0, |json| json.len()) + 1;
+        room.checked_sub(length).map(|left| room = left).is_some()
+    };
+    items.into_iter().take_while(fits).collect()
+}
+
+fn incomplete(unreadable: u64, unsearched: &[String]) -> Option<String> {
+    let (named, rest) = unsearched.split_at(unsearched.len().min(MOST_NAMED_GAPS));
+    let mut gaps: Vec<_> =
+        named.iter().map(|it| format!("not searched: {}", visible(it))).collect();
+    gaps.extend((!rest.is_empty()).then(|| format!("and {} more like that", rest.len())));
+    let paths = counted(unreadable, "path", "paths");
+    gaps.extend((unreadable > 0).then(|| format!("{paths} could not be read")));
+    (!gaps.is_empty()).then(|| gaps.join("; "))
+}
+
+fn finished(mut text: String, incomplete: Option<&str>) -> String {
+    match incomplete {
+        Some(note) => text.extend(["[", note, "]"]),
+        None => drop(text.pop()),
     }
     text
 }

@@ -64,12 +64,13 @@ struct Position {
 async fn read_file(job: Job, arguments: Arguments) -> Result<ToolOutput> {
     let from_one = |number: Option<u64>| number.unwrap_or(1).max(1);
     let start = Position { line: from_one(arguments.offset), column: from_one(arguments.column) };
+    let largest = if job.is_paged() { 4 * job.room() } else { job.value_room() };
     let query = ReadQuery {
         path: (&arguments.path).into(),
         skipped_lines: start.line - 1,
         skipped_characters: start.column - 1,
         most_lines: arguments.limit.map_or(u64::MAX, NonZeroU64::get),
-        most_bytes: if job.is_paged() { LARGEST_PAGE.min(4 * job.room()) } else { LARGEST_PAGE },
+        most_bytes: LARGEST_PAGE.min(largest),
         wants_version: job.policy().read_before_write,
     };
     let Reading { size, version, content } = job.ask(TextCall::Read(query)).await?;
@@ -83,6 +84,10 @@ async fn read_file(job: Job, arguments: Arguments) -> Result<ToolOutput> {
 }
 
 fn text(job: &Job, mut page: Page, start: Position, size: u64) -> ToolOutput {
+    // Only a first line is ever split.
+    if let Some(end) = page.text.rfind('\n').filter(|_| page.has_more) {
+        page.text.truncate(end + 1);
+    }
     let (mut text, shown_length) = numbered(&page.text, start.line, job.room());
     let is_cut = page.has_more || shown_length < page.text.len();
     if is_cut {

@@ -49,6 +49,8 @@ struct Nothing {}
 struct Listed {
     /// Those that run come first, then the newest
     processes: Vec<Row>,
+    /// The count of all, also of those left out
+    total: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -80,7 +82,8 @@ async fn list_processes(job: Job, _: Nothing) -> Result<ToolOutput> {
         )))
     });
     let fitting = fitting.count();
-    let text = match processes.len() - fitting {
+    let total = processes.len();
+    let text = match total - fitting {
         0 if fitting == 0 => "There are no processes.".to_owned(),
         0 => lines.text.trim_end().to_owned(),
         rest => format!("{}[… {rest} older ones …]", lines.text),
@@ -88,7 +91,7 @@ async fn list_processes(job: Job, _: Nothing) -> Result<ToolOutput> {
     if job.is_paged() {
         processes.truncate(fitting);
     }
-    Ok(ToolOutput::new(text, json!(Listed { processes })))
+    Ok(ToolOutput::new(text, json!(Listed { processes, total })))
 }
 
 #[derive(Deserialize, JsonSchema)]

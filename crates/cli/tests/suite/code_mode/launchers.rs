@@ -35,7 +35,7 @@ fn what_is_run_from_a_folder_of_the_host_is_not_run_from_the_workspace() {
         std::os::unix::fs::symlink(folder.join("bin/planted"), &link).unwrap();
         let (bin, below) = (folder.join("bin"), world.mkdir(folder.join("below")));
         let servers = json!([
-            { "command": "npx", "args": ["--offline", "planted"], "cwd": below },
+            { "command": "npx", "args": ["--offline", "--no-update-notifier", "planted"], "cwd": below },
             { "command": "python3", "args": ["-m", "planted"], "env": { "PYTHONPATH": folder } },
             { "command": "planted", "env": { "PATH": bin } },
             { "command": link },
@@ -62,7 +62,12 @@ fn a_launcher_does_not_start_in_the_workspace() {
     plant(&world, &world.workspace);
     let tools = node().parent().unwrap().display().to_string();
     world.variables = vec![("PATH".into(), format!("{tools}:/usr/bin:/bin"))];
-    for script in ["npx --offline planted", "python3 -m planted", "bin/planted", "node index.js"] {
+    for script in [
+        "npx --offline --no-update-notifier planted",
+        "python3 -m planted",
+        "bin/planted",
+        "node index.js",
+    ] {
         let words: Vec<_> = script.split(' ').collect();
         let server = json!({ "command": words[0], "args": words[1..] });
         assert!(!leaves_a_mark(&world, server), "{script}");

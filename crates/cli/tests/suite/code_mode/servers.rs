@@ -149,7 +149,8 @@ fn a_server_is_told_when_its_call_is_cancelled() {
     let world = World::new();
     configure(&world, json!({ "s": test_server(&world, json!({})) }));
     let note = world.outside("note");
-    let source = format!("external_s_hang({{ note: '{note}' }}); return external_s_add({{ a: 1, b: 1 }})");
+    let source =
+        format!("external_s_hang({{ note: '{note}' }}); return external_s_add({{ a: 1, b: 1 }})");
     run(&world, &[], &source).ok();
     assert_eq!(world.read(note), "cancelled");
 }
@@ -169,7 +170,8 @@ fn a_tool_that_its_entry_leaves_out_cannot_be_called() {
         "off": with("disabled", json!("true")),
     });
     configure(&world, servers);
-    let source = "return Object.keys(globalThis).filter((it) => /_(add|fail|large)$/.test(it)).sort()";
+    let source =
+        "return Object.keys(globalThis).filter((it) => /_(add|fail|large)$/.test(it)).sort()";
     let run = run(&world, &[], source);
     assert_eq!(run.json(), json!(["external_ex_large", "external_in_add"]));
     assert!(run.stderr.contains("no tool ad to exclude"), "{run:?}");

@@ -85,3 +85,31 @@ fn what_does_not_fit_is_counted(world: World) {
     assert_has(&listed, "\nz\n");
     assert_eq!(listed.lines().count() as u64 - 1 + number_after(&listed, "[… "), 603);
 }
+
+#[test]
+fn grep_goes_on_past_a_line_of_130_mb_and_says_what_it_did_not_search() {
+    let world = World::new();
+    world.host(r"(echo hit; head -c 130000000 /dev/zero | tr '\0' x; printf 'y\nhit\n') >f").ok();
+    let mut client = Client::start(&world, &[]);
+    // The long line seems to end in x where it is cut.
+    let found = client.call("grep", json!({ "pattern": "hit|x$" }));
+    let gap = "not searched: line 2 of f, past its first 64 MiB";
+    assert_eq!(found.text, format!("f:1:hit\nf:3:hit\n[{gap}]"));
+    assert_eq!((&found.data["total"], &found.data["incomplete"]), (&json!(2), &json!(gap)));
+}
+
+#[test]
+fn a_program_too_learns_what_was_passed_over() {
+    let world = World::new();
+    world.write("binary", b"hit\0");
+    world.write("hidden/a", "hit");
+    world.write("open/a", "hit");
+    let mut client = Client::start(&world, &["--hide", "hidden"]);
+    let mut gap = |tool, arguments| client.call(tool, arguments).data["incomplete"].take();
+    assert_eq!(gap("grep", json!({ "pattern": "hit", "path": "open" })), Value::Null);
+    assert_eq!(gap("grep", json!({ "pattern": "hit" })), "1 path could not be read");
+    assert_eq!(gap("list_files", json!({})), "1 path could not be read");
+    let binary = gap("grep", json!({ "pattern": "hit", "path": "binary" }));
+    assert_eq!(binary, "not searched: binary, a binary file");
+    client.fail("grep", json!({ "pattern": "hit", "context_lines": 1001 }), "INVALID_ARGUMENT");
+}
