@@ -5,21 +5,23 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use belljar_wire::{Error, Result};
-use encoding_rs::{UTF_8, UTF_16BE, WINDOWS_1252};
+use encoding_rs::{UTF_8, UTF_16BE};
 use similar::{Algorithm, DiffTag};
 
-use super::encoding::{Form, legacy_character};
+use super::encoding::Form;
 
 /// After this, the lines that an edit keeps are found less exactly.
 const LONGEST_DIFF: Duration = Duration::from_millis(500);
+
+const STRAY: char = char::REPLACEMENT_CHARACTER;
 
 pub struct Document<'a> {
     bytes: &'a [u8],
     form: Form,
     /// With no mark, and `\n` for every line end.
     text: Cow<'a, str>,
-    /// New text is written as Windows-1252, like the rest.
-    is_legacy: bool,
+    /// Some of the text's U+FFFD stand for bytes that are not UTF-8.
+    has_stray_bytes: bool,
 }
 
 /// Puts `text` in the place of a range of the plain text.
@@ -35,14 +37,13 @@ impl<'a> Document<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
         let form = Form::of(bytes).ok_or_else(|| Error::invalid("it is a binary file"))?;
         let body = &bytes[form.mark_length..];
-        let text = match str::from_utf8(body) {
+        let as_utf8 = str::from_utf8(body);
+        let text = match as_utf8 {
             Ok(text) if form.encoding == UTF_8 && !text.contains('\r') => Cow::Borrowed(text),
             _ => units(body, form).map(|(character, _)| character).collect(),
         };
-        let is_legacy = form.mark_length == 0
-            && !body.is_ascii()
-            && body.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
-        Ok(Self { bytes, form, text, is_legacy })
+        let has_stray_bytes = form.encoding == UTF_8 && as_utf8.is_err();
+        Ok(Self { bytes, form, text, has_stray_bytes })
     }
 
     pub fn text(&self) -> &str {
@@ -72,20 +73,53 @@ impl<'a> Document<'a> {
                 }
                 in_file
             };
-        for Splice { range, text } in splices {
+        let mut replace = |Splice { range, text }| {
             let start = advance(range.start, &mut line_end, &mut |_| {});
             result.extend(&self.bytes[copied..start]);
             let mut replaced_ends = Vec::new();
             copied = advance(range.end, &mut line_end, &mut |end| replaced_ends.push(end));
             for (index, line) in text.split('\n').enumerate() {
                 if let Some(before) = index.checked_sub(1) {
-                    self.encode(replaced_ends.get(before).unwrap_or(&line_end), &mut result)?;
+                    self.encode(replaced_ends.get(before).unwrap_or(&line_end), &mut result);
                 }
-                self.encode(line, &mut result)?;
+                self.encode(line, &mut result);
             }
+        };
+        for splice in splices {
+            self.around_stray_bytes(splice)?.into_iter().for_each(&mut replace);
         }
         result.extend(&self.bytes[copied..]);
         Ok(result)
+    }
+
+    /// A U+FFFD that new text repeats means the bytes that it was read from, so they are left be.
+    fn around_stray_bytes<'s>(&self, splice: Splice<'s>) -> Result<Vec<Splice<'s>>> {
+        if !self.has_stray_bytes || !splice.text.contains(STRAY) {
+            return Ok(vec![splice]);
+        }
+        let old: Vec<_> = self.text[splice.range.clone()].split(STRAY).collect();
+        let new: Vec<_> = splice.text.split(STRAY).collect();
+        // Among several, each is known by a neighbour that stays.
+        let stays = |(old, new): (&[&str], &[&str])| {
+            old[0].chars().next_back() == new[0].chars().next_back()
+                || old[1].chars().next() == new[1].chars().next()
+        };
+        if old.len() != new.len() || old.len() > 2 && !old.windows(2).zip(new.windows(2)).all(stays)
+        {
+            let message = format!(
+                "{STRAY} stands for bytes that are not UTF-8, and cannot be moved or added"
+            );
+            return Err(
+                Error::invalid(message).with_hint("change the text on each side of it separately")
+            );
+        }
+        let mut next = splice.range.start;
+        let part = |(old, text): (&str, _)| {
+            let range = next..next + old.len();
+            next = range.end + STRAY.len_utf8();
+            Splice { range, text }
+        };
+        Ok(old.into_iter().zip(new).map(part).collect())
     }
 
     fn units(&self) -> impl Iterator<Item = Unit> {
@@ -101,36 +135,27 @@ impl<'a> Document<'a> {
         }
     }
 
-    fn encode(&self, text: &str, bytes: &mut Vec<u8>) -> Result<()> {
+    fn encode(&self, text: &str, bytes: &mut Vec<u8>) {
         if self.form.encoding != UTF_8 {
             let is_big = self.form.encoding == UTF_16BE;
             let order = if is_big { u16::to_be_bytes } else { u16::to_le_bytes };
             bytes.extend(text.encode_utf16().flat_map(order));
-        } else if self.is_legacy {
-            let is_foreign = |it: &char| WINDOWS_1252.encode(it.encode_utf8(&mut [0; 4])).2;
-            if let Some(foreign) = text.chars().filter(|it| !it.is_ascii()).find(is_foreign) {
-                let message = format!("it is in Latin-1 (Windows-1252), which has no {foreign:?}");
-                return Err(Error::invalid(message)
-                    .with_hint("use an escape, or rewrite the file as UTF-8 with write_file"));
-            }
-            bytes.extend(WINDOWS_1252.encode(text).0.iter());
         } else {
             bytes.extend(text.as_bytes());
         }
-        Ok(())
     }
 }
 
 fn units(body: &[u8], form: Form) -> impl Iterator<Item = Unit> {
     let characters: Box<dyn Iterator<Item = Unit>> = if form.encoding == UTF_8 {
         Box::new(body.utf8_chunks().flat_map(|chunk| {
-            let stray = chunk.invalid().iter().map(|byte| (legacy_character(*byte), 1));
+            let stray = Some((STRAY, chunk.invalid().len())).filter(|(_, length)| *length > 0);
             chunk.valid().chars().map(|character| (character, character.len_utf8())).chain(stray)
         }))
     } else {
         let order = if form.encoding == UTF_16BE { u16::from_be_bytes } else { u16::from_le_bytes };
         let decoded = char::decode_utf16(body.as_chunks().0.iter().map(move |pair| order(*pair)));
-        let decoded = decoded.map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER));
+        let decoded = decoded.map(|unit| unit.unwrap_or(STRAY));
         Box::new(decoded.map(|character| (character, 2 * character.len_utf16())))
     };
     let mut characters = characters.peekable();

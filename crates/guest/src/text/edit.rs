@@ -73,8 +73,7 @@ mod tests {
             0 => text.into(),
             1 => marked.into(),
             2 => text.replace('\n', "\r").into(),
-            3 => text.chars().map(|character| character as u8).collect(),
-            4 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            3 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         }
     }
@@ -90,7 +89,7 @@ mod tests {
         #[test]
         fn an_edit_gives_what_saving_the_edited_text_would(
             before in "[abé\n]{0,20}", old in "[abé\n]{1,8}", after in "[abé\n]{0,20}",
-            new in "[abé\n]{0,12}", way in 0..6usize,
+            new in "[abé\n]{0,12}", way in 0..5usize,
         ) {
             prop_assume!(old != new);
             let text = format!("ü\n{before}{old}{after}");
@@ -103,6 +102,18 @@ mod tests {
     fn each_line_that_stays_keeps_its_own_end() {
         let edited = edit(b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nnew\nc\nD", false, 99).unwrap();
         assert_eq!(edited.bytes, b"A\r\nb\nnew\nc\r\nD\n");
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf8_stay_unless_the_edit_drops_them() {
+        let edited = |old: &str, new: &str| {
+            let [old, new] = [old, new].map(|text| text.replace('?', "\u{fffd}"));
+            edit(b"a caf\xe9 na\xefve b\r\n\xe2\x82", &old, &new, false, 99).map(|it| it.bytes)
+        };
+        let around = edited("a caf? na?ve b\n?", "x caf? - na?ve y\nz\n?");
+        assert_eq!(around.unwrap(), b"x caf\xe9 - na\xefve y\r\nz\r\n\xe2\x82");
+        assert_eq!(edited("caf?", "tea").unwrap(), b"a tea na\xefve b\r\n\xe2\x82");
+        assert!(edited("caf? na?ve", "na?ve caf?").is_err() && edited(" b", " ?").is_err());
     }
 
     #[test]

@@ -1,10 +1,9 @@
 //! Text as people save it. A byte-order mark names the encoding. Without one a file is UTF-8, and
-//! each byte that is not is Windows-1252, which covers Latin-1.
+//! what is not reads as U+FFFD.
 
 use std::io::{self, BufRead, Read};
-use std::sync::LazyLock;
 
-use encoding_rs::{Decoder, Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Decoder, Encoding, UTF_8};
 
 /// A file's form is judged from its first piece.
 const PIECE: usize = 64 << 10;
@@ -32,14 +31,6 @@ impl Form {
     }
 }
 
-pub fn legacy_character(byte: u8) -> char {
-    static CHARACTERS: LazyLock<Vec<char>> = LazyLock::new(|| {
-        let bytes: Vec<_> = (0..=u8::MAX).collect();
-        WINDOWS_1252.decode_without_bom_handling(&bytes).0.chars().collect()
-    });
-    CHARACTERS[usize::from(byte)]
-}
-
 pub enum Opened<R> {
     Text(TextReader<R>),
     /// Its first bytes.
@@ -50,9 +41,7 @@ pub enum Opened<R> {
 pub struct TextReader<R> {
     source: R,
     form: Form,
-    wide: Option<Decoder>,
-    /// The start of a character whose rest is in the next piece.
-    unfinished: Vec<u8>,
+    decoder: Decoder,
     text: Vec<u8>,
     position: usize,
     is_exhausted: bool,
@@ -62,11 +51,9 @@ pub fn open<R: Read>(mut source: R) -> io::Result<Opened<R>> {
     let mut piece = Vec::new();
     let is_exhausted = read_piece(&mut source, &mut piece)?;
     let Some(form) = Form::of(&piece) else { return Ok(Opened::Binary(piece)) };
-    piece.drain(..form.mark_length);
-    let wide = (form.encoding != UTF_8).then(|| form.encoding.new_decoder_without_bom_handling());
-    let (unfinished, text) = Default::default();
-    let mut reader = TextReader { source, form, wide, unfinished, text, position: 0, is_exhausted };
-    reader.decode(piece);
+    let (decoder, text) = (UTF_8.new_decoder(), Vec::new());
+    let mut reader = TextReader { source, form, decoder, text, position: 0, is_exhausted };
+    reader.decode(&piece);
     Ok(Opened::Text(reader))
 }
 
@@ -82,26 +69,11 @@ impl<R> TextReader<R> {
         self.is_exhausted.then(|| &self.text[self.position..])
     }
 
-    fn decode(&mut self, mut piece: Vec<u8>) {
-        self.position = 0;
-        self.text = if let Some(wide) = &mut self.wide {
-            let mut text = String::with_capacity(2 * piece.len() + 8);
-            let _ = wide.decode_to_string(&piece, &mut text, self.is_exhausted);
-            text.into_bytes()
-        } else if Encoding::utf8_valid_up_to(&piece) == piece.len() {
-            piece
-        } else {
-            let last_lead = piece.iter().rev().take(3).position(|byte| *byte >= 0xc0);
-            if let Some(distance) = last_lead.filter(|_| !self.is_exhausted) {
-                self.unfinished = piece.split_off(piece.len() - distance - 1);
-            }
-            let mut text = String::with_capacity(piece.len());
-            for chunk in piece.utf8_chunks() {
-                text.push_str(chunk.valid());
-                text.extend(chunk.invalid().iter().copied().map(legacy_character));
-            }
-            text.into_bytes()
-        };
+    fn decode(&mut self, piece: &[u8]) {
+        let room = self.decoder.max_utf8_buffer_length(piece.len());
+        let mut text = String::with_capacity(room.unwrap_or_default());
+        let _ = self.decoder.decode_to_string(piece, &mut text, self.is_exhausted);
+        (self.text, self.position) = (text.into_bytes(), 0);
         if self.form.has_bare_returns {
             self.text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
@@ -112,9 +84,9 @@ impl<R: Read> BufRead for TextReader<R> {
     /// Each piece is whole characters.
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.position == self.text.len() && !self.is_exhausted {
-            let mut piece = std::mem::take(&mut self.unfinished);
+            let mut piece = Vec::new();
             self.is_exhausted = read_piece(&mut self.source, &mut piece)?;
-            self.decode(piece);
+            self.decode(&piece);
         }
         Ok(&self.text[self.position..])
     }
@@ -154,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn stray_bytes_are_windows_1252_and_leave_utf8_alone() {
-        assert_eq!(text_of(b"caf\xe9 \x80 caf\xc3\xa9\xe9"), "café € caféé");
+    fn stray_bytes_are_replaced_and_leave_utf8_alone() {
+        assert_eq!(text_of(b"caf\xe9 \x80 caf\xc3\xa9\xe9"), "caf\u{fffd} \u{fffd} café\u{fffd}");
     }
 }

@@ -26,6 +26,7 @@ fn an_edit_changes_only_the_bytes_that_it_must(world: World) {
     assert_eq!(edited(b"a\r\nb\r\nc\n", "a\nb", "a\nB"), b"a\r\nB\r\nc\n");
     assert_eq!(edited(b"a\r\nb\r\n", "a\r\nb", "a\r\nB"), b"a\r\nB\r\n");
     assert_eq!(edited(b"k=1\ncaf\xe9\n", "k=1", "k=2"), b"k=2\ncaf\xe9\n");
+    assert_eq!(edited(b"a caf\xe9 b", "a caf\u{fffd} b", "x caf\u{fffd} y"), b"x caf\xe9 y");
     let ways = saved_ways("un\ncafé\nfin\n").into_iter().zip(saved_ways("un\ndéjà\nthé\nfin\n"));
     for ((way, before), (_, after)) in ways {
         assert_eq!(edited(&before, "un\ncafé", "un\ndéjà\nthé"), after, "{way}");
@@ -84,8 +85,8 @@ fn a_failed_edit_is_explained_and_changes_nothing(world: World) {
 
     world.put("latin", b"caf\xe9");
     assert_has(
-        &client.fail("edit_file", edit("latin", "caf", "😀"), "INVALID_ARGUMENT"),
-        "Latin-1",
+        &client.fail("edit_file", edit("latin", "caf", "\u{fffd}caf"), "INVALID_ARGUMENT"),
+        "not UTF-8",
     );
     client.sh("echo start >large; truncate -s 65M large");
     assert_has(&client.fail("edit_file", edit("large", "start", "x"), "LIMIT_EXCEEDED"), "64 MiB");
