@@ -24,6 +24,7 @@ impl Belljar {
         volume::collect(&self.store).await?;
         crate::serving::forget_unused_secrets(&self.store).await?;
         self.store.sweep().await?;
+        crate::network::sealed::seal_all(self.store.root())?;
         Ok(removed)
     }
 

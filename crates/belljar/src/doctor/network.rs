@@ -85,7 +85,7 @@ fn certify(file: &std::path::Path) -> io::Result<TlsAcceptor> {
     let made =
         rcgen::generate_simple_self_signed(["localhost".into()]).map_err(io::Error::other)?;
     std::fs::write(file, made.cert.pem())?;
-    let config = ServerConfig::builder_with_provider(crate::network::crypto())
+    let config = ServerConfig::builder_with_provider(crate::network::tls::crypto())
         .with_safe_default_protocol_versions()
         .and_then(|builder| {
             let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());

@@ -6,9 +6,10 @@ use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use belljar_wire::{Capability, Error, Result};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConnection, StreamOwned};
 
 use super::trial::{SAMPLE, Trial, shell};
+use crate::network::tls::{client_trusting, host_authorities};
 use crate::{Command, Sandbox, SandboxSpec};
 
 /// The hidden subcommand that calls [`run`].
@@ -90,13 +91,7 @@ fn print_greeting(mut server: TcpStream) -> io::Result<()> {
 
 /// Sends the secret's variable in an HTTPS request to `port`, then prints it.
 fn present(port: &str) -> io::Result<()> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let config = ClientConfig::builder_with_provider(crate::network::crypto())
-        .with_safe_default_protocol_versions()
-        .map_err(io::Error::other)?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
+    let config = client_trusting(host_authorities()).map_err(io::Error::other)?;
     let host = "localhost".try_into().map_err(io::Error::other)?;
     let client = ClientConnection::new(config.into(), host).map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(client, connect(port)?);

@@ -66,9 +66,10 @@ impl Files {
     ) -> Result<()> {
         let call = FileCall::ReceiveTree { path: text(destination), name: name.map(Into::into) };
         let ((), connection) = self.call(call).await?;
-        let (source, state) = (source.to_owned(), self.sandbox.belljar().store.root().to_owned());
+        let private = crate::network::keys::private_folders(self.sandbox.belljar().store.root());
+        let source = source.to_owned();
         on_a_thread(connection, move |sandbox| {
-            let mut is_not_state = |path: &Path, _: &_| source.join(path) != state;
+            let mut is_not_state = |path: &Path, _: &_| !private.contains(&source.join(path));
             tree::send(sandbox, &source, &mut is_not_state, &mut progress)?;
             sandbox.receive()
         })

@@ -7,7 +7,7 @@ use belljar_wire::network::{AUTHORITIES_FILE, NetworkCall, Settings};
 use belljar_wire::{Call, ErrorCode, Result};
 
 use super::hosts::{self, Policy};
-use super::{secrets, trust};
+use super::{secrets, tls};
 use crate::keeper::{Guest, Keeper};
 
 /// How long what programs sent last may take to leave once the sandbox is over.
@@ -80,7 +80,7 @@ fn settings(keeper: &Keeper) -> Result<Settings> {
     }
     if !authorities.is_empty() {
         let unset =
-            trust::VARIABLES.iter().filter(|name| !spec.env.iter().any(|own| own.name == **name));
+            tls::VARIABLES.iter().filter(|name| !spec.env.iter().any(|own| own.name == **name));
         settings
             .variables
             .extend(unset.map(|name| (name.to_string(), AUTHORITIES_FILE.to_owned())));

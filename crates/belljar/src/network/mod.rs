@@ -14,11 +14,13 @@
 
 mod capacity;
 mod control;
+mod echo;
 mod hosts;
 mod inside;
 mod options;
 mod ports;
 mod secrets;
+pub(crate) mod tls;
 mod trust;
 
 use std::sync::Arc;
@@ -32,8 +34,7 @@ pub(crate) use self::hosts::{check_granted, parse_rule};
 pub(crate) use self::inside::Inside;
 pub(crate) use self::ports::{Lease, Route};
 pub use self::ports::{Ports, PublishedPort, TemporaryPort};
-pub(crate) use self::secrets::Secret;
-pub(crate) use self::trust::crypto;
+pub(crate) use self::secrets::{Secret, keys, sealed};
 use crate::keeper::Keeper;
 
 /// The keeper's part of the network.

@@ -1,41 +1,22 @@
 //! The certificate authorities that the keeper and the sandbox's programs trust.
 
-use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use belljar_wire::{Error, Result};
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::SandboxSpec;
-pub(crate) use crate::http_client::crypto;
 use crate::keeper::locked;
+use crate::network::tls::{Certificate, client_trusting, host_authorities};
 use crate::text::read_settings;
 
-/// How programs are told of a file of authorities, inside and on the host.
-pub(super) const VARIABLES: [&str; 9] = [
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "NODE_EXTRA_CA_CERTS",
-    "DENO_CERT",
-    "CARGO_HTTP_CAINFO",
-    "AWS_CA_BUNDLE",
-];
 pub(super) const HTTP_1_1: &[u8] = b"http/1.1";
-/// Each is made from the same certificates as the folder that it is in.
-const SYSTEM_BUNDLES: [&str; 2] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 const LARGEST_DER: u64 = 64 << 10;
-
-type Certificate = CertificateDer<'static>;
 
 /// Read once for each start of the sandbox, and only if it has a host to reach.
 #[derive(Default)]
@@ -79,11 +60,7 @@ impl Trust {
     /// For the keeper's own connections to hosts that have a secret.
     pub fn client(&self) -> Result<Arc<ClientConfig>> {
         let build = || {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(self.authorities.iter().cloned());
-            let builder = ClientConfig::builder_with_provider(crypto());
-            let builder = builder.with_safe_default_protocol_versions().map_err(tls_error)?;
-            let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+            let mut config = client_trusting(self.authorities.clone()).map_err(tls_error)?;
             config.alpn_protocols = vec![HTTP_1_1.to_vec()];
             Ok(Arc::new(config))
         };
@@ -105,25 +82,6 @@ pub(super) fn pem(certificate: &Certificate) -> String {
 
 pub(super) fn tls_error(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
     Error::os("set up TLS", std::io::Error::other(cause))
-}
-
-/// The system's store names each certificate several times, and the variables often name the store.
-/// This is on the path of a start, so it reads each file once.
-fn host_authorities() -> Vec<Certificate> {
-    let named = |name: &str| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-    let is_whole_store = |bundle: &PathBuf| {
-        bundle.is_file()
-            && named("SSL_CERT_FILE").is_none_or(|file| file == *bundle)
-            && named("SSL_CERT_DIR").is_none_or(|folder| Some(&*folder) == bundle.parent())
-    };
-    let bundle = SYSTEM_BUNDLES.map(PathBuf::from).into_iter().find(is_whole_store);
-    let mut found =
-        if bundle.is_some() { Vec::new() } else { rustls_native_certs::load_native_certs().certs };
-    let files: BTreeSet<_> = VARIABLES.into_iter().filter_map(named).chain(bundle).collect();
-    // A program on the host would ignore a broken file too.
-    let load = |file: &PathBuf| rustls_native_certs::load_certs_from_paths(Some(file), None).certs;
-    found.extend(files.iter().flat_map(load));
-    found
 }
 
 /// PEM, or the single binary certificate that Windows exports.

@@ -7,6 +7,7 @@ use belljar_wire::{Capability, Confinement, Error, Launch, Result};
 
 use super::{Caller, Provider, Site, guest_config};
 use crate::SandboxSpec;
+use crate::network::keys;
 use crate::spec::{Mapping, PRIVATE_WORKSPACE};
 use crate::store::make_private;
 
@@ -58,6 +59,13 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
             return Err(
                 Error::invalid(message).with_hint("set BELLJAR_HOME to a folder outside it")
             );
+        }
+        let is_shown = |folder: &PathBuf| {
+            spec.workspace.iter().any(|it| folder.starts_with(it) || it.starts_with(folder))
+        };
+        if let Some(folder) = keys::folders(site.state).into_iter().find(is_shown) {
+            let message = format!("the workspace holds Belljar's keys, {}", folder.display());
+            return Err(Error::invalid(message).with_hint("choose a folder that does not"));
         }
     }
     Ok(Launch { jail: None, records: Some(records), guest })

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use belljar_wire::{Error, Result};
 
 use crate::name;
+pub use crate::network::sealed::SECRETS_FOLDER;
+use crate::network::{keys, sealed};
 use crate::store::{Lock, Store, blocking, list, make_private, remove_tree};
-
-/// In the state folder. It has a folder for each sandbox that was given secrets by value.
-pub const SECRETS_FOLDER: &str = "secrets";
 
 /// A folder of the state folder that is not removed while this is held.
 pub struct HeldFolder {
@@ -29,6 +28,26 @@ impl HeldFolder {
                 _ => {}
             }
         }
+    }
+
+    /// Seals each value in a file of this folder, and returns the files.
+    pub fn keep_secrets(&self, state: &Path, values: &[&str]) -> Result<Vec<PathBuf>> {
+        sealed::keep(state, &self.path, values)
+    }
+
+    /// The files that [`keep_secrets`](Self::keep_secrets) has made in a folder.
+    pub fn secret_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        sealed::files(folder)
+    }
+
+    /// Seals the secrets that lie in clear in any such folder.
+    pub fn seal_secrets(state: &Path) -> Result<()> {
+        sealed::seal_all(state)
+    }
+
+    /// The state folder and those of the keys, which no client may name.
+    pub fn private_folders(state: &Path) -> Vec<PathBuf> {
+        keys::private_folders(state)
     }
 
     /// Calls `tidy` unless somebody holds the folder, and removes the folder if that says so.

@@ -1,8 +1,6 @@
-//! Secrets that clients give by value. Each is a file in the state folder, from which a sandbox
-//! can start again without its client.
+//! Secrets that clients give by value.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use belljar::internal::{HeldFolder, SECRETS_FOLDER, check_name, secret_parts};
@@ -10,7 +8,6 @@ use belljar::{Error, ErrorCode, Result, SandboxSpec};
 
 use super::Server;
 
-const PREFIX: &str = "value-";
 const MOST_AT_ONCE: usize = 1000;
 
 impl Server {
@@ -30,14 +27,18 @@ impl Server {
             return Err(Error::new(ErrorCode::LimitExceeded, message));
         }
         let folder = HeldFolder::open(self.secrets_folder(sandbox)?).await?;
-        for (binding, value) in given {
+        let mut bindings = Vec::new();
+        for binding in given.keys() {
             let Ok((name, rule, None)) = secret_parts(binding) else {
                 return Err(Error::invalid("each key of secrets must be NAME@HOST[:PORT]"));
             };
             self.policy.judge("allow_host", rule.to_string())?;
-            let file = store(&folder.path, value);
-            let file = file.map_err(|cause| Error::io("keep a secret in", &folder.path, cause))?;
-            spec = spec.secret_file(&name, &rule.to_string(), file);
+            bindings.push((name, rule.to_string()));
+        }
+        let values: Vec<_> = given.values().map(String::as_str).collect();
+        let files = folder.keep_secrets(self.belljar.state_folder(), &values)?;
+        for ((name, host), file) in bindings.iter().zip(files) {
+            spec = spec.secret_file(name, host, file);
         }
         Ok((spec, Some(folder)))
     }
@@ -57,7 +58,7 @@ impl Server {
             let is_named = |file: &Path| {
                 named.contains(&*file.file_name().unwrap_or_default().to_string_lossy())
             };
-            let mut unused = values(folder).filter(|file| !is_named(file));
+            let mut unused = HeldFolder::secret_files(folder).filter(|file| !is_named(file));
             let removed = unused.try_for_each(std::fs::remove_file);
             removed.map(|()| false).map_err(|cause| Error::io("tidy", folder, cause))
         });
@@ -66,8 +67,11 @@ impl Server {
         }
     }
 
-    /// Catches up with what has been removed without the server.
+    /// Catches up with what has been removed without the server, and seals values that lie in clear.
     pub async fn sweep_all_secrets(&self) {
+        if let Err(error) = HeldFolder::seal_secrets(self.belljar.state_folder()) {
+            tracing::warn!(cause = error.message(), hint = error.hint(), "secrets lie in clear");
+        }
         let folders = std::fs::read_dir(self.belljar.state_folder().join(SECRETS_FOLDER));
         let names: Vec<_> =
             folders.into_iter().flatten().flatten().map(|it| it.file_name()).collect();
@@ -80,21 +84,4 @@ impl Server {
         check_name("a sandbox's name", sandbox)?;
         Ok(self.belljar.state_folder().join(SECRETS_FOLDER).join(sandbox))
     }
-}
-
-fn values(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|it| it.file_name().to_string_lossy().starts_with(PREFIX)).map(|it| it.path())
-}
-
-/// The same value gets the same file, so that a repeated request changes no option.
-fn store(folder: &Path, value: &str) -> io::Result<PathBuf> {
-    let has_value = |file: &PathBuf| std::fs::read(file).is_ok_and(|it| it == value.as_bytes());
-    if let Some(file) = values(folder).filter(has_value).min() {
-        return Ok(file);
-    }
-    let mut file = tempfile::Builder::new().prefix(PREFIX).rand_bytes(12).tempfile_in(folder)?;
-    file.write_all(value.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.keep()?.1)
 }

@@ -33,8 +33,8 @@ pub(crate) struct Scan {
 
 struct Walk<'a> {
     top: &'a Path,
-    /// Belljar's own state, from the top, if it lies beneath it.
-    state: Option<&'a OsStr>,
+    /// Belljar's own state and keys, from the top, if they lie beneath it.
+    private: Vec<&'a OsStr>,
     left_out: LeftOut,
     digests: Digests,
     items: Vec<Item>,
@@ -46,9 +46,13 @@ impl Scan {
     pub fn new(folder: PathBuf, state: &Path, cache: Option<&Path>) -> Result<Self> {
         let top = open_directory(CWD, folder.as_os_str());
         let top = top.map_err(|cause| Error::io("read the folder", &folder, cause))?;
+        let private = crate::network::keys::private_folders(state);
         let mut walk = Walk {
             top: &folder,
-            state: state.strip_prefix(&folder).ok().map(Path::as_os_str),
+            private: private
+                .iter()
+                .filter_map(|it| Some(it.strip_prefix(&folder).ok()?.as_os_str()))
+                .collect(),
             left_out: LeftOut::read(&folder)?,
             digests: Digests::load(cache),
             items: Vec::new(),
@@ -80,7 +84,8 @@ impl Walk<'_> {
                 stat => stat.map_err(|cause| failed(cause.into()))?,
             };
             let is_folder = FileType::from_raw_mode(stat.st_mode).is_dir();
-            if self.left_out.covers(&path, &name, is_folder) || self.state == Some(path.as_os_str())
+            if self.left_out.covers(&path, &name, is_folder)
+                || self.private.contains(&path.as_os_str())
             {
                 continue;
             }

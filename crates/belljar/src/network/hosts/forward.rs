@@ -5,8 +5,7 @@ use std::io;
 use std::sync::Mutex;
 
 use belljar_wire::{Error, Result};
-use bytes::Bytes;
-use http_body_util::{Either, Full};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::SendRequest;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
@@ -20,6 +19,7 @@ use tokio::task::JoinSet;
 
 use super::Destination;
 use crate::keeper::locked;
+use crate::network::echo::{Body, Screen};
 
 /// Where requests go, and what is done to them on the way.
 pub(crate) trait Upstream: Send + Sync {
@@ -27,22 +27,23 @@ pub(crate) trait Upstream: Send + Sync {
 
     fn destination(&self) -> &Destination;
     fn connect(&self) -> impl Future<Output = Result<Self::Stream>> + Send;
-    /// The request is known to be for the destination.
-    fn prepare(&self, request: &mut Parts) -> Result<(), Refusal>;
+    /// The request is known to be for the destination. The result is for a reply that could hold
+    /// secrets.
+    fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal>;
 }
 
 /// The keeper's own answer to a request.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Refusal(pub StatusCode, pub &'static str);
 
-type Reply = Response<Either<Incoming, Full<Bytes>>>;
+type Reply = Response<Body>;
 
 struct Forwarder<U> {
     upstream: U,
     idle: Mutex<Option<SendRequest<Incoming>>>,
     /// Drives the connection to the server, and ends it with the client's.
     driver: Mutex<JoinSet<hyper::Result<()>>>,
-    upgrade: Mutex<Option<(OnUpgrade, OnUpgrade)>>,
+    upgrade: Mutex<Option<(OnUpgrade, OnUpgrade, Option<Screen>)>>,
 }
 
 /// Bodies stream, and an upgraded connection, such as a WebSocket, is passed through.
@@ -61,10 +62,13 @@ pub(crate) async fn forward(
     server.preserve_header_case(true).auto_date_header(false);
     let _ = server.serve_connection(TokioIo::new(client), service).with_upgrades().await;
 
-    let Some((client, server)) = locked(&forwarder.upgrade).take() else { return };
+    let Some((client, server, screen)) = locked(&forwarder.upgrade).take() else { return };
     if let Ok((client, server)) = tokio::try_join!(client, server) {
         let (mut client, mut server) = (TokioIo::new(client), TokioIo::new(server));
-        let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+        let _ = match screen {
+            Some(screen) => screen.relay(client, server).await,
+            None => tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop),
+        };
     }
 }
 
@@ -73,24 +77,30 @@ impl<U: Upstream> Forwarder<U> {
         let to = self.upstream.destination();
         let client_upgrade = hyper::upgrade::on(&mut request);
         let (mut head, body) = request.into_parts();
-        if let Err(Refusal(status, reason)) =
-            confine(&mut head, &to.host, to.port).and_then(|()| self.upstream.prepare(&mut head))
-        {
-            return Ok(own_reply(status, reason));
-        }
-        Ok(match self.send(Request::from_parts(head, body)).await {
-            Ok(mut response) => {
-                if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-                    *locked(&self.upgrade) =
-                        Some((client_upgrade, hyper::upgrade::on(&mut response)));
-                }
-                response.map(Either::Left)
+        let prepared =
+            confine(&mut head, &to.host, to.port).and_then(|()| self.upstream.prepare(&mut head));
+        let screen = match prepared {
+            Ok(screen) => screen,
+            Err(Refusal(status, reason)) => return Ok(own_reply(status, reason)),
+        };
+        let exchange = async {
+            let mut response = self.send(Request::from_parts(head, body)).await?;
+            let server_upgrade = hyper::upgrade::on(&mut response);
+            let reply = match &screen {
+                Some(screen) => screen.reply(response).await.map_err(|cause| {
+                    Error::os(format_args!("search the answer of {to} for secrets"), cause)
+                })?,
+                None => response.map(|body| body.map_err(io::Error::other).boxed_unsync()),
+            };
+            if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+                *locked(&self.upgrade) = Some((client_upgrade, server_upgrade, screen));
             }
-            Err(error) => {
-                to.keeper.network.failures.note(&error);
-                own_reply(StatusCode::BAD_GATEWAY, error.message())
-            }
-        })
+            Ok(reply)
+        };
+        Ok(exchange.await.unwrap_or_else(|error: Error| {
+            to.keeper.network.failures.note(&error);
+            own_reply(StatusCode::BAD_GATEWAY, error.message())
+        }))
     }
 
     async fn send(&self, mut request: Request<Incoming>) -> Result<Response<Incoming>> {
@@ -153,7 +163,8 @@ fn confine(request: &mut Parts, host: &str, port: u16) -> Result<(), Refusal> {
 }
 
 fn own_reply(status: StatusCode, reason: &str) -> Reply {
-    let mut reply = Response::new(Either::Right(Full::from(format!("belljar: {reason}\n"))));
+    let text = Full::from(format!("belljar: {reason}\n"));
+    let mut reply = Response::new(text.map_err(|never| match never {}).boxed_unsync());
     *reply.status_mut() = status;
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     reply

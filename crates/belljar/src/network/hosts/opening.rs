@@ -66,7 +66,7 @@ mod tests {
     use super::*;
 
     fn hello(name: &'static str) -> Vec<u8> {
-        let builder = ClientConfig::builder_with_provider(crate::network::trust::crypto())
+        let builder = ClientConfig::builder_with_provider(crate::network::tls::crypto())
             .with_safe_default_protocol_versions();
         let mut config =
             builder.unwrap().with_root_certificates(RootCertStore::empty()).with_no_client_auth();

@@ -13,6 +13,7 @@ use tokio::net::TcpStream;
 
 use super::dial::connect;
 use super::{Destination, Refusal, Upstream};
+use crate::network::echo::Screen;
 
 const LONGEST_REPLY: usize = 16 << 10;
 
@@ -134,7 +135,7 @@ impl Upstream for PlainHttp {
         self.proxy.connect(&self.to).await
     }
 
-    fn prepare(&self, request: &mut Parts) -> Result<(), Refusal> {
+    fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
         let Destination { host, port, .. } = self.to.clone();
         let authority = HostRule { host, port: (port != 80).then_some(port) }.to_string();
         let malformed = Refusal(StatusCode::BAD_REQUEST, "the request's path is malformed");
@@ -146,7 +147,7 @@ impl Upstream for PlainHttp {
         request
             .headers
             .extend(self.proxy.0.basic_auth().map(|it| (PROXY_AUTHORIZATION, it.clone())));
-        Ok(())
+        Ok(None)
     }
 }
 

@@ -10,7 +10,8 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::network::trust::{HTTP_1_1, crypto, pem, tls_error};
+use crate::network::tls::crypto;
+use crate::network::trust::{HTTP_1_1, pem, tls_error};
 
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 

@@ -19,6 +19,7 @@ use tokio_rustls::client::TlsStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::Bound;
+use crate::network::echo::{Screen, Sought};
 use crate::network::hosts::{Destination, Refusal, Upstream, forward};
 use crate::network::trust::tls_error;
 
@@ -71,7 +72,7 @@ impl Upstream for Verified {
         Ok(tokio::io::join(Lenient(reader), writer))
     }
 
-    fn prepare(&self, request: &mut Parts) -> Result<(), Refusal> {
+    fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
         let Self(to) = self;
         let policy = to.keeper.network.hosts.policy();
         let mut secrets: Vec<_> = policy.secrets_for(&to.host, to.port).collect();
@@ -79,11 +80,14 @@ impl Upstream for Verified {
         secrets.sort_by_key(|it| {
             (it.rule.is_wildcard(), usize::MAX - it.rule.host.len(), it.rule.port.is_none())
         });
+        // Also those that this request lacks, since the host may have kept an earlier one.
+        let mut sought = Sought::default();
+        secrets.iter().for_each(|it| sought.add_secret(&it.value.0, &it.placeholder));
         let mut allowance = MOST_SUBSTITUTIONS;
         for (name, value) in request.headers.iter_mut().filter(|(name, _)| **name != HOST) {
-            fill_header(name, value, &secrets, &mut allowance)?;
+            fill_header(name, value, &secrets, &mut allowance, &mut sought)?;
         }
-        Ok(())
+        Ok(Some(Screen::new(sought, request)))
     }
 }
 
@@ -92,6 +96,7 @@ fn fill_header(
     value: &mut HeaderValue,
     secrets: &[&Bound],
     allowance: &mut usize,
+    sought: &mut Sought,
 ) -> Result<(), Refusal> {
     let Ok(text) = str::from_utf8(value.as_bytes()) else { return Ok(()) };
     let basic = text
@@ -102,7 +107,11 @@ fn fill_header(
     let before = *allowance;
     let filled = match credentials {
         Some(credentials) => {
-            format!("Basic {}", STANDARD.encode(fill(credentials, secrets, allowance)?))
+            let sent = STANDARD.encode(fill(credentials.clone(), secrets, allowance)?);
+            if *allowance < before {
+                sought.add(sent.clone(), STANDARD.encode(credentials));
+            }
+            format!("Basic {sent}")
         }
         None => fill(text.to_owned(), secrets, allowance)?,
     };

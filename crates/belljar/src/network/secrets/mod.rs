@@ -2,6 +2,8 @@
 
 mod authority;
 mod intercept;
+pub(crate) mod keys;
+pub(crate) mod sealed;
 mod source;
 
 use std::collections::hash_map::Entry;
@@ -89,7 +91,7 @@ pub(super) fn read_missing(keeper: &Keeper) -> Result<()> {
     let mut values = locked(&keeper.network.secrets.values);
     for secret in keeper.record().spec.secrets() {
         if let Entry::Vacant(missing) = values.entry(secret.to_string()) {
-            missing.insert(secret.read()?);
+            missing.insert(secret.read(keeper.store.root())?);
         }
     }
     Ok(())
@@ -98,14 +100,18 @@ pub(super) fn read_missing(keeper: &Keeper) -> Result<()> {
 impl Sandbox {
     /// Hands the keeper the secrets for a start. The result keeps a new keeper alive until then.
     pub(crate) async fn supply_secrets(&self, lock: Option<&Lock>) -> Result<Option<Connection>> {
-        let read = |secret: Secret| Supplied { secret: secret.to_string(), value: secret.read() };
+        let state = self.belljar().store.root();
+        let read =
+            |secret: Secret| Supplied { secret: secret.to_string(), value: secret.read(state) };
         self.supply(self.record().spec.secrets().map(read).collect(), lock).await
     }
 
     /// Hands a keeper that runs the secrets that an update names, all of which must be readable.
     pub(crate) async fn supply_new_secrets(&self, changes: &SandboxSpec) -> Result<()> {
-        let read =
-            |secret: Secret| Ok(Supplied { value: Ok(secret.read()?), secret: secret.to_string() });
+        let state = self.belljar().store.root();
+        let read = |secret: Secret| {
+            Ok(Supplied { value: Ok(secret.read(state)?), secret: secret.to_string() })
+        };
         self.supply(changes.secrets().map(read).collect::<Result<_>>()?, None).await.map(drop)
     }
 

@@ -8,6 +8,7 @@ use belljar_wire::network::HostRule;
 use belljar_wire::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
+use super::sealed;
 use crate::network::hosts::parse_rule;
 use crate::text::read_settings;
 
@@ -44,10 +45,10 @@ impl Secret {
         format!("belljar-secret-{}-placeholder", self.name)
     }
 
-    pub fn read(&self) -> Result<Value> {
+    pub fn read(&self, state: &Path) -> Result<Value> {
         let Self { name, rule, file } = self;
         let text = match file {
-            Some(file) => read_file(file),
+            Some(file) => read_file(file, state),
             None => std::env::var(name).map_err(|cause| match cause {
                 VarError::NotPresent => Error::invalid(format!("the variable {name} is not set"))
                     .with_hint(format!("set it, or take it from a file: {name}@{rule}=FILE")),
@@ -59,11 +60,15 @@ impl Secret {
     }
 }
 
-fn read_file(file: &Path) -> Result<String> {
+fn read_file(file: &Path, state: &Path) -> Result<String> {
     // The path was real when it was given, and a workload may have been able to replace it.
     if file.canonicalize().is_ok_and(|real| real != file) {
         let message = format!("{} has become a link", file.display());
         return Err(Error::new(ErrorCode::PermissionDenied, message));
+    }
+    if sealed::holds(state, file) {
+        return sealed::read(state, file)
+            .map(|text| text.trim_start_matches('\u{feff}').to_owned());
     }
     read_settings(file)
 }

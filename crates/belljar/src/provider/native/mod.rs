@@ -21,6 +21,7 @@ pub(crate) use self::volumes::overlays;
 use super::{Caller, Site, guest_config};
 use crate::SandboxSpec;
 use crate::host_path::is_under_any;
+use crate::network::keys;
 use crate::store::{Record, make_private};
 
 pub(crate) fn limits(spec: &SandboxSpec) -> Limits {
@@ -70,6 +71,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         layout.protect(file, &Source::Seal, Pins::Parents);
     }
     hide_state(&mut layout, site)?;
+    hide_keys(&mut layout, site)?;
 
     let search_path = caller.search_path_with(&caller.home);
     let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
@@ -101,5 +103,20 @@ fn hide_state(layout: &mut Layout, site: Site<'_>) -> Result<()> {
         make_private(site.state)?;
     }
     layout.protect(site.state, &Source::Mask, Pins::Parents);
+    Ok(())
+}
+
+fn hide_keys(layout: &mut Layout, site: Site<'_>) -> Result<()> {
+    for folder in keys::folders(site.state).iter().filter(|it| !it.starts_with(site.state)) {
+        if let Some(source) = layout.host_paths().find(|source| source.starts_with(folder)) {
+            return Err(Error::invalid(format!("{} is part of Belljar's keys", source.display())));
+        }
+        if layout.host_paths().any(|source| folder.starts_with(source)) {
+            // Only what exists can be covered, and a key may come while the sandbox runs. Where
+            // the folder cannot be made, neither can a key.
+            let _ = make_private(folder);
+            layout.protect(folder, &Source::Mask, Pins::Parents);
+        }
+    }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belljar::internal::{Options, SECRETS_FOLDER, real_path};
+use belljar::internal::{HeldFolder, Options, SECRETS_FOLDER, real_path};
 use belljar::{Error, Result};
 
 use super::{Allow, existing, items};
@@ -22,6 +22,7 @@ pub struct Folders {
     /// With those that every sandbox is given.
     changed_by_clients: Vec<PathBuf>,
     state: PathBuf,
+    private: Vec<PathBuf>,
 }
 
 impl Folders {
@@ -34,12 +35,18 @@ impl Folders {
         let given = given.iter().filter_map(|mapping| mapping["host"].as_str().map(PathBuf::from));
         let changed_by_clients = given.chain(write.iter().cloned()).collect();
         let state = real_path(state).unwrap_or_else(|| state.to_owned());
-        Ok(Self { read, write, changed_by_clients, state })
+        Ok(Self {
+            read,
+            write,
+            changed_by_clients,
+            private: HeldFolder::private_folders(&state),
+            state,
+        })
     }
 
     /// The answer does not depend on whether the path exists.
     pub fn permits(&self, path: &Path, access: Access) -> bool {
-        let Some(real) = real_path(path).filter(|real| !real.starts_with(&self.state)) else {
+        let Some(real) = real_path(path).filter(|real| !is_under(real, &self.private)) else {
             return false;
         };
         match access {

@@ -1,6 +1,6 @@
 //! `belljar serve`, as its clients see it.
 
-mod client;
+pub mod client;
 mod code;
 mod commands;
 mod crowd;

@@ -98,6 +98,11 @@ fn a_published_port_leads_to_a_server_inside() {
     assert_eq!(server.ask("GET ports").ok(), json!([]));
 }
 
+fn kept_values(world: &World) -> Vec<String> {
+    let found = world.host("find $BELLJAR_HOME/secrets -name 'value-*'").stdout;
+    found.lines().map(str::to_owned).collect()
+}
+
 #[test]
 fn a_secret_given_by_value_outlasts_a_stop_and_goes_with_its_sandbox() {
     let world = World::new();
@@ -105,23 +110,21 @@ fn a_secret_given_by_value_outlasts_a_stop_and_goes_with_its_sandbox() {
     let put = |method, value| {
         server.call(&format!("{method} {DEV}"), json!({ "secrets": { "KEY@api.test": value } }))
     };
-    let is_on_disk = |value| {
-        !world.host(&format!("grep -rl -D skip {value} $BELLJAR_HOME || true")).ok().is_empty()
-    };
     assert!(!put("PUT", "first-value").text().contains("first-value"));
     put("PUT", "first-value").ok();
     put("PUT", "other-value").error(409, "CONFLICT");
+    eventually("the refused value is gone", || kept_values(&world).len() == 1);
+    let first = kept_values(&world);
     server.ask("POST stop").ok();
     assert_eq!(server.sh("echo $KEY"), "belljar-secret-KEY-placeholder");
     server.sh("! grep -rs first-value $HOME /proc/*/environ /tmp");
 
     put("PATCH", "second-value").ok();
     eventually("unused values are gone", || {
-        !is_on_disk("first-value") && !is_on_disk("other-value")
+        kept_values(&world).len() == 1 && kept_values(&world) != first
     });
-    assert!(is_on_disk("second-value"));
     server.ask(&format!("DELETE {DEV}")).ok();
-    eventually("the last value is gone", || !is_on_disk("second-value"));
+    eventually("the last value is gone", || kept_values(&world).is_empty());
     put("PUT", "two\nlines").error(400, "INVALID_ARGUMENT");
 }
 
@@ -131,9 +134,8 @@ fn a_secret_given_by_value_goes_with_its_sandbox_when_no_server_runs() {
     let server = Server::with_policy(&world, "allow.hosts = ['api.test']");
     server.call(&format!("PUT {DEV}"), json!({ "secrets": { "KEY@api.test": "the-value" } })).ok();
     drop(server);
-    let holders = || world.host("grep -rl -D skip the-value $BELLJAR_HOME | wc -l").ok();
     world.belljar(&["prune"]).ok();
-    assert_eq!(holders(), "1");
+    assert_eq!(kept_values(&world).len(), 1);
     world.belljar(&["rm", "dev"]).ok();
-    assert_eq!(holders(), "0");
+    assert_eq!(kept_values(&world).len(), 0);
 }

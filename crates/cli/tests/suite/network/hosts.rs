@@ -192,3 +192,19 @@ asyncio.run(main())
         assert_eq!(world.sh("curl -sS api.test").ok(), "hello");
     });
 }
+
+#[test]
+fn belljars_own_requests_trust_the_authorities_that_sandboxes_trust() {
+    on_internet(World::new(), |world, internet| {
+        world.write(
+            "../servers.json",
+            r#"{ "mcpServers": { "a": { "url": "https://api.test/mcp" } } }"#,
+        );
+        let list = ["code", "--types", "--servers", "../servers.json"];
+        world.belljar(&list);
+        internet.assert_never_saw("post /mcp");
+        world.variables.push(("NODE_EXTRA_CA_CERTS".into(), internet.ca.clone()));
+        world.belljar(&list);
+        internet.assert_saw("post /mcp");
+    });
+}

@@ -5,7 +5,10 @@ It runs in a folder with the certificates, and appends what it is asked to `even
 
 import base64
 import contextlib
+import gzip
 import hashlib
+import html
+import json
 import os
 import socket
 import socketserver
@@ -13,12 +16,15 @@ import ssl
 import struct
 import sys
 import threading
+import zlib
 from http.server import SimpleHTTPRequestHandler
+from urllib.parse import quote
 
 PUBLIC = "203.0.113.7"
 ADDRESSES = {"inner.wild.test": "10.1.2.3", "home.wild.test": "127.0.0.1", "proxy.test": PUBLIC}
 UNKNOWN = {"missing.test", "far.test"}
 NEXT_EVENT = threading.Semaphore(0)
+KEPT = [b""]
 CROWD = threading.Barrier(1000)
 
 
@@ -67,7 +73,66 @@ class Web(SimpleHTTPRequestHandler):
     def reply(self, body):
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
 
+    def send(self, status, *lines, body=b""):
+        self.wfile.write("\r\n".join([f"HTTP/1.1 {status}", *lines, "", ""]).encode() + body)
+
+    def chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def echo(self, way):
+        key = self.headers["Authorization"] or self.headers["X-Key"]
+        KEPT[0] = plain = key.encode()
+        chunked = "Transfer-Encoding: chunked"
+        match way:
+            case "plain":
+                self.reply(plain)
+            case "escaped":
+                forms = quote(key, safe=""), json.dumps(key).replace("/", "\\/"), html.escape(key)
+                self.reply(" ".join(forms).encode())
+            case "large":
+                self.reply((b"." * 9999 + plain) * 200)
+            case "head":
+                self.send(f"200 {key}", f"X-Seen: {key}", "Trailer: X-Last", chunked)
+                self.wfile.write(f"0\r\nX-Last: {key}\r\n\r\n".encode())
+            case "gzip" | "deflate" | "br" | "cut":
+                note(f"accepts {self.headers['Accept-Encoding']}")
+                packed = zlib.compress(plain) if way == "deflate" else gzip.compress(plain)
+                self.send("200 OK", f"Content-Encoding: {way.replace('cut', 'gzip')}", chunked)
+                for byte in packed[: -4 if way == "cut" else None]:
+                    self.chunk(bytes([byte]))
+                self.chunk(b"")
+            case "events":
+                self.send("200 OK", "Content-Encoding: gzip", chunked)
+                packer = zlib.compressobj(wbits=31)
+                self.chunk(packer.compress(b"1\n" + plain[:5]) + packer.flush(zlib.Z_SYNC_FLUSH))
+                NEXT_EVENT.acquire()
+                self.chunk(packer.compress(plain[5:]) + packer.flush())
+                self.chunk(b"")
+
+    def reply_with_range(self, whole):
+        asked = self.headers["Range"] or self.headers["X-Part"]
+        if not asked:
+            return self.reply(whole)
+        first, last = asked.removeprefix("bytes=").split("-")
+        start = int(first) if first else max(0, len(whole) - int(last))
+        part = whole[start : int(last) + 1 if first and last else None]
+        span = f"Content-Range: bytes {start}-{start + len(part) - 1}/{len(whole)}"
+        return self.send("206 Partial Content", span, f"Content-Length: {len(part)}", body=part)
+
+    def talk(self):
+        """Shouts one frame back, then says the key in two frames with a ping between them."""
+        offer = self.headers["Sec-WebSocket-Extensions"]
+        agreed = [f"Sec-WebSocket-Extensions: {offer}"] if offer else []
+        upgrade = f"Upgrade: {self.headers['Upgrade']}"
+        self.send("101 Switching Protocols", "Connection: Upgrade", upgrade, *agreed)
+        heard = self.rfile.read(self.rfile.read(6)[1] & 127)
+        key = self.headers["X-Key"].encode()
+        for kind, data in (0x81, heard.upper()), (0x01, key[:5]), (0x89, key), (0x80, key[5:]):
+            self.wfile.write(bytes([kind, len(data)]) + data)
+        self.close_connection = True
+
     def do_POST(self):
+        note(f"post {self.path}")
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.reply(hashlib.sha256(body).hexdigest().encode())
 
@@ -92,10 +157,11 @@ class Web(SimpleHTTPRequestHandler):
                 self.wfile.write(b"2\n")
                 self.close_connection = True
             case "/socket":
-                head = b"Connection: Upgrade\r\nUpgrade: websocket"
-                self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n" + head + b"\r\n\r\n")
-                self.wfile.write(self.rfile.readline().upper())
-                self.close_connection = True
+                self.talk()
+            case path if path.startswith("/echo/"):
+                self.echo(path.removeprefix("/echo/"))
+            case "/kept":
+                self.reply_with_range(b"0123456789" * 100 + KEPT[0] + b"abcdefghij" * 100)
             case "/cut":
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\nhalf")
                 reset(self.connection)

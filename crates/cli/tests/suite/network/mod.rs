@@ -3,10 +3,12 @@
 //! Tests that need names run in network and mount namespaces of their own, where nothing exists
 //! but the servers of `internet.py`.
 
+mod echoes;
 mod hosts;
 mod options;
 mod ports;
 mod proxies;
+mod sealing;
 mod secrets;
 
 use std::path::PathBuf;

@@ -3,9 +3,9 @@ use serde_json::json;
 use super::{Internet, denied, keeper_of, on_internet};
 use crate::support::{Run, World, eventually};
 
-const VALUE: &str = "s3cret/+value";
-const PLACEHOLDER: &str = "belljar-secret-TOKEN-placeholder";
-const CURL: &str = "curl -sS -H \"X-Key: $TOKEN\"";
+pub(super) const VALUE: &str = "s3cret/+value";
+pub(super) const PLACEHOLDER: &str = "belljar-secret-TOKEN-placeholder";
+pub(super) const CURL: &str = "curl -sS -H \"X-Key: $TOKEN\"";
 
 for_each_user!(the_value_reaches_its_host_and_is_nowhere_inside_or_on_disk);
 on_engines!(
@@ -24,7 +24,7 @@ fn with_token(world: &World, value: &str, arguments: &[&str]) -> Run {
     Run::of(world.command(arguments).env("TOKEN", value))
 }
 
-fn create(world: &World, internet: &Internet, more: &[&str]) {
+pub(super) fn create(world: &World, internet: &Internet, more: &[&str]) {
     let arguments = ["create", "dev", "--secret", "TOKEN@api.test", "--ca-file", &internet.ca];
     with_token(world, VALUE, &[&arguments, &["--provider", world.provider][..], more].concat())
         .ok();
@@ -100,12 +100,15 @@ fn answers_stream_and_uploads_and_upgrades_pass(world: World) {
 import os, socket, ssl
 context = ssl.create_default_context()
 context.verify_flags |= ssl.VERIFY_X509_STRICT
-stream = context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test").makefile("rw")
-print("GET /socket HTTP/1.1", "Host: api.test", "Connection: Upgrade", "Upgrade: websocket",
-      "X-Key: " + os.environ["TOKEN"], "", sep="\r\n", end="\r\n", file=stream, flush=True)
+stream = context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test").makefile("rwb")
+head = ["GET /socket HTTP/1.1", "Host: api.test", "Connection: Upgrade", "Upgrade: websocket",
+        "Sec-WebSocket-Extensions: permessage-deflate", "X-Key: " + os.environ["TOKEN"], "", ""]
+stream.write("\r\n".join(head).encode()); stream.flush()
 while stream.readline().strip(): pass
-print("frame", file=stream, flush=True)
-print(stream.readline(), end="")
+stream.write(b"\x81\x85\0\0\0\0frame"); stream.flush()
+for _ in range(4):
+    kind, length = stream.read(2)
+    print(f"{kind:02x}:{stream.read(length).decode()}", end=" ")
 "#;
     on_internet(world, |world, internet| {
         create(world, internet, &[]);
@@ -120,7 +123,8 @@ print(stream.readline(), end="")
         let sums = world.sh(upload).ok();
         assert_eq!(sums[..64], sums[65..]);
 
-        assert_eq!(world.belljar(&["exec", "dev", "--", "python3", "-c", UPGRADE]).ok(), "FRAME");
+        let frames = world.belljar(&["exec", "dev", "--", "python3", "-c", UPGRADE]).ok();
+        assert_eq!(frames, format!("81:FRAME 01: 89:{PLACEHOLDER} 80:{PLACEHOLDER} "));
         internet.assert_saw(&format!("https://api.test/socket {VALUE}"));
     });
 }

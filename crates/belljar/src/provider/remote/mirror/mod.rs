@@ -126,7 +126,7 @@ impl Remote {
                     let private: Vec<_> = spec
                         .secret_files()
                         .chain(spec.kubeconfig.clone())
-                        .chain([state.to_owned()])
+                        .chain(crate::network::keys::private_folders(state))
                         .collect();
                     Box::new(move |path, is_folder| {
                         let whole = host.join(path);

@@ -52,7 +52,10 @@ pub(super) fn mounts(engine: &Engine) -> Result<Vec<Mount>> {
     });
     let mut binds: Vec<(PathBuf, PathBuf, bool)> = workspace.into_iter().chain(more).collect();
 
-    let private: Vec<_> = spec.secret_files().chain([engine.store.root().to_owned()]).collect();
+    let private: Vec<_> = spec
+        .secret_files()
+        .chain(crate::network::keys::private_folders(engine.store.root()))
+        .collect();
     let git = spec
         .mounted_workspace()
         .into_iter()
