@@ -27,7 +27,7 @@ use serde::Serialize;
 
 use self::trial::Trial;
 use crate::provider::Caller;
-use crate::{Belljar, Provider, SandboxSpec};
+use crate::{Belljar, Network, Provider, SandboxSpec};
 
 /// What a provider can do on this host.
 #[derive(Clone, Debug, Serialize)]
@@ -66,18 +66,30 @@ impl Belljar {
     pub async fn doctor(&self, spec: SandboxSpec) -> Result<Report> {
         let spec = provider_options(spec)?;
         let provider = spec.chosen_provider();
-        let trial = match Trial::begin(self, spec.clone()).await {
+        let mut begun = Trial::begin(self, spec.clone()).await;
+        // All that does not depend on a closed network can still be tried.
+        let is_open = |error: &&Error| error.capability() == Some(Capability::NetworkOff);
+        let left_open = begun.as_ref().err().filter(is_open).cloned();
+        if left_open.is_some() {
+            begun = Trial::begin(self, spec.clone().network(Network::Host)).await;
+        }
+        let trial = match begun {
             Err(error) if provider.is_remote() && error.code() == ErrorCode::InvalidArgument => {
                 return Err(error);
             }
             begun => begun,
         };
         let examine = async |&capability: &Capability| {
-            let tried = match (&trial, spec.require(capability, "this")) {
-                (_, Err(error)) => Err(lacking(provider, &error)),
-                (Err(error), _) => Err(error.clone()),
-                (Ok(trial), _) => trial::bounded(probe(capability, trial)).await,
-            };
+            use Capability::{AllowHosts, NetworkOff, Secrets};
+            let refusal = left_open
+                .as_ref()
+                .filter(|_| matches!(capability, NetworkOff | AllowHosts | Secrets));
+            let tried =
+                match (refusal.map_or(trial.as_ref(), Err), spec.require(capability, "this")) {
+                    (_, Err(error)) => Err(lacking(provider, &error)),
+                    (Err(error), _) => Err(error.clone()),
+                    (Ok(trial), _) => trial::bounded(probe(capability, trial)).await,
+                };
             (capability, Finding::of(tried))
         };
         let capabilities = join_all(Capability::ALL.iter().map(examine)).await;

@@ -2,6 +2,7 @@
 //! is the same for each.
 
 mod bundle;
+mod closure;
 mod ending;
 mod engine;
 mod far;
@@ -118,7 +119,11 @@ impl Remote {
             let address = Address { workspace: Some(status.workspace), ..self.address.clone() };
             json::save(&self.folder.data().join(ADDRESS_FILE), &address)?;
         }
-        let link = self.push(link).await?;
+        let mut link = self.push(link).await?;
+        let spec = &self.record.spec;
+        if spec.chosen_provider() == Provider::Kubernetes && !spec.shares_network() {
+            closure::confirm(&self.engine, &mut link).await?;
+        }
         mark(&self.folder, ending::CAUSE_FILE, false)?;
         mark(&self.folder, RUNNING_FILE, true).map(|()| link)
     }

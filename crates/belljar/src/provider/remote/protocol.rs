@@ -65,6 +65,8 @@ pub(super) enum Order {
     Stop,
     /// `()`, once the sandbox is stopped and its files are gone.
     Remove,
+    /// The address of the cluster's API server, if the pod can connect to it.
+    Knock,
     /// If the last push had this stamp, the edits since then; an end; and `()` each way.
     Pull { tree: Tree, stamp: String },
     /// Whether a push is wanted, which without `renew` it is only for a new stamp. If so, the tree's

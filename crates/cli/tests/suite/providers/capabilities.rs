@@ -32,18 +32,12 @@ fn the_providers_on_this_host_claim_what_the_manual_promises() {
 }
 
 fn what_the_manual_promises_is_claimed_and_works(world: World) {
-    let mut promised = promised(world.provider);
+    let promised = promised(world.provider);
     assert_eq!(claimed(&world), promised);
     world.belljar(&["rm", "dev"]).ok();
 
     let report = world.belljar(&["doctor", "--json", "--provider", world.provider]).json();
     let findings = report["capabilities"].as_object().unwrap_or_else(|| panic!("{report}"));
-    if world.provider == "kubernetes" {
-        // The tests' network plugin ignores NetworkPolicy, and doctor must find that out.
-        promised.remove("network_off");
-        let detail = &findings["network_off"]["detail"];
-        assert_eq!(detail, "a sandbox with no network reached another sandbox");
-    }
     let working = findings.iter().filter(|(_, finding)| finding["available"] == true);
     let working: BTreeSet<_> = working.map(|(name, _)| name.clone()).collect();
     assert_eq!(working, promised, "{report:#}");

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{assert_worker_is_lost, refusal};
-use crate::support::World;
+use crate::support::{Run, World, engines, eventually};
 
 on_engines!(
     [kubernetes],
@@ -13,6 +13,9 @@ on_engines!(
         what_a_cluster_cannot_do_is_refused_by_name,
         what_keeps_a_pod_from_starting_is_named,
         an_unschedulable_pod_gives_its_cause,
+        a_policy_that_opens_the_pod_is_refused_by_name_at_every_start,
+        a_cluster_that_enforces_no_policy_is_refused_and_doctor_agrees,
+        the_first_command_waits_until_the_policy_is_in_force,
     )
 );
 
@@ -63,7 +66,7 @@ fn the_objects_follow_the_sandbox(world: World) {
     world.belljar(&["stop", "dev"]).ok();
     assert_eq!(kinds(), "PersistentVolumeClaim NetworkPolicy");
     world.belljar(&["rm", "dev"]).ok();
-    crate::support::eventually("nothing is left", || kinds().is_empty());
+    eventually("nothing is left", || kinds().is_empty());
 }
 
 fn without_a_volume_only_held_changes_outlast_a_stop(world: World) {
@@ -101,4 +104,82 @@ fn what_keeps_a_pod_from_starting_is_named(world: World) {
 fn an_unschedulable_pod_gives_its_cause(world: World) {
     let said = refusal(&world, &["--cpus", "4000"], "PROVIDER_UNAVAILABLE");
     assert!(said.contains("Insufficient cpu"), "{said}");
+}
+
+/// Succeeds if the pod can connect to its own cluster's API server.
+const KNOCK: &str = "socat -u /dev/null TCP:$KUBERNETES_SERVICE_HOST:443,connect-timeout=1";
+
+/// A template for pods that only this test has, and their label. `more` is more of their metadata.
+fn labelled_pods(world: &World, more: &str) -> (String, String) {
+    let label = world.root.file_name().unwrap().to_str().unwrap().to_owned();
+    let usual = world.read(engines().join("pod.yaml"));
+    world.write("../pod.yaml", format!("metadata: {{labels: {{test: {label}}}, {more}}}\n{usual}"));
+    (format!("--pod-template={}", world.outside("pod.yaml")), label)
+}
+
+fn unenforced_pods(world: &World) -> (String, String) {
+    labelled_pods(world, "annotations: {example.com/unenforced: 'true'}")
+}
+
+fn a_policy_that_opens_the_pod_is_refused_by_name_at_every_start(world: World) {
+    let (template, label) = labelled_pods(&world, "");
+    let name = label.to_lowercase();
+    let allow_egress = |label: &str| {
+        let policy = json!({
+            "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": { "name": name },
+            "spec": { "podSelector": { "matchLabels": { "test": label } }, "egress": [{}] },
+        });
+        world.write("../policy.json", policy.to_string());
+        world.kubectl(&["apply", "--validate=false", "-f", "../policy.json"]).ok();
+    };
+    allow_egress("other-pods");
+    world.create(&[&template]);
+    world.sh(KNOCK).fails_with("Permission denied");
+    world.belljar(&["stop", "dev"]).ok();
+
+    allow_egress(&label);
+    let error = world.exec(&["--json"], "touch ran").error("CAPABILITY_UNAVAILABLE").to_string();
+    assert!(
+        error.contains(&format!("NetworkPolicy {name}")) && error.contains("network_off"),
+        "{error}"
+    );
+    world.kubectl(&["delete", "networkpolicy", &name]).ok();
+    assert_eq!(world.sh("ls").ok(), "");
+}
+
+fn a_cluster_that_enforces_no_policy_is_refused_and_doctor_agrees(world: World) {
+    let (template, _) = unenforced_pods(&world);
+    let doctor = world.background(&["doctor", "--json", "--provider", "kubernetes", &template]);
+    let create = ["create", "dev", "--json", "--provider", "kubernetes", &template];
+    let error = world.belljar(&create).error("CAPABILITY_UNAVAILABLE");
+    assert_eq!(error["capability"], "network_off");
+    assert!(error.to_string().contains("still reaches the API server at 10.79.0.1:443"), "{error}");
+    assert!(!world.state.join("sandboxes/dev").exists());
+    world.run(&[&template, "--network", "host"], KNOCK).ok();
+
+    let findings = doctor.finish().json()["capabilities"].take();
+    for capability in ["network_off", "allow_hosts", "secrets"] {
+        assert_eq!(findings[capability]["available"], false);
+        assert_eq!(findings[capability]["detail"], error["message"]);
+    }
+    assert_eq!(findings["exec"]["available"], true);
+}
+
+fn the_first_command_waits_until_the_policy_is_in_force(world: World) {
+    let (template, label) = unenforced_pods(&world);
+    let run =
+        world.background(&["run", "--provider", "kubernetes", &template, "--", "sh", "-c", KNOCK]);
+    let mut pod = json!(null);
+    eventually("the pod has reached the API server", || {
+        let pods = world.kubectl(&["get", "pods", "-l", &format!("test={label}"), "-o", "json"]);
+        pod = pods.json()["items"].get(0).cloned().unwrap_or_default();
+        let visits = world.read(engines().join("visits"));
+        pod["status"]["podIP"].as_str().is_some_and(|ip| visits.contains(&format!(" {ip}:")))
+    });
+    // From here on its packets are lost without a word, as most plugins have it.
+    let network = engines().join("pods").join(pod["metadata"]["name"].as_str().unwrap());
+    let lose = "ip neighbour replace 10.78.0.1 lladdr 02:00:00:00:00:99 dev eth0";
+    let mut enter = world.host_command("nsenter");
+    Run::of(enter.arg(format!("--net={}", network.display())).args(lose.split(' '))).ok();
+    run.finish().fails_with("timed out");
 }

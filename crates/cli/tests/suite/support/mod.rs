@@ -11,6 +11,7 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+pub use self::remote::engines;
 pub use self::run::{Background, Run};
 pub use self::world::{User, World};
 

@@ -156,6 +156,17 @@ impl Engine {
         }
     }
 
+    /// The names of the network policies that let the sandbox's pod connect or be connected to.
+    pub async fn opening_policies(&self) -> Result<Vec<String>> {
+        match self.spec.chosen_provider() {
+            #[cfg(feature = "kubernetes")]
+            Provider::Kubernetes => {
+                Box::pin(kubernetes::Cluster::of(self).await?.opening_policies()).await
+            }
+            other => Err(left_out(other)),
+        }
+    }
+
     pub fn is_container(&self) -> bool {
         matches!(self.spec.chosen_provider(), Provider::Docker | Provider::Kubernetes)
     }

@@ -127,6 +127,10 @@ async fn obey(mut link: Connection) -> Result<()> {
             }
             Order::Stop => reply(&link, place.stop().await).await?,
             Order::Remove => reply(&link, place.remove().await).await?,
+            Order::Knock => match super::closure::knock().await {
+                Ok(reached) => link.send(&reached).await?,
+                failed => reply(&link, failed).await.map(drop)?,
+            },
             Order::Pull { tree, stamp } => {
                 let kept = place.tree(tree);
                 link = lend(link, move |host| mirror::far::pull(host, &kept, &stamp)).await?;

@@ -3,6 +3,7 @@
 mod config;
 mod exec;
 mod objects;
+mod policies;
 mod trouble;
 
 use std::collections::BTreeSet;
@@ -117,6 +118,18 @@ impl<'a> Cluster<'a> {
             self.names::<NetworkPolicy>(&own),
         )?;
         Ok([pods, claims, policies].into_iter().flatten().collect())
+    }
+
+    pub async fn opening_policies(&self) -> Result<Vec<String>> {
+        // From the cluster, since a template or a webhook can add labels.
+        let pod = self.find().await?.ok_or_else(|| unavailable("the pod was deleted"))?;
+        let labels = pod.metadata.labels.unwrap_or_default();
+        let all = self.api::<NetworkPolicy>().list(&ListParams::default()).await;
+        let all = all.map_err(failed("list the networkpolicies"))?.into_iter();
+        Ok(all
+            .filter(|it| policies::opens(it, &labels))
+            .filter_map(|it| it.metadata.name)
+            .collect())
     }
 
     pub async fn halt(&self) -> Result<()> {
