@@ -18,27 +18,17 @@ pub(crate) fn read_settings(path: &Path) -> Result<String> {
         let message = format!("{} is larger than 1 MiB", path.display());
         return Err(Error::new(ErrorCode::LimitExceeded, message));
     }
-    let text = decode(bytes)
+    let text = decode(&bytes)
         .map_err(|line| Error::invalid(format!("{}:{line}: this is not UTF-8", path.display())))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The text, or the number of the first line that is none.
-pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    // Windows PowerShell saves UTF-16.
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                valid.split(|byte| *byte == b'\n').count()
-            });
-        }
-    };
-    char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair)))
-        .collect::<Result<_, _>>()
-        .map_err(|_| 1)
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, usize> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, ..) => Err(text.split('\n').take_while(|it| !it.contains('\u{fffd}')).count() + 1),
+    }
 }
 
 /// Makes untrusted text safe for one line of a terminal.

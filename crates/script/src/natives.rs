@@ -1,6 +1,9 @@
 //! What the JavaScript of the QuickJS engine asks of Rust. None of it reaches outside the process.
 
+use encoding_rs::Encoding;
 use rquickjs::context::EvalOptions;
+use rquickjs::convert::List;
+use rquickjs::function::MutFn;
 use rquickjs::{Ctx, Exception, Function, Object, Result, TypedArray};
 use url::{Url, form_urlencoded, quirks};
 
@@ -23,12 +26,13 @@ pub fn all<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     native.set("evaluate", Function::new(ctx.clone(), evaluate)?)?;
     native.set("collate", Function::new(ctx.clone(), crate::collation::collate)?)?;
     native.set("encodeUtf8", Function::new(ctx.clone(), encode_utf8)?)?;
-    native.set("decodeUtf8", Function::new(ctx.clone(), decode_utf8)?)?;
+    native.set("encodingName", Function::new(ctx.clone(), encoding_name)?)?;
+    native.set("decoder", Function::new(ctx.clone(), decoder)?)?;
     native.set("parseUrl", Function::new(ctx.clone(), parse_url)?)?;
     native.set("urlPart", Function::new(ctx.clone(), url_part)?)?;
     native.set("withUrlPart", Function::new(ctx.clone(), with_url_part)?)?;
     native.set("parseQuery", Function::new(ctx.clone(), parse_query)?)?;
-    native.set("encodeQueryText", Function::new(ctx.clone(), encode_query_text)?)?;
+    native.set("writeQuery", Function::new(ctx.clone(), write_query)?)?;
     Ok(native)
 }
 
@@ -51,15 +55,28 @@ fn encode_utf8<'js>(ctx: Ctx<'js>, text: String) -> Result<TypedArray<'js, u8>> 
     TypedArray::new_copy(ctx, text)
 }
 
-/// The bytes come as hex, since borrowing a typed array's needs `unsafe`.
-fn decode_utf8(hex: String, is_fatal: bool) -> Option<String> {
-    let digit = |symbol: u8| char::from(symbol).to_digit(16).unwrap_or(0) as u8;
-    let pairs = hex.as_bytes().as_chunks().0.iter();
-    match String::from_utf8(pairs.map(|[high, low]| digit(*high) << 4 | digit(*low)).collect()) {
-        Ok(text) => Some(text),
-        Err(_) if is_fatal => None,
-        Err(error) => Some(String::from_utf8_lossy(error.as_bytes()).into_owned()),
-    }
+fn encoding_name(label: String) -> Option<String> {
+    Some(Encoding::for_label_no_replacement(label.as_bytes())?.name().to_lowercase())
+}
+
+/// A function that decodes one stream, piece by piece. It returns the text, and whether any of that
+/// replaces bad bytes. They come as hex, since borrowing a typed array's needs `unsafe`.
+fn decoder<'js>(ctx: Ctx<'js>, label: String, keeps_mark: bool) -> Result<Function<'js>> {
+    let mut decoder = match Encoding::for_label(label.as_bytes()) {
+        Some(encoding) if keeps_mark => encoding.new_decoder_without_bom_handling(),
+        Some(encoding) => encoding.new_decoder_with_bom_removal(),
+        None => return Err(Exception::throw_range(&ctx, &label)),
+    };
+    let decode = move |hex: String, is_last: bool| {
+        let digit = |symbol: u8| char::from(symbol).to_digit(16).unwrap_or(0) as u8;
+        let pairs = hex.as_bytes().as_chunks().0.iter();
+        let bytes: Vec<_> = pairs.map(|[high, low]| digit(*high) << 4 | digit(*low)).collect();
+        let room = decoder.max_utf8_buffer_length(bytes.len());
+        let mut text = String::with_capacity(room.unwrap_or_default());
+        let (.., has_errors) = decoder.decode_to_string(&bytes, &mut text, is_last);
+        List((text, has_errors))
+    };
+    Function::new(ctx, MutFn::new(decode))
 }
 
 fn parse_url(text: String, base: Option<String>) -> Option<String> {
@@ -108,6 +125,7 @@ fn parse_query(query: String) -> Vec<Vec<String>> {
     pairs.map(|(name, value)| vec![name, value]).collect()
 }
 
-fn encode_query_text(text: String) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+fn write_query(pairs: Vec<List<(String, String)>>) -> String {
+    let pairs = pairs.into_iter().map(|List(pair)| pair);
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }

@@ -116,7 +116,7 @@ impl CodeOptions {
         let mut bytes = Vec::new();
         let read = file.take(self.source_bytes().saturating_add(1)).read_to_end(&mut bytes);
         self.check_source(read.map_err(|cause| Error::io("read", name, cause))?)?;
-        crate::text::decode(bytes)
+        crate::text::decode(&bytes)
             .map_err(|line| Error::invalid(format!("{name}:{line}: this is not UTF-8")))
     }
 

@@ -1,4 +1,4 @@
-// TextEncoder and TextDecoder for QuickJS. UTF-8 only.
+// TextEncoder and TextDecoder for QuickJS, over the encoding_rs crate.
 
 /* exported encoding */
 function encoding(native) {
@@ -16,13 +16,12 @@ function encoding(native) {
     encodeInto(text, target) {
       const bytes = this.encode(text);
       let written = Math.min(bytes.length, target.length);
-      while (isContinuation(bytes[written])) written--;
+      while ((bytes[written] & 0xc0) === 0x80) written--;
       target.set(bytes.subarray(0, written));
-      return { read: native.decodeUtf8(bytes.subarray(0, written).toHex(), false).length, written };
+      const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+      return { read: decoder.decode(bytes.subarray(0, written)).length, written };
     }
   }
-
-  const isContinuation = (byte) => (byte & 0xc0) === 0x80;
 
   function bytesOf(input) {
     if (input instanceof ArrayBuffer) return new Uint8Array(input);
@@ -30,35 +29,21 @@ function encoding(native) {
     return new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
   }
 
-  // How many bytes at the end begin a character without finishing it.
-  function unfinishedLength(bytes) {
-    for (let length = 1; length <= Math.min(3, bytes.length); length++) {
-      const byte = bytes[bytes.length - length];
-      if (!isContinuation(byte)) return Math.clz32(~byte << 24) > length ? length : 0;
-    }
-    return 0;
-  }
-
   class TextDecoder {
-    #held = "";
-    #hasBegun = false;
+    #decode;
 
     constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
-      if (!/^\s*(unicode-1-1-)?utf-?8\s*$/i.test(label)) {
-        throw new RangeError(`the encoding ${label} is not supported, only utf-8`);
-      }
-      Object.assign(this, { encoding: "utf-8", fatal: Boolean(fatal), ignoreBOM });
+      const encoding = native.encodingName(String(label));
+      if (!encoding) throw new RangeError(`the encoding ${label} is not supported`);
+      Object.assign(this, { encoding, fatal: Boolean(fatal), ignoreBOM: Boolean(ignoreBOM) });
     }
 
     decode(input = new Uint8Array(), { stream = false } = {}) {
-      const hex = this.#held + bytesOf(input).toHex();
-      const end = hex.length - (stream ? 2 * unfinishedLength(Uint8Array.fromHex(hex.slice(-6))) : 0);
-      this.#held = hex.slice(end);
-      const text = native.decodeUtf8(hex.slice(0, end), this.fatal);
-      if (text === undefined) throw new TypeError("the data is not valid utf-8");
-      const hasMark = !this.#hasBegun && !this.ignoreBOM && text.startsWith("\ufeff");
-      this.#hasBegun = stream && (this.#hasBegun || text !== "");
-      return hasMark ? text.slice(1) : text;
+      this.#decode ??= native.decoder(this.encoding, this.ignoreBOM);
+      const [text, hasErrors] = this.#decode(bytesOf(input).toHex(), !stream);
+      if (!stream) this.#decode = undefined;
+      if (hasErrors && this.fatal) throw new TypeError(`the data is not valid ${this.encoding}`);
+      return text;
     }
   }
 

@@ -88,16 +88,17 @@ function url(native) {
       for (const [name, value] of this) callback.call(self, value, name, this);
     }
 
-    entries() {
-      return this.#pairs.map((pair) => [...pair]).values();
+    // By index, since the list may change meanwhile.
+    *entries() {
+      for (let index = 0; index < this.#pairs.length; index++) yield [...this.#pairs[index]];
     }
 
     keys() {
-      return this.#pairs.map((pair) => pair[0]).values();
+      return this.entries().map(([name]) => name);
     }
 
     values() {
-      return this.#pairs.map((pair) => pair[1]).values();
+      return this.entries().map(([, value]) => value);
     }
 
     [Symbol.iterator]() {
@@ -105,7 +106,7 @@ function url(native) {
     }
 
     toString() {
-      return this.#pairs.map((pair) => pair.map((it) => native.encodeQueryText(it)).join("=")).join("&");
+      return native.writeQuery(this.#pairs);
     }
   }
 

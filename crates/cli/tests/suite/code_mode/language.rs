@@ -121,6 +121,10 @@ fn text_is_encoded_and_decoded(rig: Rig) {
     let written = json!({ "read": 2, "written": 3 });
     let expected = json!([9, "😀", "é😀", "TypeError", "a\u{fffd}", written, "/yE=", "hi"]);
     assert_eq!(rig.result(source), expected);
+    let source = "const decode = (label, ...bytes) => new TextDecoder(label).decode(Uint8Array.from(bytes));
+        return [decode('latin1', 0xe9), decode('UTF-16', 0xff, 0xfe, 0xac, 0x20), decode('sjis', 0x82, 0xa0)]";
+    assert_eq!(rig.result(source), json!(["é", "€", "あ"]));
+    rig.error("RangeError", "new TextDecoder('runes')");
 }
 
 fn urls_are_parsed_and_changed(rig: Rig) {
@@ -138,6 +142,10 @@ fn urls_are_parsed_and_changed(rig: Rig) {
     let before = json!([href, "https://example.com", "/a/b%20c", ["1", "é"]]);
     let after = "https://user@example.com:8080/a/b%20c?x=a+b%26&y=2#top";
     assert_eq!(rig.result(source), json!([before, after, [["q", "1"]], false, "a=1&b=%C3%A9"]));
+    let source = "const query = new URLSearchParams('a=1'), seen = [];
+        for (const name of query.keys()) if (seen.push(name) === 1) query.append('b', '2');
+        return seen";
+    assert_eq!(rig.result(source), json!(["a", "b"]));
     assert_eq!(rig.error("TypeError", "\nnew URL('nothing')").line, Some(2));
 }
 
