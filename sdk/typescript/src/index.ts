@@ -38,6 +38,7 @@ export type {
   ProcessInfo,
   PublishedPort,
   Report,
+  Restored,
   SandboxInfo,
   SandboxOptions,
   SessionStatus,

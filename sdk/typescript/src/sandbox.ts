@@ -21,6 +21,7 @@ import type {
   ExecOptions,
   Options,
   Output,
+  Restored,
   SandboxInfo,
   Schemas,
   Settings,
@@ -120,8 +121,8 @@ export class Sandbox extends Resource implements AsyncDisposable {
     return this.connection.call("POST /v1/sandboxes/{name}/checkpoints", call);
   }
 
-  /** Ends its processes, and puts its files back as they were. */
-  restore(checkpoint: string, { signal }: Abortable = {}): Promise<SandboxInfo> {
+  /** Ends its processes and puts its files back. The checkpoint `kept_as` holds those it had. */
+  restore(checkpoint: string, { signal }: Abortable = {}): Promise<Restored> {
     const call = { path: this.path, body: { checkpoint }, signal };
     return this.connection.call("POST /v1/sandboxes/{name}/restore", call);
   }

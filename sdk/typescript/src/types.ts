@@ -101,6 +101,7 @@ export type Output = Schemas["Output"];
 export type ProcessInfo = Schemas["ProcessInfo"];
 export type PublishedPort = Schemas["PublishedPort"];
 export type Report = Schemas["Report"];
+export type Restored = Schemas["Restored"];
 export type SandboxInfo = Schemas["SandboxInfo"];
 export type SessionStatus = Schemas["SessionStatus"];
 export type TerminalSize = Schemas["TerminalSize"];

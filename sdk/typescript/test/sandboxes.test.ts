@@ -84,9 +84,11 @@ test("a checkpoint is restored, forked, replaced and removed", async () => {
   await refused(sandbox.checkpoint("saved"), "ALREADY_EXISTS");
   await sandbox.checkpoint("saved", { replace: true });
   assert.equal(await fork.files.readText("n"), "1");
-  await fork.restore("saved");
+  const { kept_as } = await fork.restore("saved");
   assert.equal(await fork.files.readText("n"), "2");
-  await belljar.removeCheckpoint("saved");
+  const undone = await fork.restore(kept_as);
+  assert.equal(await fork.files.readText("n"), "1");
+  for (const name of ["saved", kept_as, undone.kept_as]) await belljar.removeCheckpoint(name);
   assert.deepEqual(await belljar.checkpoints(), []);
 });
 

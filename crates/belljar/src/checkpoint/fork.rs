@@ -44,7 +44,7 @@ impl Belljar {
         let given = spec.resolve(&Caller::current())?;
         given.require(Capability::Checkpoints, "starting from a checkpoint")?;
         let _pin = volume::pin_layers(&self.store).await?;
-        let saved = shelf.load(&self.store, checkpoint)?;
+        let saved = shelf.load_to_use(self, checkpoint)?;
         let spec = saved.options().overlaid_with(&given)?;
         saved.check_fits(checkpoint, &spec)?;
         let mut record = new_record(self, spec, is_temporary)?;

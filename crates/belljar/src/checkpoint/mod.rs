@@ -44,6 +44,14 @@ pub struct CheckpointInfo {
     pub bytes: u64,
 }
 
+/// What [`Checkpoints::restore`] did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The name of a new checkpoint, which holds the files that were replaced.
+    pub kept_as: String,
+}
+
 /// The right to take checkpoints of a sandbox, and to restore them.
 #[derive(Clone, Debug)]
 pub struct Checkpoints {

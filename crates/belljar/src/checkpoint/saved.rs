@@ -8,9 +8,9 @@ use belljar_wire::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::Baseline;
-use crate::name;
 use crate::store::{Store, json, list, make_private};
 use crate::volume::{Base, Layer, Role, Volume, Volumes};
+use crate::{Belljar, name};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -70,6 +70,14 @@ impl Shelf {
         let repair = format!("repair it, or run `belljar checkpoint rm {name}`");
         json::load(&path, VERSION, &repair)?
             .ok_or_else(|| failure("read", name, &path, io::ErrorKind::NotFound.into()))
+    }
+
+    pub(super) fn load_to_use(self, belljar: &Belljar, name: &str) -> Result<Saved> {
+        let saved = self.load(&belljar.store, name)?;
+        if self == Self::User {
+            belljar.guard.check_checkpoint(saved.rights.clone())?;
+        }
+        Ok(saved)
     }
 
     /// Each checkpoint with its name, in no order.

@@ -8,7 +8,9 @@ use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
 
 use super::saved::{Saved, Taken, VERSION};
-use super::{CheckpointInfo, Checkpoints};
+use super::{CheckpointInfo, Checkpoints, Restored};
+use crate::name;
+use crate::provider::remote::Scope;
 use crate::sandbox::Purpose;
 use crate::store::{Lock, Record, blocking, remove_tree};
 use crate::volume::{self, Base, Role};
@@ -17,47 +19,98 @@ impl Checkpoints {
     /// Saves the workspace and the home folder. The sandbox's processes are paused meanwhile; a
     /// stopped sandbox stays stopped.
     pub async fn create(&self, name: &str) -> Result<CheckpointInfo> {
-        self.create_as(name, name).await
+        let lock = self.sandbox.lock().await?;
+        self.take(name, name, Taken::Refuse, lock.as_ref()).await
     }
 
     /// As [`create`](Self::create), but it takes the name from a checkpoint that has it, in one
     /// step. What was built on that one keeps its files.
     pub async fn replace(&self, name: &str) -> Result<CheckpointInfo> {
-        let info = self.take(name, name, Taken::Replace).await?;
+        let lock = self.sandbox.lock().await?;
+        let info = self.take(name, name, Taken::Replace, lock.as_ref()).await?;
         // What cannot be removed now, `prune` removes.
         let _ = volume::collect(&self.sandbox.belljar().store).await;
         Ok(info)
     }
 
-    /// Ends the sandbox's processes, and puts its workspace and home folder back as they were. The
-    /// checkpoint may be another sandbox's, if both have the same host folder or a private workspace.
-    pub async fn restore(&self, name: &str) -> Result<()> {
+    /// Ends the sandbox's processes, saves its workspace and home folder as a new checkpoint, and
+    /// puts them back as they were. The checkpoint may be another sandbox's, if both have the same
+    /// host folder or a private workspace.
+    pub async fn restore(&self, name: &str) -> Result<Restored> {
+        self.restore_checked(name, |_| Ok(())).await
+    }
+
+    /// `check` sees the very record that is restored: a name can pass to another at any time.
+    pub(super) async fn restore_checked(
+        &self,
+        name: &str,
+        check: impl FnOnce(&Saved) -> Result<()>,
+    ) -> Result<Restored> {
         let (sandbox, store) = (&self.sandbox, &self.sandbox.belljar().store);
         let lock = sandbox.lock().await?;
         let record = sandbox.reload()?;
         sandbox.checkpoints()?;
         let pin = volume::pin_layers(store).await?;
-        let saved = self.shelf.load(store, name)?;
+        let saved = self.shelf.load_to_use(sandbox.belljar(), name)?;
+        check(&saved)?;
         saved.check_fits(name, &record.spec)?;
         let was_running = sandbox.is_running()?;
+        if was_running && !sandbox.keeps_files_when_stopped() {
+            let _paused = self.pause(lock.as_ref()).await?;
+            sandbox.pull(Scope::All).await?;
+        }
         sandbox.stop_under(lock.as_ref()).await?;
-        sandbox.replace_volumes(saved.fresh_volumes()?, Some(pin)).await?;
-        if was_running { sandbox.start_under(lock.as_ref()).await } else { Ok(()) }
+
+        let kept_as = name::random("before-restore")?;
+        if let Err(error) = self.save(&kept_as, &kept_as, Taken::Refuse, lock.as_ref()).await {
+            drop(pin);
+            let _ = volume::collect(store).await;
+            return Err(
+                error.context("nothing was restored, since the present files cannot be kept")
+            );
+        }
+        let replaced = async {
+            sandbox.replace_volumes(saved.fresh_volumes()?, Some(pin)).await?;
+            if was_running { sandbox.start_under(lock.as_ref()).await } else { Ok(()) }
+        };
+        match replaced.await {
+            Ok(()) => Ok(Restored { kept_as }),
+            Err(error) => {
+                Err(error.context(format_args!("the files are kept as the checkpoint {kept_as}")))
+            }
+        }
     }
 
-    pub(super) async fn create_as(&self, name: &str, alias: &str) -> Result<CheckpointInfo> {
-        self.take(name, alias, Taken::Refuse).await
-    }
-
-    async fn take(&self, name: &str, alias: &str, if_taken: Taken) -> Result<CheckpointInfo> {
+    pub(super) async fn take(
+        &self,
+        name: &str,
+        alias: &str,
+        if_taken: Taken,
+        lock: Option<&Lock>,
+    ) -> Result<CheckpointInfo> {
         let store = &self.sandbox.belljar().store;
         self.shelf.check_free(store, name, if_taken)?;
-        let lock = self.sandbox.lock().await?;
+        let taken = self.save(name, alias, if_taken, lock).await;
+        if taken.is_err() {
+            let _ = volume::collect(store).await;
+        }
+        taken
+    }
+
+    /// After an error there may be layers to collect.
+    async fn save(
+        &self,
+        name: &str,
+        alias: &str,
+        if_taken: Taken,
+        lock: Option<&Lock>,
+    ) -> Result<CheckpointInfo> {
+        let store = &self.sandbox.belljar().store;
         let record = self.sandbox.reload()?;
         self.sandbox.checkpoints()?;
         let (staging, _scratch) = store.scratch().await?;
         let taken = async {
-            let volumes = self.copy_volumes(&record, &staging, lock.as_ref()).await?;
+            let volumes = self.copy_volumes(&record, &staging, lock).await?;
             let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
             let saved = Saved {
                 version: VERSION,
@@ -78,9 +131,6 @@ impl Checkpoints {
         let taken: Result<_> = taken.await;
         // What cannot be removed now, `prune` removes.
         let _ = blocking(move || remove_tree(&staging)).await;
-        if taken.is_err() {
-            let _ = volume::collect(store).await;
-        }
         taken
     }
 
@@ -106,7 +156,7 @@ impl Checkpoints {
             parts.push((role, writable, base, place));
         }
         let (_paused, staging) = (self.pause(lock).await?, staging.to_owned());
-        sandbox.pull(crate::provider::remote::Scope::All).await?;
+        sandbox.pull(Scope::All).await?;
         blocking(move || {
             let copies = parts.iter().map(|(role, writable, base, place)| {
                 Ok((*role, base.with_copy_of(writable, &state, &staging, place)?))

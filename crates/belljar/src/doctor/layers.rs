@@ -23,7 +23,8 @@ pub(super) async fn checkpoints(trial: &Trial) -> Result<String> {
     checkpoints.create(sandbox.name()).await?;
     let restored = async {
         files.write(SAMPLE, "after").await?;
-        checkpoints.restore(sandbox.name()).await?;
+        let replaced = checkpoints.restore(sandbox.name()).await?.kept_as;
+        sandbox.belljar().remove_checkpoint_on(Shelf::Internal, &replaced).await?;
         files.read(SAMPLE).await
     };
     let restored = restored.await;

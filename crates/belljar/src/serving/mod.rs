@@ -22,10 +22,11 @@ use crate::{Belljar, Sandbox, SandboxSpec, name};
 pub type Options = Map<String, Value>;
 
 type Check = dyn Fn(&Options) -> Result<()> + Send + Sync;
+type CheckpointCheck = dyn Fn(Option<Options>) -> Result<()> + Send + Sync;
 
 /// Has the last word on a sandbox's options, once every path in them is real.
 #[derive(Clone, Default)]
-pub(crate) struct Guard(Option<Arc<Check>>);
+pub(crate) struct Guard(Option<(Arc<Check>, Arc<CheckpointCheck>)>);
 
 impl Guard {
     pub fn is_set(&self) -> bool {
@@ -33,7 +34,12 @@ impl Guard {
     }
 
     pub fn check(&self, spec: &SandboxSpec) -> Result<()> {
-        self.0.as_ref().map_or(Ok(()), |check| check(&spec.options()?))
+        self.0.as_ref().map_or(Ok(()), |(check, _)| check(&spec.options()?))
+    }
+
+    /// For the very record that is used, since its name can pass to another at any time.
+    pub fn check_checkpoint(&self, rights: Option<Options>) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |(_, check)| check(rights))
     }
 }
 
@@ -45,12 +51,14 @@ impl fmt::Debug for Guard {
 
 #[doc(hidden)]
 impl Belljar {
-    /// Has `check` decide on the options of each sandbox that is made or changed.
+    /// Has `check` decide on the options of each sandbox that is made or changed, and
+    /// `check_checkpoint` on the rights of each user's checkpoint that is restored or forked.
     pub fn with_guard(
         mut self,
         check: impl Fn(&Options) -> Result<()> + Send + Sync + 'static,
+        check_checkpoint: impl Fn(Option<Options>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.guard = Guard(Some(Arc::new(check)));
+        self.guard = Guard(Some((Arc::new(check), Arc::new(check_checkpoint))));
         self
     }
 

@@ -26,6 +26,14 @@ struct Named {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct Restored {
+    /// Letters, digits, '.', '_' and '-'.
+    name: String,
+    /// A new checkpoint, which holds the files that were replaced.
+    kept_as: String,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct Shown {
     changes: Vec<Change>,
     patch: String,
@@ -56,9 +64,12 @@ pub(super) fn all(sandbox: &Sandbox) -> [Tool; 3] {
     let restore = Tool::typed("restore_checkpoint", about, move |Named { name }, _| {
         let sandbox = own.clone();
         async move {
-            sandbox.checkpoints()?.restore_own(&name).await?;
-            let text = format!("Restored the checkpoint {name}. Every process was ended.");
-            Ok(ToolOutput::new(text, json!(Named { name })))
+            let kept_as = sandbox.checkpoints()?.restore_own(&name).await?.kept_as;
+            let text = format!(
+                "Restored the checkpoint {name}. Every process was ended. The files that it \
+                 replaced are kept as the checkpoint {kept_as}."
+            );
+            Ok(ToolOutput::new(text, json!(Restored { name, kept_as })))
         }
     });
 
@@ -69,7 +80,7 @@ pub(super) fn all(sandbox: &Sandbox) -> [Tool; 3] {
             .available_if(sandbox.changes().map(drop)),
         save.returning::<Named>().with_hints(Hints::ADDITIVE).available_if(can_save()),
         restore
-            .returning::<Named>()
+            .returning::<Restored>()
             .with_hints(Hints::DESTRUCTIVE.with_idempotent(true))
             .available_if(can_save()),
     ]

@@ -55,9 +55,12 @@ impl Server {
         address: &Address,
     ) -> Arc<Self> {
         let policy = Arc::new(policy);
-        let guard = policy.clone();
+        let (guard, checkpoint_guard) = (policy.clone(), policy.clone());
         Arc::new(Self {
-            belljar: belljar.with_guard(move |options| guard.judge_whole(options)),
+            belljar: belljar.with_guard(
+                move |options| guard.judge_whole(options),
+                move |rights| checkpoint_guard.judge_checkpoint(rights),
+            ),
             policy,
             tools,
             token,

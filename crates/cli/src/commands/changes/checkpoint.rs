@@ -13,7 +13,7 @@ use crate::report;
 pub enum Checkpoint {
     /// Save a sandbox's workspace and home folder
     Create(Pair),
-    /// End a sandbox's processes, and put its files back as they were
+    /// End a sandbox's processes, checkpoint its files, and put them back as they were
     Restore(Pair),
     /// List the checkpoints
     #[command(alias = "list")]
@@ -43,8 +43,11 @@ impl Checkpoint {
                 format.print(&info, || checkpoint)
             }
             Self::Restore(Pair { name, checkpoint }) => {
-                belljar.open(&name)?.checkpoints()?.restore(&checkpoint).await?;
-                format.print(&json!({ "restored": checkpoint }), String::new)
+                let checkpoints = belljar.open(&name)?.checkpoints()?;
+                let kept_as = checkpoints.restore(&checkpoint).await?.kept_as;
+                format.print(&json!({ "restored": checkpoint, "kept_as": kept_as }), || {
+                    format!("The files that it replaced are kept as the checkpoint {kept_as}")
+                })
             }
             Self::Ls => {
                 let listed = belljar.list_checkpoints()?.into_iter();

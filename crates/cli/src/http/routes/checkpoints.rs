@@ -3,7 +3,7 @@ use std::sync::Arc;
 use belljar::checkpoint::CheckpointInfo;
 use belljar::{ErrorCode, Sandbox, SandboxInfo};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::http::Server;
 use crate::http::api::{Answer, Api, Created, Item, Json};
@@ -31,6 +31,15 @@ struct RestoreRequest {
     checkpoint: String,
 }
 
+/// The sandbox after a restore.
+#[derive(Serialize, JsonSchema)]
+struct Restored {
+    #[serde(flatten)]
+    sandbox: SandboxInfo,
+    /// A new checkpoint, which holds the files that were replaced.
+    kept_as: String,
+}
+
 async fn create(
     server: Arc<Server>,
     sandbox: Sandbox,
@@ -54,11 +63,11 @@ async fn restore(
     server: Arc<Server>,
     sandbox: Sandbox,
     Json(RestoreRequest { checkpoint }): Json<RestoreRequest>,
-) -> Answer<Json<SandboxInfo>> {
+) -> Answer<Json<Restored>> {
     server.judge_checkpoint(&checkpoint)?;
     let restored = server.finish(async move |_| {
-        sandbox.checkpoints()?.restore(&checkpoint).await?;
-        sandbox.inspect().await
+        let kept_as = sandbox.checkpoints()?.restore(&checkpoint).await?.kept_as;
+        Ok(Restored { sandbox: sandbox.inspect().await?, kept_as })
     });
     Ok(Json(restored.await?))
 }

@@ -7,9 +7,13 @@ for_each_user!(
     forks_are_apart_and_outlive_their_checkpoint,
     a_checkpoint_keeps_modes_links_times_holes_and_attributes,
     what_was_deleted_stays_deleted,
+    restoring_keeps_the_files_that_it_replaces,
     taking_one_pauses_writers_and_lets_them_go_on,
 );
-on_engines!([command, docker, ssh, kubernetes], (what_was_deleted_stays_deleted,));
+on_engines!(
+    [command, docker, ssh, kubernetes],
+    (what_was_deleted_stays_deleted, restoring_keeps_the_files_that_it_replaces)
+);
 
 fn restoring_brings_back_the_workspace_and_the_home_and_ends_processes(world: World) {
     world.create(&["--no-workspace"]);
@@ -26,6 +30,21 @@ fn restoring_brings_back_the_workspace_and_the_home_and_ends_processes(world: Wo
     }
     assert!(crate::support::processes_with(&sleep).is_empty());
     assert_eq!(world.count_in_state("sandboxes/dev/data/volumes"), 2);
+}
+
+fn restoring_keeps_the_files_that_it_replaces(world: World) {
+    world.write("gone", "");
+    world.create(&["--overlay"]);
+    world.checkpoint("create", "dev", "one");
+    world.sh_in("dev", "echo work | tee a ~/h; rm gone");
+    let restored = world.belljar(&["checkpoint", "restore", "dev", "one", "--json"]).json();
+    assert_eq!(world.sh_in("dev", "ls; test ! -e ~/h; echo more >b"), "gone");
+
+    let kept = restored["kept_as"].as_str().unwrap();
+    let said = world.belljar(&["checkpoint", "restore", "dev", kept]).ok();
+    assert_eq!(world.sh_in("dev", "ls; cat a ~/h"), "a\nwork\nwork");
+    world.checkpoint("restore", "dev", said.rsplit(' ').next().unwrap());
+    assert_eq!(world.sh_in("dev", "cat b"), "more");
 }
 
 #[test]

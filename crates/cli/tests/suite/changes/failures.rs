@@ -62,6 +62,23 @@ fn a_full_disk_fails_a_checkpoint_and_loses_nothing() {
 }
 
 #[test]
+fn a_restore_that_cannot_keep_the_present_files_replaces_nothing() {
+    let Some(world) = World::of(User::Ordinary) else { return };
+    let run = with_small_disk(
+        &world,
+        &world.state,
+        "belljar create dev --no-workspace; belljar checkpoint create dev one
+        belljar exec dev -- sh -c 'yes | head -c 3000000 >a'
+        belljar checkpoint restore dev one --json || true
+        belljar exec dev -- sh -c 'wc -c <a; rm a'; belljar checkpoint restore dev one >/dev/null",
+    );
+    assert!(
+        run.ok().contains("nothing was restored") && run.ok().ends_with("\n3000000"),
+        "{run:?}"
+    );
+}
+
+#[test]
 fn a_full_disk_fails_an_apply_and_loses_nothing() {
     let Some(world) = World::of(User::Ordinary) else { return };
     let run = with_small_disk(

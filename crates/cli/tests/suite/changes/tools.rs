@@ -40,8 +40,12 @@ fn an_agent_sees_only_its_own_checkpoints() {
         ErrorCode::AlreadyExists
     );
     for sandbox in ["a", "b"] {
-        call(&world, sandbox, "restore_checkpoint", named("safe")).unwrap();
+        let restored = call(&world, sandbox, "restore_checkpoint", named("safe")).unwrap();
         assert_eq!(world.sh_in(sandbox, "cat f"), sandbox);
+        let kept = restored.structured["kept_as"].as_str().unwrap();
+        assert!(restored.text.contains(kept));
+        call(&world, sandbox, "restore_checkpoint", json!({ "name": kept })).unwrap();
+        assert_eq!(world.sh_in(sandbox, "ls"), "");
     }
     world.belljar(&["rm", "--force", "a"]).ok();
     world.belljar(&["create", "a", "--overlay"]).ok();
@@ -49,6 +53,15 @@ fn an_agent_sees_only_its_own_checkpoints() {
         call(&world, "a", "restore_checkpoint", named("safe")).unwrap_err().code(),
         ErrorCode::NotFound
     );
+}
+
+#[test]
+fn of_checkpoints_that_an_agent_takes_at_once_one_gets_the_name() {
+    let world = World::new();
+    world.create(&["--no-workspace"]);
+    let take = || call(&world, "dev", "checkpoint", json!({ "name": "safe" })).is_ok();
+    let taken = std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(take)).map(|it| it.join()));
+    assert_eq!(taken.into_iter().filter(|taken| matches!(taken, Ok(true))).count(), 1);
 }
 
 #[test]

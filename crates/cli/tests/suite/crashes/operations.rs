@@ -132,6 +132,11 @@ pub const OPERATIONS: [Operation; 12] = [
             world.call("prune").ok();
             let volumes = world.host("ls $BELLJAR_HOME/sandboxes/dev/data/volumes 2>&- | wc -l");
             assert_eq!(volumes.ok(), if found == "1" { "2" } else { "0" });
+            if found == "1" {
+                let kept = &world.listed("checkpoint ls")[1];
+                world.call(&format!("checkpoint restore dev {kept}")).ok();
+                assert_eq!(world.versions_inside("dev"), "2");
+            }
         },
     },
     Operation {
@@ -148,6 +153,8 @@ pub const OPERATIONS: [Operation; 12] = [
             assert!(world.versions_in("tree") == "2" || !is_done);
             if world.call("diff dev --json").json().as_array().unwrap().len() > 1 {
                 assert!(!is_done, "applied changes are still held");
+            }
+            if !is_done {
                 repeat(world, "apply");
             }
             assert_eq!(world.host("diff -r tree ../v2; ls -A").ok(), "tree");

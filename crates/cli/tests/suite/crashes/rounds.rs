@@ -145,10 +145,8 @@ impl Rounds<'_> {
         if world.state.join("sandboxes/dev").exists() {
             world.call("rm --force dev").ok();
         }
-        for checkpoint in ["first", "second"] {
-            if world.state.join(format!("checkpoints/{checkpoint}.json")).exists() {
-                world.call(&format!("checkpoint rm {checkpoint}")).ok();
-            }
+        for checkpoint in world.listed("checkpoint ls") {
+            world.call(&format!("checkpoint rm {checkpoint}")).ok();
         }
         processes::await_none();
         assert_eq!(fs::read_to_string("/proc/locks").unwrap().matches("FLOCK").count(), 0);

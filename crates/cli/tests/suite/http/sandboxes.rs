@@ -58,8 +58,12 @@ fn a_checkpoint_can_be_restored_and_forked() {
     server.sh("echo two >a");
     server.call("POST /v1/sandboxes", json!({ "name": "fork", "from": "one" })).ok();
     assert_eq!(server.ask("GET /v1/sandboxes/fork/files?path=a").text(), "one\n");
-    server.call("POST restore", json!({ "checkpoint": "one" })).ok();
-    assert_eq!(server.sh("cat a"), "one");
+    let restored = server.call("POST restore", json!({ "checkpoint": "one" })).ok();
+    assert_eq!((server.sh("cat a"), &restored["name"]), ("one".into(), &json!("dev")));
+    let kept = restored["kept_as"].as_str().unwrap();
+    server.call("POST /v1/sandboxes", json!({ "name": "undone", "from": kept })).ok();
+    assert_eq!(server.ask("GET /v1/sandboxes/undone/files?path=a").text(), "two\n");
+    server.ask(&format!("DELETE /v1/checkpoints/{kept}")).ok();
     assert_eq!(server.ask("GET /v1/checkpoints").ok()[0]["sandbox"], "dev");
     server.ask("DELETE /v1/checkpoints/one").ok();
     assert_eq!(server.ask("GET /v1/checkpoints").ok(), json!([]));

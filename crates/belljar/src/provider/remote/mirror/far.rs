@@ -1,11 +1,12 @@
 //! The far end's half of a push and of a pull.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use belljar_wire::blocking::Connection;
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, OsText, Result};
 use serde::{Deserialize, Serialize};
 
 use super::allowance::Allowance;
@@ -30,6 +31,9 @@ struct Manifest {
     version: u32,
     stamp: String,
     survey: Survey,
+    /// What the workload has changed under this stamp. Another stamp's file may look the same.
+    #[serde(default)]
+    pulled: BTreeSet<OsText>,
 }
 
 impl Kept {
@@ -45,8 +49,8 @@ impl Kept {
         )
     }
 
-    fn save(&self, stamp: &str, survey: Survey) -> Result<()> {
-        let manifest = Manifest { version: VERSION, stamp: stamp.to_owned(), survey };
+    fn save(&self, stamp: &str, survey: Survey, pulled: BTreeSet<OsText>) -> Result<()> {
+        let manifest = Manifest { version: VERSION, stamp: stamp.to_owned(), survey, pulled };
         let write = || json::stage(&self.manifest, &serde_json::to_vec(&manifest)?)?.commit();
         write().map_err(|cause| Error::io("write", &self.manifest, cause))
     }
@@ -57,7 +61,7 @@ pub(in crate::provider::remote) fn pull(
     kept: &Kept,
     stamp: &str,
 ) -> Result<()> {
-    let Some(before) = kept.load()?.filter(|manifest| manifest.stamp == stamp) else {
+    let Some(mut before) = kept.load()?.filter(|manifest| manifest.stamp == stamp) else {
         host.queue_end();
         host.flush()?;
         return host.receive().and_then(|()| host.send(&()));
@@ -67,8 +71,10 @@ pub(in crate::provider::remote) fn pull(
         old == new
     })?;
     host.receive::<()>()?;
+    let changed = now.0.iter().filter(|(path, entry)| before.survey.0.get(*path) != Some(entry));
+    before.pulled.extend(changed.map(|(path, _)| OsText::from(path)));
     now.doubt_changes_after(began - TICK);
-    kept.save(stamp, now)?;
+    kept.save(stamp, now, before.pulled)?;
     host.send(&())
 }
 
@@ -87,7 +93,15 @@ pub(in crate::provider::remote) fn push(
     let made = std::fs::DirBuilder::new().recursive(true).mode(kept.mode).create(&kept.files);
     made.map_err(|cause| Error::io("make the folder", &kept.files, cause))?;
     let mut now = kept.survey()?;
-    before.inspect(|manifest| now.disguise_changes_since(&manifest.survey));
+    let mut pulled = BTreeSet::new();
+    if let Some(mut before) = before {
+        if before.stamp == stamp {
+            pulled = before.pulled;
+        } else {
+            before.survey.0.retain(|path, _| !before.pulled.contains(&OsText::from(path)));
+        }
+        now.disguise_changes_since(&before.survey);
+    }
     // Without it, a push that is cut short is never taken for the workload's changes.
     remove_tree(&kept.manifest)?;
     now.send(host)?;
@@ -95,6 +109,6 @@ pub(in crate::provider::remote) fn push(
     if edit::receive(host, &kept.files, Target::Plain, &|_, _| false, allowance)? > 0 {
         std::thread::sleep(TICK);
     }
-    kept.save(stamp, kept.survey()?)?;
+    kept.save(stamp, kept.survey()?, pulled)?;
     host.send(&())
 }
