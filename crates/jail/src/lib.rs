@@ -20,6 +20,7 @@ mod readiness;
 mod refusals;
 mod seccomp;
 mod sys;
+mod writers;
 
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
@@ -27,3 +28,4 @@ pub use name_services::use_built_in_name_services;
 pub use plan::{Access, Mount, Overlay, Plan, Source};
 pub use readiness::{watch, watch_shared};
 pub use refusals::STAND_IN_ADDRESSES;
+pub use writers::has_writers;

@@ -4,8 +4,10 @@ use std::io::{self, Seek};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, MemfdFlags, Mode, OFlags, RenameFlags};
+use rustix::fs::{self, Advice, AtFlags, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
+
+use crate::swap::rename_new;
 
 /// A file that appears whole or not at all. It replaces a link at its name, never the link's
 /// target. Dropped without a commit, it leaves nothing.
@@ -64,19 +66,25 @@ impl AtomicFile {
         Ok(fs::fchmod(&self.file, Mode::from_raw_mode(mode & 0o777))?)
     }
 
+    /// Starts to write it to the disk. Filesystems do so for a file that is renamed over another,
+    /// lest a power cut leave neither, but not for one that is exchanged with it.
+    pub fn start_flush(&self) {
+        let _ = fs::fadvise(&self.file, 0, None, Advice::DontNeed);
+    }
+
     pub fn commit(self) -> io::Result<()> {
-        self.finish(RenameFlags::empty())
+        self.finish(true)
     }
 
     /// Fails with `AlreadyExists` if the name is taken.
     pub fn commit_new(self) -> io::Result<()> {
-        self.finish(RenameFlags::NOREPLACE)
+        self.finish(false)
     }
 
-    fn finish(mut self, flags: RenameFlags) -> io::Result<()> {
+    fn finish(mut self, replaces: bool) -> io::Result<()> {
         if let Staging::Unnamed = self.staging {
             match self.link_as(&self.name) {
-                Err(Errno::EXIST) if flags.is_empty() => {}
+                Err(Errno::EXIST) if replaces => {}
                 linked => return Ok(linked?),
             }
             let temporary = temporary_name()?;
@@ -85,15 +93,19 @@ impl AtomicFile {
         }
         match &self.staging {
             Staging::Named(temporary) => {
-                let directory = &self.directory;
-                match fs::renameat_with(directory, temporary, directory, &self.name, flags) {
+                let directory = self.directory.as_fd();
+                let renamed = match replaces {
+                    true => fs::renameat(directory, temporary, directory, &self.name),
+                    false => rename_new(directory, temporary.as_ref(), &self.name),
+                };
+                match renamed {
                     Ok(()) => self.staging = Staging::Unnamed,
                     // The file is a mount point.
                     Err(Errno::BUSY) => self.overwrite_in_place()?,
                     Err(cause) => return Err(cause.into()),
                 }
             }
-            _ if flags.is_empty() => self.overwrite_in_place()?,
+            _ if replaces => self.overwrite_in_place()?,
             _ => return Err(io::ErrorKind::AlreadyExists.into()),
         }
         Ok(())
@@ -125,7 +137,7 @@ fn is_writable(directory: &OwnedFd, name: &OsStr) -> bool {
     fs::openat(directory, name, WRITE | OFlags::NONBLOCK, Mode::empty()).is_ok()
 }
 
-pub(crate) fn temporary_name() -> io::Result<String> {
+pub fn temporary_name() -> io::Result<String> {
     let mut random = [0; 8];
     rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
     Ok(format!(".belljar-{:016x}", u64::from_ne_bytes(random)))

@@ -3,6 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::OsText;
 
+/// At the top of the workspace while a patch to several files is being made.
+pub const PATCH_JOURNAL: &str = ".belljar-patch";
+
 /// File operations. Paths are relative to the workspace; `~/` is the sandbox's home.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -11,7 +14,7 @@ pub enum FileCall {
     Read { path: OsText, offset: u64 },
     /// `()`; the caller sends data frames and an end; then `()`. Makes missing folders.
     Write { path: OsText, mode: Option<u32>, overwrite: bool },
-    /// As `Write`, but adds to the file as the data comes.
+    /// As `Write`, but adds to the file, in one piece, once all the data has come.
     Append { path: OsText, mode: Option<u32>, create_new: bool },
     /// An `OsText`: where the path leads, whether or not that exists.
     RealPath { path: OsText },

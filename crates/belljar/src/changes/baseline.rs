@@ -1,14 +1,20 @@
 //! Tells what the user has changed on the host behind a sandbox's back, by change times.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use belljar_wire::OsText;
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
 use super::difference::{Comparison, Difference};
 use crate::volume::Node;
+
+/// Several ticks of the slowest kernel clock. It ends the wait if the time is set back.
+const MOST_TICK_WAITS: usize = 50;
 
 /// The last moment at which the sandbox is known to have seen the host as it was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,8 +28,11 @@ pub(crate) struct Baseline {
 }
 
 impl Baseline {
+    /// Whatever changes after this has returned has a later change time.
     pub fn now() -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let now = SystemTime::now();
+        let _ = await_file_time(now);
+        let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
         Self { since_ns: now.as_nanos() as u64, ..Self::default() }
     }
 
@@ -60,10 +69,46 @@ impl Baseline {
     }
 }
 
+/// Files get their times from a clock that lags by up to a tick. Since Linux 6.13, writing to a file
+/// whose time has been looked at moves that clock on, so there is no wait.
+fn await_file_time(moment: SystemTime) -> io::Result<()> {
+    let mut probe = File::from(memfd_create("clock", MemfdFlags::CLOEXEC)?);
+    probe.metadata()?;
+    for _ in 0..MOST_TICK_WAITS {
+        probe.write_all(&[0])?;
+        if probe.metadata()?.modified()? > moment {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
 fn changed_ns(node: &Node) -> i128 {
     i128::from(node.stat.st_ctime) * 1_000_000_000 + i128::from(node.stat.st_ctime_nsec)
 }
 
 fn written_ns(node: &Node) -> i128 {
     i128::from(node.stat.st_mtime) * 1_000_000_000 + i128::from(node.stat.st_mtime_nsec)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::volume::{Dir, Intent};
+
+    #[test]
+    fn a_file_saved_right_after_a_baseline_has_changed() {
+        let top = tempfile::tempdir().unwrap();
+        let folder = Dir::open(top.path(), Intent::Read).unwrap();
+        let save = |name: String| {
+            File::create(top.path().join(&name)).unwrap();
+            folder.find(name.as_ref()).unwrap().unwrap()
+        };
+        for round in 0..20 {
+            let (before, baseline) = (save(format!("before{round}")), Baseline::now());
+            assert!(baseline.has_changed(&save(format!("after{round}"))));
+            assert!(!baseline.has_changed(&before));
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, ErrorCode, Result};
 
 use super::Change;
 use super::difference::{Comparison, Difference};
@@ -81,7 +81,9 @@ impl Diff {
     ) -> Result<()> {
         for comparison in &self.comparisons {
             let failed = |path: &Path, cause| Error::io("show", comparison.host.join(path), cause);
-            let mut sides = Sides::open(comparison).map_err(|cause| failed("".as_ref(), cause))?;
+            let sides = Sides::open(comparison);
+            check_still_held(comparison)?;
+            let mut sides = sides.map_err(|cause| failed("".as_ref(), cause))?;
             for (change, difference) in self.rows(comparison) {
                 let path = change.path.clone();
                 let shown = difference.filter(|it| !(self.withholds_private && it.is_private));
@@ -92,7 +94,17 @@ impl Diff {
                 };
                 act(change, read).map_err(|cause| failed(&path, cause))?;
             }
+            check_still_held(comparison)?;
         }
         Ok(())
     }
+}
+
+/// Otherwise a patch with parts missing could pass for a whole one.
+fn check_still_held(comparison: &Comparison) -> Result<()> {
+    if comparison.held[0].exists() {
+        return Ok(());
+    }
+    let message = "the changes were applied, discarded or replaced while they were being shown";
+    Err(Error::new(ErrorCode::Conflict, message).with_hint("ask for them again"))
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use belljar_wire::Stamp;
+
 use super::{Change, ChangeKind, Reason};
 use crate::volume::Kind;
 
@@ -30,6 +32,8 @@ pub(super) struct Difference {
     pub old: Option<Version>,
     /// In the sandbox.
     pub new: Option<Version>,
+    /// The inode and the stamp that the host's had before it was compared.
+    pub seen: Option<(u64, Stamp)>,
     /// The host's has changed too.
     pub is_conflict: bool,
     /// The sandbox may have been unable to read the host's.
@@ -49,6 +53,8 @@ pub(super) struct Comparison {
     /// The layers that hold the sandbox's side of each difference, the topmost first.
     pub held: Vec<PathBuf>,
     pub differences: Vec<Difference>,
+    /// What an apply that was cut short has left in the host folder.
+    pub leftovers: Vec<PathBuf>,
 }
 
 impl Version {

@@ -19,11 +19,13 @@ mod classify;
 mod custody;
 mod diff;
 mod difference;
+mod guard;
 mod patch;
 mod rebuild;
 mod scan;
 mod select;
 mod settle;
+mod turn;
 mod write;
 
 use std::fmt;

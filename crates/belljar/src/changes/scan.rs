@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, Result, Stamp};
 use rustix::io::Errno;
 
 use super::Baseline;
@@ -43,6 +43,7 @@ struct Scanner<'a> {
     entries: usize,
     path: PathBuf,
     found: Vec<Difference>,
+    leftovers: Vec<PathBuf>,
 }
 
 /// Compares each host folder of a sandbox with what the sandbox sees there.
@@ -69,6 +70,7 @@ pub(super) fn scan(
             entries: 0,
             path: PathBuf::new(),
             found: Vec::new(),
+            leftovers: Vec::new(),
         };
         let history =
             History { has_new_listing: baseline.has_new_listing(&top.node), is_replaced: false };
@@ -76,8 +78,8 @@ pub(super) fn scan(
             .and_then(|stack| scanner.folder(Some(&stack), Some(&top), history))
             .map_err(|cause| Error::io("compare", host.join(&scanner.path), cause))?;
         let prefix = if role == Role::Overlay { PathBuf::new() } else { host.to_owned() };
-        let differences = scanner.found;
-        comparisons.push((role, Comparison { host: host.to_owned(), prefix, held, differences }));
+        let (host, Scanner { found: differences, leftovers, .. }) = (host.to_owned(), scanner);
+        comparisons.push((role, Comparison { host, prefix, held, differences, leftovers }));
     }
     Ok(comparisons)
 }
@@ -90,8 +92,12 @@ impl Scanner<'_> {
         history: History,
     ) -> io::Result<()> {
         let mut names = held.map_or(Ok(BTreeSet::new()), Stack::names)?;
-        if let Some(host) = host.filter(|_| held.is_none_or(|held| held.is_opaque)) {
-            names.extend(host.names()?.into_iter().filter(|name| !is_staging_name(name)));
+        let is_covered = held.is_none_or(|held| held.is_opaque);
+        if let Some(host) = host.filter(|_| is_covered || self.baseline.is_applying) {
+            let (staged, own): (Vec<_>, _) =
+                host.names()?.into_iter().partition(|name| is_staging_name(name));
+            self.leftovers.extend(staged.iter().map(|name| self.path.join(name)));
+            names.extend(own.into_iter().filter(|_| is_covered));
         }
         self.entries += names.len();
         if matches!(self.extent, Extent::Conflicts { most_entries } if self.entries > most_entries)
@@ -142,6 +148,7 @@ impl Scanner<'_> {
                 path: self.path.clone(),
                 old: old_node.as_ref().map(version),
                 new: new.map(|(_, node)| version(&node)),
+                seen: old_node.map(|old| (old.stat.st_ino, Stamp::of(&old.stat))),
                 is_conflict: is_conflict
                     || old.is_some() && history.is_replaced
                     || self.baseline.remembers(self.host, &self.path),

@@ -1,15 +1,19 @@
 //! Applies and discards changes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use belljar_wire::{Error, ErrorCode, Flush, Result};
+use belljar_wire::{Call, Error, ErrorCode, FileCall, Flush, Metadata, PATCH_JOURNAL, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::difference::{Comparison, Difference, Group};
+use super::guard::Refusal;
+use super::scan::{Extent, scan};
 use super::select::{self, Named, marked};
-use super::{Baseline, Change, Changes, rebuild, write};
-use crate::store::{Record, blocking};
+use super::turn::Turn;
+use super::{Baseline, Change, Changes, Diff, rebuild, write};
+use crate::sandbox::Purpose;
+use crate::store::{Lock, Record, blocking};
 use crate::volume::{Base, Role, Volume, Volumes};
 
 const MOST_CONFLICTS_NAMED: usize = 100;
@@ -63,12 +67,39 @@ impl ApplyOptions {
     }
 }
 
+impl Settlement {
+    /// Writes what is taken. What the host will not give up is taken no longer, and is described.
+    fn write(&mut self, sandbox: &str, is_forced: bool) -> Result<Vec<String>> {
+        let Self { comparison, taken, .. } = self;
+        let refusals = write::write(comparison, taken, sandbox, is_forced)?;
+        let mut refused = Vec::new();
+        for (index, refusal) in refusals.into_iter().enumerate() {
+            let Some(refusal) = refusal else { continue };
+            let difference = &mut comparison.differences[index];
+            taken[index] = false;
+            // A folder's conflict is that of what is in it.
+            difference.is_conflict |=
+                refusal != Refusal::OpenForWriting && !difference.was_folder();
+            let remark = match refusal {
+                Refusal::Changed => String::new(),
+                Refusal::OpenForWriting => " (a program has it open for writing)".to_owned(),
+                Refusal::SavedBeside(name) => format!(" (one save is in {})", name.display()),
+            };
+            refused.push(format!("{}{remark}", comparison.prefix.join(&difference.path).display()));
+        }
+        Ok(refused)
+    }
+}
+
 impl Changes {
     /// Stops the sandbox and writes changes to the host. If one of the paths has changed there too,
-    /// the answer is [`Conflict`](ErrorCode::Conflict) and nothing is written. If it is cut short,
-    /// calling it again finishes the work.
+    /// the answer is [`Conflict`](ErrorCode::Conflict) and nothing is written. A path that changes
+    /// there meanwhile stays held, which is a `Conflict` too, and the others are written. If it is
+    /// cut short, calling it again finishes the work.
     pub async fn apply(&self, options: ApplyOptions) -> Result<Applied> {
         let lock = self.sandbox.lock().await?;
+        let record = self.sandbox.reload()?;
+        let turn = Turn::take(record.volumes.held().map(|(.., host)| host).collect()).await?;
         let choose = |comparison: &_, named: &_| {
             let taken = select::to_apply(comparison, named, options.all);
             if options.force {
@@ -77,29 +108,29 @@ impl Changes {
                 refuse_conflicts(comparison, &taken).map(|()| taken)
             }
         };
-        let settlements = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
+        let mut settlements = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
         let mut record = Record::clone(&self.sandbox.record());
         record.volumes.baseline.is_applying = true;
         self.sandbox.save(record)?;
 
-        let name = self.sandbox.name().to_owned();
+        let (name, force) = (self.sandbox.name().to_owned(), options.force);
+        // The locks go along, since the writing goes on if this future is dropped.
         let written = blocking(move || {
-            for Settlement { comparison, taken, .. } in &settlements {
-                write::write(
-                    comparison,
-                    &marked(comparison, taken, true).collect::<Vec<_>>(),
-                    &name,
-                )?;
+            let mut refused = Vec::new();
+            for settlement in &mut settlements {
+                refused.extend(settlement.write(&name, force)?);
             }
-            Ok(settlements)
+            drop(turn);
+            Ok((settlements, refused, lock))
         });
         let unfinished = |error: Error| error.with_hint("nothing is lost: apply again to finish");
-        let settlements = written.await.map_err(unfinished)?;
+        let (settlements, refused, _lock) = written.await.map_err(unfinished)?;
         let summary = |it: &Difference| it.summary.filter(|_| !options.all);
         let applied = describe(&settlements, true, summary);
         let left = describe(&settlements, false, |it| summary(it).or(it.guard));
         self.hold_the_rest(settlements).await.map_err(unfinished)?;
-        Ok(Applied { applied, left })
+        let problem = "the rest was applied, but these changed on the host meanwhile";
+        conflict(problem, refused.into_iter()).map(|()| Applied { applied, left })
     }
 
     /// Stops the sandbox and drops the changes to these paths, and to what is in them. A relative
@@ -121,8 +152,24 @@ impl Changes {
     /// Stops the sandbox and drops every change. Its home folder stays as it is.
     pub async fn discard_all(&self) -> Result<()> {
         let lock = self.sandbox.lock().await?;
-        let mut volumes = self.sandbox.reload()?.volumes.clone();
+        self.sandbox.reload()?;
         self.sandbox.stop_under(lock.as_ref()).await?;
+        self.hold_nothing().await
+    }
+
+    /// As [`discard_all`](Self::discard_all), and returns what was dropped if that can be listed.
+    #[doc(hidden)]
+    pub async fn discard_all_listing(&self) -> Result<Vec<Change>> {
+        let lock = self.sandbox.lock().await?;
+        self.sandbox.reload()?;
+        self.sandbox.stop_under(lock.as_ref()).await?;
+        let compared = self.compare().await.unwrap_or_default().into_iter();
+        let listed = Diff::new(compared.map(|(_, comparison)| comparison).collect()).changes();
+        self.hold_nothing().await.map(|()| listed)
+    }
+
+    async fn hold_nothing(&self) -> Result<()> {
+        let mut volumes = self.sandbox.record().volumes.clone();
         for volume in volumes.by_role.values_mut().filter(|volume| volume.base.host.is_some()) {
             *volume = Volume::over(Base { layers: Vec::new(), host: volume.base.host.take() })?;
         }
@@ -133,13 +180,21 @@ impl Changes {
         &self,
         paths: &[PathBuf],
         choose: impl Fn(&Comparison, &Named) -> Result<Vec<bool>>,
-        lock: Option<&crate::store::Lock>,
+        lock: Option<&Lock>,
     ) -> Result<Vec<Settlement>> {
+        let mut may_mend = true;
         // It is first tried on the running sandbox, so that a refusal costs no process its life.
         loop {
             let was_running = self.sandbox.is_running()?;
             let compared = self.compare().await?;
             let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
+            let is_journal =
+                |it: &Difference| it.new.is_some() && it.path == Path::new(PATCH_JOURNAL);
+            if !was_running && may_mend && all[0].differences.iter().any(is_journal) {
+                may_mend = false;
+                self.mend_patch(lock).await?;
+                continue;
+            }
             let named = Named::new(paths, &all)?;
             if !self.sandbox.record().volumes.baseline.is_applying {
                 named.check_known(&all)?;
@@ -155,12 +210,18 @@ impl Changes {
         }
     }
 
+    /// The sandbox stopped halfway through a patch, which its next call takes back.
+    async fn mend_patch(&self, lock: Option<&Lock>) -> Result<()> {
+        let call = Call::File(FileCall::Stat { path: ".".into(), follow: true });
+        self.sandbox.start_under(lock).await?;
+        self.sandbox.without_starting().ask::<Metadata>(&call, Purpose::Work).await.map(drop)
+    }
+
     async fn hold_the_rest(&self, settlements: Vec<Settlement>) -> Result<()> {
         let (state, data) = self.folders()?;
-        let mut volumes = self.sandbox.record().volumes.clone();
+        let mut record = Record::clone(&self.sandbox.record());
         let rebuilt = blocking(move || {
-            volumes.baseline = Baseline::now();
-            let mut flush = Flush::new(&data);
+            let (mut baseline, mut flush) = (Baseline::now(), Flush::new(&data));
             for Settlement { role, comparison, taken } in &settlements {
                 let volume =
                     Volume::over(Base { layers: Vec::new(), host: Some(comparison.host.clone()) })?;
@@ -168,11 +229,15 @@ impl Changes {
                 let writable = volume.prepare(&state, &data)?;
                 rebuild::rebuild(comparison, kept.clone(), writable.clone())?;
                 flush.tree(&writable);
-                volumes.baseline.remember(comparison, kept);
-                volumes.by_role.insert(*role, volume);
+                baseline.remember(comparison, kept);
+                record.volumes.by_role.insert(*role, volume);
+            }
+            // The old baseline alone can tell what the host has saved since the comparison.
+            for (_, comparison) in scan(&record, &state, &data, Extent::Everything)? {
+                baseline.remember(&comparison, comparison.differences.iter());
             }
             // The folders that held these changes are deleted next.
-            flush.finish().map(|()| volumes)
+            flush.finish().map(|()| Volumes { baseline, ..record.volumes })
         });
         match rebuilt.await {
             Ok(volumes) => self.sandbox.replace_volumes(volumes, None).await,
@@ -193,16 +258,19 @@ fn describe(
 }
 
 fn refuse_conflicts(comparison: &Comparison, taken: &[bool]) -> Result<()> {
-    let mut conflicts = marked(comparison, taken, true).filter(|it| it.is_conflict);
+    let conflicts = marked(comparison, taken, true).filter(|it| it.is_conflict);
     let show = |it: &Difference| comparison.prefix.join(&it.path).display().to_string();
-    let mut named: Vec<_> = conflicts.by_ref().take(MOST_CONFLICTS_NAMED).map(show).collect();
-    match conflicts.count() {
+    conflict("nothing was applied, since these changed on the host too", conflicts.map(show))
+}
+
+/// An error, unless there are no `paths`.
+fn conflict(problem: &str, mut paths: impl Iterator<Item = String>) -> Result<()> {
+    let mut named: Vec<_> = paths.by_ref().take(MOST_CONFLICTS_NAMED).collect();
+    match paths.count() {
         _ if named.is_empty() => return Ok(()),
         0 => {}
         more => named.push(format!("and {more} more")),
     }
-    let message =
-        format!("nothing was applied, since these changed on the host too: {}", named.join(", "));
-    Err(Error::new(ErrorCode::Conflict, message)
+    Err(Error::new(ErrorCode::Conflict, format!("{problem}: {}", named.join(", ")))
         .with_hint("discard the sandbox's changes to them, or overwrite yours with --force"))
 }

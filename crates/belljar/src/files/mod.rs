@@ -70,7 +70,7 @@ impl WriteOptions {
         Self { create_new, ..self }
     }
 
-    /// Whether to add to the end of the file. An interrupted write then leaves what had arrived.
+    /// Whether to add to the end of the file, in one piece once all of it has arrived.
     pub fn append(self, append: bool) -> Self {
         Self { append, ..self }
     }

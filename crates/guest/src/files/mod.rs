@@ -1,9 +1,11 @@
 //! File calls. They run in a helper, so the kernel gives them exactly the workload's rights.
 
+pub mod journal;
 mod scope;
+pub mod turn;
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
@@ -15,6 +17,8 @@ use rustix::io::Errno;
 pub use self::scope::{Access, Scope};
 
 const NO_WAITING: i32 = OFlags::NONBLOCK.union(OFlags::NOCTTY).bits() as i32;
+/// The kernel lets no other writer into the middle of one write.
+const LARGEST_APPENDED_PIECE: usize = 4 << 20;
 
 pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
     match call {
@@ -25,7 +29,7 @@ pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Res
             write(&scope.resolve(&path, Access::Write)?, mode, overwrite, caller)
         }
         FileCall::Append { path, mode, create_new } => {
-            append(&scope.resolve(&path, Access::Write)?, mode, create_new, caller)
+            append(&scope.resolve(&path, Access::Write)?, mode, create_new, scope, caller)
         }
         FileCall::RealPath { path } => {
             caller.send(&OsText::from(&scope.resolve(&path, Access::Read)?))
@@ -75,6 +79,11 @@ pub fn open(path: &Path) -> Result<(File, fs::Metadata)> {
 
 /// Begins to replace the file at `path`, or to make it and its folders. It keeps its mode.
 pub fn replace(path: &Path) -> Result<AtomicFile> {
+    replace_by_way_of(path, path)
+}
+
+/// As [`replace`], but a commit gives the file the path `beside`.
+pub fn replace_by_way_of(path: &Path, beside: &Path) -> Result<AtomicFile> {
     let failed = |cause| Error::io("write", path, cause);
     let existing = fs::metadata(path).ok();
     match &existing {
@@ -86,7 +95,7 @@ pub fn replace(path: &Path) -> Result<AtomicFile> {
         }
         None => make_parents(path)?,
     }
-    let file = AtomicFile::create(path).map_err(failed)?;
+    let file = AtomicFile::create(beside).map_err(failed)?;
     existing.map(|existing| file.set_mode(existing.mode())).transpose().map_err(failed)?;
     Ok(file)
 }
@@ -120,9 +129,23 @@ fn write(path: &Path, mode: Option<u32>, overwrite: bool, caller: &mut Connectio
     caller.send(&())
 }
 
-fn append(path: &Path, mode: Option<u32>, create_new: bool, caller: &mut Connection) -> Result<()> {
+/// The data is gathered first, so that a slow sender holds nobody up, and a lost one adds nothing.
+fn append(
+    path: &Path,
+    mode: Option<u32>,
+    create_new: bool,
+    scope: &Scope<'_>,
+    caller: &mut Connection,
+) -> Result<()> {
     let failed = |cause| Error::io("write", path, cause);
-    make_parents(path)?;
+    if create_new && path.exists() {
+        return Err(failed(Errno::EXIST.into()));
+    }
+    let mut gathered = replace(path)?;
+    receive_into(gathered.file(), path, caller)?;
+    gathered.file().rewind().map_err(failed)?;
+
+    let turn = turn::take(scope)?;
     let mut options = File::options();
     options.append(true).create(true).create_new(create_new).custom_flags(NO_WAITING);
     let mut file = options.open(path).map_err(failed)?;
@@ -130,7 +153,12 @@ fn append(path: &Path, mode: Option<u32>, create_new: bool, caller: &mut Connect
     if let Some(mode) = mode {
         file.set_permissions(fs::Permissions::from_mode(mode & 0o777)).map_err(failed)?;
     }
-    receive_into(&mut file, path, caller)?;
+    let mut pieces = BufReader::with_capacity(LARGEST_APPENDED_PIECE, gathered.file());
+    while let piece @ [_, ..] = pieces.fill_buf().map_err(failed)? {
+        let length = file.write_all(piece).map(|()| piece.len()).map_err(failed)?;
+        pieces.consume(length);
+    }
+    drop((file, turn));
     caller.send(&())
 }
 

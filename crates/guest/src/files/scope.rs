@@ -36,6 +36,10 @@ impl<'a> Scope<'a> {
         found.map(|(_, value)| value.path().as_os_str())
     }
 
+    pub fn home(&self) -> &Path {
+        &self.0.home
+    }
+
     /// Has the kernel back up the checks below, which a rename at the wrong moment could outrun.
     pub fn fence(&self) -> io::Result<()> {
         if let Confinement::Workspace { .. } = self.0.confinement {

@@ -37,6 +37,8 @@ pub async fn delegate(
     };
     if !is_done {
         guest.helpers.signal(helper.pid, Signal::KILL);
+        // A new helper takes back what this one has left half done.
+        guest.helpers.prepare(guest);
         // The helper made the socket block, which the guest must never do.
         rustix::io::ioctl_fionbio(socket, true).map_err(|cause| Error::os("reply", cause))?;
         return Err(killed());

@@ -42,7 +42,9 @@ fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
 }
 
 fn take_jobs(guest: &mut Connection, config: &GuestConfig, scope: &Scope<'_>) -> Result<()> {
+    files::turn::mend(scope);
     while let Ok(carried) = descriptors::receive(guest.socket()) {
+        files::turn::mend(scope);
         let exit = match guest.receive::<Job>()? {
             Job::Run { command, confirms_start } => {
                 shepherd(guest, config, &command, exactly(carried)?, confirms_start)?

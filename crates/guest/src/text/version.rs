@@ -12,6 +12,16 @@ use crate::files;
 /// Beyond this, the size and the time of the last change stand for the rest.
 const MOST_HASHED: u64 = 64 << 20;
 
+/// Of a file that was just given these bytes. Reading it could find somebody's later save.
+pub fn of_written(path: &Path, bytes: &[u8]) -> Result<Version> {
+    if bytes.len() as u64 > MOST_HASHED {
+        return of(path);
+    }
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    Ok(Version { path: path.into(), fingerprint: hasher.finish() })
+}
+
 pub fn of(path: &Path) -> Result<Version> {
     let (file, metadata) = files::open(path)?;
     let mut hasher = DefaultHasher::new();

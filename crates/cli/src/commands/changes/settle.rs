@@ -52,9 +52,7 @@ impl Discard {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let changes = context.belljar.open(&self.name)?.changes()?;
         let discarded = if self.paths.is_empty() {
-            // Even changes that cannot be listed can be dropped.
-            let listed = changes.diff().await.map(|diff| diff.changes()).unwrap_or_default();
-            changes.discard_all().await.map(|()| listed)?
+            changes.discard_all_listing().await?
         } else {
             changes.discard(self.paths).await?
         };

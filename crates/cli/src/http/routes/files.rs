@@ -51,7 +51,7 @@ struct WriteQuery {
     /// Refuse a file that exists.
     #[serde(default)]
     create_new: bool,
-    /// Add to its end. An interrupted write then leaves what had arrived.
+    /// Add to its end, in one piece once all of it has arrived.
     #[serde(default)]
     append: bool,
 }

@@ -6,6 +6,7 @@ mod custody;
 mod diff;
 mod failures;
 mod git;
+mod meanwhile;
 mod model;
 mod tools;
 

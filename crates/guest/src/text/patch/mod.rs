@@ -167,7 +167,7 @@ fn plan_file(
             return Err(Error::new(ErrorCode::AlreadyExists, message)
                 .with_hint("update it, or delete it first"));
         }
-        transaction.write(real, Contents { mode: patch.mode.or(contents.mode), ..contents });
+        transaction.add(real, Contents { mode: patch.mode.or(contents.mode), ..contents });
     }
     Ok(())
 }

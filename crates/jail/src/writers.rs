@@ -1,0 +1,31 @@
+//! Tells whether any process has a file open for writing, by asking the kernel for a lease.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+use crate::sys::checked;
+
+const F_SETSIG: i32 = 10;
+/// NFS, CIFS and SMB2 refuse a lease in the same way when their server has granted none.
+const NETWORK_FILESYSTEMS: [u32; 3] = [0x6969, 0xFF53_4D42, 0xFE53_4D42];
+
+/// `file` is open only for reading. The kernel tells only the file's owner and root; for others,
+/// and on a filesystem without leases, the answer is no.
+pub fn has_writers(file: &File) -> bool {
+    // SAFETY: the descriptor is open, and these commands take an integer.
+    let set =
+        |command, value: i32| checked(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    // A writer that comes meanwhile is announced by a signal, and the default one would be fatal.
+    match set(F_SETSIG, libc::SIGURG).and_then(|_| set(libc::F_SETLEASE, libc::F_RDLCK)) {
+        Ok(_) => {
+            let _ = set(libc::F_SETLEASE, libc::F_UNLCK);
+            false
+        }
+        Err(cause) => {
+            cause.kind() == io::ErrorKind::WouldBlock
+                && rustix::fs::fstatfs(file)
+                    .is_ok_and(|it| !NETWORK_FILESYSTEMS.contains(&(it.f_type as u32)))
+        }
+    }
+}
