@@ -17,5 +17,6 @@ mod limits;
 mod network;
 mod options;
 mod providers;
+mod races;
 mod session;
 mod tools;
