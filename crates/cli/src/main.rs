@@ -40,13 +40,11 @@ fn main() {
     belljar_jail::use_built_in_name_services();
     // These fork, so they come before anything that could start a thread.
     match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
-        [role] if role == LAUNCHER_ARGUMENT => belljar_guest::launch(),
-        [role, rest @ ..] if role == KEEPER_ARGUMENT => {
-            belljar::internal::keep(rest, belljar_guest::launch)
-        }
+        [role] if role == LAUNCHER_ARGUMENT => launch(),
+        [role, rest @ ..] if role == KEEPER_ARGUMENT => belljar::internal::keep(rest, launch),
         [role, rest @ ..] if role == GUEST_ARGUMENT => belljar::internal::serve_guest(rest),
         [command, ..] if SANDBOX_MAKERS.iter().any(|known| command == known) => {
-            belljar::internal::fork_launcher(belljar_guest::launch)
+            belljar::internal::fork_launcher(launch)
         }
         _ => {}
     }
@@ -65,6 +63,10 @@ fn main() {
         Ok(status) => std::process::exit(status.into()),
         Err(error) => format.exit_for(&error),
     }
+}
+
+fn launch() -> ! {
+    belljar_guest::launch::<belljar::internal::Guard>()
 }
 
 /// This program is its own helper, under whatever name it was installed.

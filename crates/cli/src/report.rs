@@ -83,6 +83,10 @@ pub fn note(text: impl Display) {
     let _ = write_stderr(format!("belljar: {}\n", printable(&text.to_string())).as_bytes());
 }
 
+pub fn notes(texts: Vec<String>) {
+    texts.iter().for_each(note);
+}
+
 /// Says so if Belljar ended a program or denied it a host.
 pub fn note_intervention(outcome: &Outcome) {
     let ending = match (outcome.state, outcome.limit) {

@@ -59,8 +59,10 @@ impl ChosenSandbox {
     /// Removes a temporary sandbox, and leaves a named one as it is.
     pub async fn close(self) -> Result<()> {
         if self.is_temporary {
-            crate::commands::remove_unless_changed(&self.sandbox).await
+            let remove = crate::commands::remove_unless_changed(&self.sandbox);
+            self.sandbox.with_last_notices(remove, report::notes).await
         } else {
+            report::notes(self.sandbox.notices().await);
             Ok(())
         }
     }

@@ -1,26 +1,27 @@
 //! The process between the keeper and the guest. It builds the jail, then stays outside it to end
-//! the guest when the keeper goes and to clean up afterwards.
+//! the guest when the keeper goes and to clean up afterwards. Meanwhile it runs the jail's warden.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::time::Duration;
 
 use belljar_jail::cgroup::{Cgroups, Workload};
 use belljar_jail::process::{self, Waited, exit_now};
-use belljar_jail::{Inside, Mechanism, Plan, Side};
+use belljar_jail::{Inside, Mechanism, Plan, Side, Warden};
 use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descriptors};
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 
 use crate::process::Tree;
 use crate::server;
 
 /// Starts the guest that the keeper describes on stdin. Call it before any thread exists.
-pub fn launch() -> ! {
+pub fn launch<W: Warden<Error = Error>>() -> ! {
     let Ok(tether) = detach() else { exit_now(1) };
     let mut tether = blocking::Connection::new(tether);
-    if let Err(error) = start(&mut tether) {
+    if let Err(error) = start::<W>(&mut tether) {
         let _ = tether.fail(&error);
         exit_now(1);
     }
@@ -50,10 +51,10 @@ fn detach() -> io::Result<OwnedFd> {
     Ok(tether)
 }
 
-fn start(tether: &mut blocking::Connection) -> Result<()> {
+fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<()> {
     let handed = descriptors::receive(tether.socket());
     let mut handed = handed.map_err(|cause| Error::os("hear from the keeper", cause))?.into_iter();
-    let (listener, running_lock) = (handed.next(), handed.next());
+    let (inquiries, listener, running_lock) = (handed.next(), handed.next(), handed.next());
     let launch: Launch<Plan> = tether.receive()?;
 
     let side = match &launch.jail {
@@ -63,16 +64,33 @@ fn start(tether: &mut blocking::Connection) -> Result<()> {
     match side {
         Side::Outside(outside) => {
             drop(listener);
-            let watched = watch(outside.guest, tether.socket());
+            let orders = launch.jail.as_ref().map(|plan| plan.orders.as_str());
+            let warden =
+                orders.zip(outside.covers).map(|(orders, covers)| W::start(orders, covers));
+            let watched = match warden.transpose() {
+                Ok(mut warden) => {
+                    let mut inquiries = inquiries.map(blocking::Connection::new);
+                    let watched =
+                        watch(outside.guest, tether.socket(), &mut warden, &mut inquiries);
+                    let last = warden.map(W::finish);
+                    last.zip(inquiries).map(|(notices, mut keeper)| keeper.send(&notices));
+                    watched.map_err(|cause| Error::os("watch the guest", cause))
+                }
+                Err(error) => {
+                    // It exits when it finds that no covers will come.
+                    process::wait_any(WaitOptions::empty());
+                    Err(error)
+                }
+            };
             if launch.jail.is_none() {
                 end_descendants();
             }
             drop(outside.cgroups);
             drop(running_lock);
-            watched.map_err(|cause| Error::os("watch the guest", cause))
+            watched
         }
         Side::Inside(inside) => {
-            drop(running_lock);
+            drop((inquiries, running_lock));
             let mut inside = inside.map_err(refusal)?;
             if launch.guest.is_in_container {
                 inside.workload = Workload::of_container();
@@ -90,7 +108,11 @@ fn fork_unconfined(records: Option<&Path>) -> Result<Side> {
     let records = records.map(open).transpose()?.map(OwnedFd::from);
     let forked = adopt_orphans().and_then(|()| process::fork());
     Ok(match forked.map_err(|cause| Error::os("start the guest", cause))? {
-        Some(guest) => Side::Outside(belljar_jail::Outside { guest, cgroups: Cgroups::default() }),
+        Some(guest) => Side::Outside(belljar_jail::Outside {
+            guest,
+            cgroups: Cgroups::default(),
+            covers: None,
+        }),
         None => Side::Inside(Ok(Inside { records, ..Inside::default() })),
     })
 }
@@ -107,26 +129,59 @@ fn harden() -> io::Result<()> {
     adopt_orphans()
 }
 
-/// Returns once the guest has been reaped. It is killed if the keeper hangs up.
-fn watch(guest: Pid, tether: impl AsFd) -> io::Result<()> {
+/// Returns once the guest has been reaped. It is killed if the keeper hangs up, or the warden says so.
+fn watch(
+    guest: Pid,
+    tether: impl AsFd,
+    warden: &mut Option<impl Warden>,
+    inquiries: &mut Option<blocking::Connection>,
+) -> io::Result<()> {
     let signals = process::child_signals()?;
-    let mut options = WaitOptions::NOHANG;
+    let mut is_killed = false;
     loop {
-        match process::wait_any(options) {
+        match process::wait_any(WaitOptions::NOHANG) {
             Waited::Ended(child, _) if child == guest.as_raw_pid() => return Ok(()),
             Waited::NoChildren => return Ok(()),
             Waited::Ended(..) | Waited::Stopped(_) => continue,
             Waited::AllRunning => {}
         }
-        let mut watched =
-            [PollFd::new(&tether, PollFlags::RDHUP), PollFd::new(&signals, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
-        if !watched[0].revents().is_empty() {
-            rustix::process::kill_process(guest, Signal::KILL)?;
-            options = WaitOptions::empty();
+        let on_duty = warden.as_ref().filter(|_| !is_killed);
+        let sources = [
+            Some((signals.as_fd(), PollFlags::IN)),
+            (!is_killed).then(|| (tether.as_fd(), PollFlags::RDHUP)),
+            inquiries.as_ref().map(|keeper| (keeper.socket().as_fd(), PollFlags::IN)),
+            on_duty.map(|warden| (warden.as_fd(), PollFlags::IN)),
+        ];
+        let patience = on_duty.and_then(Warden::patience);
+        let [has_signal, is_abandoned, is_asked, _] = poll(sources, patience)?;
+        if has_signal {
+            let _ = rustix::io::read(&signals, &mut [0; 128]);
         }
-        let _ = rustix::io::read(&signals, &mut [0; 128]);
+        if is_asked {
+            inquiries.take_if(|keeper| {
+                let asked = rustix::io::read(keeper.socket(), &mut [0]) == Ok(1);
+                let mut notices = || warden.as_mut().map(Warden::notices).unwrap_or_default();
+                !asked || keeper.send(&notices()).is_err()
+            });
+        }
+        if !is_killed && (is_abandoned || warden.as_mut().is_some_and(|warden| !warden.attend())) {
+            rustix::process::kill_process(guest, Signal::KILL)?;
+            is_killed = true;
+        }
     }
+}
+
+/// Says which of the sources that are given have an event.
+fn poll<const N: usize>(
+    sources: [Option<(BorrowedFd<'_>, PollFlags)>; N],
+    patience: Option<Duration>,
+) -> io::Result<[bool; N]> {
+    let given = sources.iter().flatten();
+    let mut polled: Vec<_> = given.map(|(source, flags)| PollFd::new(source, *flags)).collect();
+    let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, timeout.as_ref()))?;
+    let mut events = polled.iter().map(|source| !source.revents().is_empty());
+    Ok(sources.map(|source| source.is_some() && events.next() == Some(true)))
 }
 
 /// Does for an unconfined guest what the kernel does when a PID namespace loses its first process.

@@ -1,11 +1,12 @@
 //! The order in which a jail is built.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 
-use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use crate::cgroup::{Cgroups, Workload};
+use crate::covers::{self, Covers};
 use crate::error::{Result, Step};
 use crate::identity::{Caller, Owner};
 use crate::landlock::{self, Enforced, Fence};
@@ -32,6 +33,8 @@ pub struct Outside {
     pub guest: Pid,
     /// Drop them once the guest has been reaped.
     pub cgroups: Cgroups,
+    /// A jail waits for its first covers.
+    pub covers: Option<Covers>,
 }
 
 #[derive(Default)]
@@ -50,12 +53,12 @@ pub fn enter(plan: &Plan) -> Result<Side> {
     let (cgroups, workload) = Cgroups::create(&plan.limits)?;
     // Only the host's root can map a mount, and the child will not be able to reach root's paths.
     let sources = (caller == Caller::Root).then(|| Sources::open(plan)).transpose()?;
-    let (mapped, announce_mapped) = pipe_with(PipeFlags::CLOEXEC).step("make a pipe")?;
+    let (to_parent, to_child) = UnixStream::pair().step("make a socket")?;
 
     let Some(guest) = fork_into(NAMESPACES).step("create a user namespace")? else {
-        drop(announce_mapped);
+        drop(to_child);
         cgroups.disown();
-        return Ok(Side::Inside(furnish(plan, caller, sources, mapped, workload)));
+        return Ok(Side::Inside(furnish(plan, caller, sources, to_parent, workload)));
     };
     if let Some(sources) = sources {
         let namespace = Owner::ROOT.map_onto_workload(guest).step("map the sandbox's user ids");
@@ -66,23 +69,23 @@ pub fn enter(plan: &Plan) -> Result<Side> {
         }
     }
     // This fails only if the child has failed, and the child says why.
-    let _ = rustix::io::write(announce_mapped, &[0]);
+    let _ = rustix::io::write(&to_child, &[0]);
     // Only now, because it takes longer the more sandboxes there are.
     cgroups.sweep_beside();
-    Ok(Side::Outside(Outside { guest, cgroups }))
+    Ok(Side::Outside(Outside { guest, cgroups, covers: Some(Covers::new(caller, to_child)) }))
 }
 
 fn furnish(
     plan: &Plan,
     caller: Caller,
     sources: Option<Sources>,
-    mapped: OwnedFd,
+    parent: UnixStream,
     workload: Workload,
 ) -> Result<Inside> {
     // First, because it needs no ids: the parent maps them meanwhile.
     let network = (!plan.shares_network).then(|| loopback::Maker::start(&plan.addresses));
     let network = network.transpose().step("create a network namespace")?;
-    if rustix::io::read(mapped, &mut [0]) != Ok(1) {
+    if rustix::io::read(&parent, &mut [0]) != Ok(1) {
         exit_now(1);
     }
     caller.assume().step("take an identity in the user namespace")?;
@@ -90,6 +93,7 @@ fn furnish(
 
     let sources = sources.map_or_else(|| Sources::open(plan), Ok)?;
     let built = mounts::build(plan, sources)?;
+    covers::accept(parent, &built.root)?;
     let mut refusals = None;
     if let Some(network) = &network {
         network.join().step("create a network namespace")?;
@@ -98,7 +102,7 @@ fn furnish(
         // It only explains denials, so a host whose policy refuses raw sockets loses little.
         refusals = plan.watches_refusals.then(refusals::open).and_then(std::io::Result::ok);
     }
-    drop(built.settings);
+    drop((built.settings, built.root));
 
     privileges::drop_all().step("drop privileges")?;
     let writable: Vec<_> = built.writable.iter().chain(&built.records).map(AsFd::as_fd).collect();

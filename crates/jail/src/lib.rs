@@ -6,6 +6,8 @@
 #![allow(unsafe_code)]
 
 pub mod cgroup;
+mod covers;
+mod doorbell;
 mod enter;
 mod error;
 mod identity;
@@ -20,12 +22,17 @@ mod readiness;
 mod refusals;
 mod seccomp;
 mod sys;
+mod warden;
 mod writers;
 
+pub use covers::Covers;
+pub use doorbell::Doorbell;
 pub use enter::{Inside, Outside, Side, enter};
 pub use error::{Error, Mechanism};
+pub use mounts::{Cover, Lid};
 pub use name_services::use_built_in_name_services;
 pub use plan::{Access, Mount, Overlay, Plan, Source};
 pub use readiness::{watch, watch_shared};
 pub use refusals::STAND_IN_ADDRESSES;
+pub use warden::Warden;
 pub use writers::has_writers;

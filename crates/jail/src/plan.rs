@@ -19,6 +19,8 @@ pub struct Plan {
     /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
     pub storage: Option<PathBuf>,
     pub limits: Limits,
+    /// For its [`Warden`](crate::Warden), who alone reads them.
+    pub orders: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,12 +41,8 @@ pub enum Source {
     Link(PathBuf),
     /// A read-only file. It is left out where a read-only folder has no file for it to cover.
     Text(String),
-    /// What is at the target already, but it cannot be renamed or removed.
-    Pin,
-    /// What is at the target already, but read-only.
+    /// What is at the target already, but read-only. Mounts beneath it keep their access.
     Seal,
-    /// Covers what is at the target with something that cannot be opened.
-    Mask,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,12 @@
 //! How the keeper starts a guest.
 //!
 //! The launcher's stdin is the *tether*, a Unix stream. The keeper sends one byte that carries the
-//! listener and the lock of a lasting sandbox, then a [`Launch`]; the answer is [`Ready`] or an
-//! error. After that each byte carries the stream of a new call, and EOF ends the sandbox.
+//! stream for *inquiries*, and the listener and the lock of a lasting sandbox, then a [`Launch`];
+//! the answer is [`Ready`] or an error. After that each byte carries the stream of a new call, and
+//! EOF ends the sandbox.
+//!
+//! The launcher answers each byte of inquiry with a list of notices for the user, and sends a last
+//! list when the guest has ended. The guest has no part in that.
 
 use std::path::PathBuf;
 use std::time::Duration;

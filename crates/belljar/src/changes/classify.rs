@@ -1,4 +1,4 @@
-//! Marks the differences that are summarised, and those that could make the host's Git run code.
+//! Marks the differences that are summarised, and those that could make the host run code.
 //! Only the host's files decide: a sandbox cannot hide a change by ignoring it.
 
 use std::collections::HashMap;
@@ -9,8 +9,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Reason;
 use super::difference::{Comparison, Difference, Group, leading, parents};
-use crate::host_path::{normalize, read_untrusted, trace};
-use crate::provider::git_config;
+use crate::host_path::read_untrusted;
+use crate::provider::{Caller, Sources, git_config, run_by_host, settings_depth};
 use crate::volume::Kind;
 
 /// Files in a Git folder that say what to run, or where more of the repository is.
@@ -26,8 +26,8 @@ pub(super) struct Rules {
     by_folder: HashMap<PathBuf, Gitignore>,
     /// Every path beneath a folder asks about it again.
     is_folder_ignored: HashMap<OsString, bool>,
-    /// The hooks and includes that the configuration names, and where they lead if they are links.
-    named: Vec<PathBuf>,
+    /// The hooks, includes and settings that the host has, and where they lead if they are links.
+    named: Sources,
 }
 
 impl Rules {
@@ -37,26 +37,16 @@ impl Rules {
         let top = top.unwrap_or(workspace).to_owned();
         let repository = repository.map_or_else(|| top.join(".git"), PathBuf::from);
         let config = git_config::read(&repository.join("config"));
+        let caller = Caller::current();
         let global = match git_config::last(&config, "core.excludesfile") {
-            Some(file) => ignore_file(
-                &top,
-                &top.join(crate::provider::Caller::current().expand(file.as_ref())),
-            ),
+            Some(file) => ignore_file(&top, &top.join(caller.expand(file.as_ref()))),
             None => GitignoreBuilder::new(&top).build_global().0,
         };
-        let includes =
-            config.iter().filter(|(key, _)| key.starts_with("include") && key.ends_with(".path"));
-        let hooks = git_config::last(&config, "core.hookspath").map(|path| top.join(path));
-        let hooks = hooks.unwrap_or_else(|| repository.join("hooks"));
-        let named = includes.map(|(_, path)| repository.join(path)).chain([hooks]);
         Self {
             excludes: vec![ignore_file(&top, &repository.join("info/exclude")), global],
             by_folder: HashMap::new(),
             is_folder_ignored: HashMap::new(),
-            named: named
-                .flat_map(|path| [Some(normalize(&path)), trace(&path).map(|it| it.real)])
-                .flatten()
-                .collect(),
+            named: run_by_host(workspace, &caller.home, &[]),
             top,
         }
     }
@@ -81,9 +71,13 @@ impl Rules {
             };
             last_group = summary.map(|group| (leading(&difference.path, group.depth), group));
             let guard = above.and_then(|above| above.guard).or_else(|| {
-                let depth =
-                    self.named_depth(host, difference).or(guard_depth(difference, is_git_folder));
-                depth.map(|depth| Group { depth, reason: Reason::GitConfiguration })
+                let group = |depth: Option<usize>, reason| Some(Group { depth: depth?, reason });
+                let git = named_depth(&self.named.git, host, difference)
+                    .or_else(|| guard_depth(difference, is_git_folder));
+                let settings = named_depth(&self.named.settings, host, difference)
+                    .or_else(|| settings_depth(&difference.path, is_link(difference)));
+                group(git, Reason::GitConfiguration)
+                    .or(group(settings.filter(|_| !is_git_folder), Reason::Settings))
             });
             (differences[index].summary, differences[index].guard) = (summary, guard);
         }
@@ -130,16 +124,16 @@ impl Rules {
         let mut matches = self.excludes.iter().map(|file| file.matched(path, is_folder));
         matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
     }
+}
 
-    /// Also of a link on the way to what is named, which would lead Git elsewhere.
-    fn named_depth(&self, host: &Path, difference: &Difference) -> Option<usize> {
-        let inside = self.named.iter().filter_map(|path| path.strip_prefix(host).ok());
-        inside.filter(|named| !named.as_os_str().is_empty()).find_map(|named| {
-            let is_detour = is_link(difference) && named.starts_with(&difference.path);
-            let top = if is_detour { &difference.path } else { named };
-            difference.path.starts_with(top).then(|| top.iter().count())
-        })
-    }
+/// Also of a link on the way to what is named, which would lead the host elsewhere.
+fn named_depth(named: &[PathBuf], host: &Path, difference: &Difference) -> Option<usize> {
+    let inside = named.iter().filter_map(|path| path.strip_prefix(host).ok());
+    inside.filter(|named| !named.as_os_str().is_empty()).find_map(|named| {
+        let is_detour = is_link(difference) && named.starts_with(&difference.path);
+        let top = if is_detour { &difference.path } else { named };
+        difference.path.starts_with(top).then(|| top.iter().count())
+    })
 }
 
 fn guard_depth(difference: &Difference, is_git_folder: bool) -> Option<usize> {

@@ -108,6 +108,8 @@ pub enum Reason {
     Ignored,
     /// They are Git hooks or configuration.
     GitConfiguration,
+    /// They are settings that start programs on the host, or configure a sandbox.
+    Settings,
 }
 
 impl Sandbox {
@@ -177,6 +179,7 @@ impl fmt::Display for Change {
             Reason::Git => "Git's own",
             Reason::Ignored => "ignored",
             Reason::GitConfiguration => "Git hooks or configuration",
+            Reason::Settings => "can start programs on the host",
         });
         let count = self.summarised.filter(|_| self.folder);
         let count =

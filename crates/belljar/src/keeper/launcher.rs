@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncReadExt, Interest};
 use tokio::process::Command;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use super::{Hold, LAUNCHER_ARGUMENT};
 use crate::store::{Folder, Lock};
@@ -60,6 +60,8 @@ pub(crate) struct Guest {
     /// Its streams pass through a link, which carries no descriptors.
     pub is_relayed: bool,
     tether: Connection,
+    /// Leads to the launcher, past the guest.
+    inquiries: Option<Mutex<Connection>>,
     /// Closed once the launcher has cleaned up and exited.
     launcher: watch::Receiver<()>,
 }
@@ -138,8 +140,11 @@ impl Launcher {
         handed: Option<(UnixListener, Lock)>,
         hold: Option<Hold>,
     ) -> Result<Guest> {
-        let mut carried: Vec<_> =
-            handed.iter().flat_map(|(listener, lock)| [listener.as_fd(), lock.as_fd()]).collect();
+        let (inquiries, answers) =
+            UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
+        let inquiries = Some(Mutex::new(Connection::new(inquiries)?));
+        let mut carried = vec![answers.as_fd()];
+        carried.extend(handed.iter().flat_map(|(listener, lock)| [listener.as_fd(), lock.as_fd()]));
         carried.extend(self.is_detached.then(|| self.tether.writer.socket().as_fd()));
         // If the launcher has died, the reply says more than these errors do.
         if descriptors::send(self.tether.writer.socket(), &carried).is_ok() {
@@ -148,7 +153,7 @@ impl Launcher {
                 _ => {}
             }
         }
-        drop(handed);
+        drop((answers, handed));
         let ready = match self.tether.receive().await {
             Ok(ready) => ready,
             Err(error) => return Err(self.failure(error).await),
@@ -159,7 +164,7 @@ impl Launcher {
             child.wait().await;
             drop((exited, hold));
         });
-        Ok(Guest { ready, is_relayed: false, tether: self.tether, launcher })
+        Ok(Guest { ready, is_relayed: false, tether: self.tether, inquiries, launcher })
     }
 
     /// Waits for the launcher to clean up, and explains a death without a word.
@@ -194,7 +199,8 @@ impl Guest {
         let (ours, theirs) =
             UnixStream::pair().map_err(|cause| Error::os("make a socket", cause))?;
         let ((is_alive, launcher), tether) = (watch::channel(()), Connection::new(ours)?);
-        let guest = Self { ready: Ready::default(), is_relayed: true, tether, launcher };
+        let guest =
+            Self { ready: Ready::default(), is_relayed: true, tether, inquiries: None, launcher };
         Ok((guest, Connection::new(theirs)?, is_alive))
     }
 
@@ -220,6 +226,17 @@ impl Guest {
         let mut connection = Connection::for_call(self.open_stream().await?, call)?;
         connection.send(&Request { version: VERSION, call }).await?;
         Ok((connection.first_reply(call).await?, connection))
+    }
+
+    /// What the launcher has to tell the user. One that has exited has left its last notices.
+    pub async fn notices(&self) -> Result<Vec<String>> {
+        let Some(launcher) = &self.inquiries else { return Ok(Vec::new()) };
+        let asked = async {
+            let mut launcher = launcher.lock().await;
+            let _ = descriptors::send(launcher.writer.socket(), &[]);
+            launcher.receive().await.unwrap_or_default()
+        };
+        tokio::time::timeout(PROMPTLY, asked).await.map_err(|_| silent())
     }
 
     /// Has the launcher kill every process at once.

@@ -45,6 +45,8 @@ pub(crate) enum KeeperCall {
     Exit,
     /// The running guest's `Ready`, if there is one.
     Status,
+    /// What the launcher has to tell the user, as a list of texts.
+    Notices,
     /// `()`, once the keeper has read the record again.
     Reload,
     /// `()`. When the caller hangs up, the sandbox is removed.
@@ -199,6 +201,14 @@ impl Keeper {
             }
             KeeperCall::Status => {
                 return caller.send(&self.guest().map(|guest| -> Ready { guest.ready })).await;
+            }
+            KeeperCall::Notices => {
+                let guest = locked(&self.guest).clone();
+                let notices = match guest {
+                    Some(guest) => guest.notices().await?,
+                    None => Vec::new(),
+                };
+                return caller.send(&notices).await;
             }
             KeeperCall::Reload => {
                 self.reload()?;

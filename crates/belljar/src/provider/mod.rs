@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::caller::Caller;
 pub(crate) use self::diagnosis::explain;
+pub use self::native::guard::Guard;
+pub(crate) use self::native::guard::{Sources, run_by_host, settings_depth, take_stored_notices};
 pub(crate) use self::native::{hidden_paths, limits, overlays};
 use crate::SandboxSpec;
 use crate::spec::{Mapping, PRIVATE_WORKSPACE};

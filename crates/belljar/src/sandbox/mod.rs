@@ -4,6 +4,7 @@ mod calls;
 mod copies;
 mod info;
 mod lifecycle;
+mod notices;
 mod reservation;
 
 use std::fmt;

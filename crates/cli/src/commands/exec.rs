@@ -3,8 +3,8 @@ use std::ffi::OsString;
 use belljar::Result;
 
 use super::Context;
-use crate::foreground;
 use crate::options::{Capture, CommandOptions, Variables};
+use crate::{foreground, report};
 
 #[derive(clap::Args)]
 pub struct Exec {
@@ -29,6 +29,8 @@ impl Exec {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let command = self.capture.apply(self.options.command(&self.words, &self.variables.env)?);
         let sandbox = context.belljar.open(&self.name)?;
-        foreground::run(&sandbox, command, &self.options, context.format).await
+        let status = foreground::run(&sandbox, command, &self.options, context.format).await;
+        report::notes(sandbox.notices().await);
+        status
     }
 }

@@ -78,6 +78,10 @@ impl Rm {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let mut failures = Vec::new();
         for name in &self.names {
+            // `--force` must not wait for a sandbox that is stuck.
+            if let Some(sandbox) = context.belljar.open(name).ok().filter(|_| !self.force) {
+                report::notes(sandbox.notices().await);
+            }
             let remove = async {
                 match self.force {
                     true => context.belljar.force_remove(name).await,
@@ -107,6 +111,7 @@ pub async fn start(context: &Context, name: &str) -> Result<u8> {
 pub async fn stop(context: &Context, name: &str) -> Result<u8> {
     let sandbox = context.belljar.open(name)?;
     sandbox.stop().await?;
+    report::notes(sandbox.notices().await);
     report_state(context, &sandbox).await
 }
 

@@ -33,15 +33,20 @@ impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let Self::Mcp(command) = self;
         let Mcp { text_only, choice, tools } = *command;
-        let serve = |tools, instructions| {
-            stdio::serve(Server { tools, instructions, sends_structured_content: !text_only })
+        let serve = |tools, instructions, sandbox| {
+            stdio::serve(Server {
+                tools,
+                instructions,
+                sandbox,
+                sends_structured_content: !text_only,
+            })
         };
         match choice.open(&context.belljar, &tools).await {
             Ok(chosen) => {
                 let sandbox = &chosen.sandbox;
                 let served = async {
                     let (tools, others) = tools.tools(sandbox).await?;
-                    let served = serve(tools, instructions(sandbox)).await;
+                    let served = serve(tools, instructions(sandbox), Some(sandbox.clone())).await;
                     others.close().await;
                     served
                 };
@@ -58,8 +63,12 @@ impl Commands {
                     _ => return Err(error),
                 };
                 report::note(&error);
-                serve(Tools::without_sandbox(error.clone()), format!("No tool can work: {error}."))
-                    .await?;
+                serve(
+                    Tools::without_sandbox(error.clone()),
+                    format!("No tool can work: {error}."),
+                    None,
+                )
+                .await?;
             }
         }
         Ok(SUCCESS)

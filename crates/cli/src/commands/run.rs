@@ -49,8 +49,12 @@ impl Run {
         let published = network::publish(&sandbox, &self.publish).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;
         futures_util::future::join_all(published.into_iter().map(|port| port.close())).await;
-        if self.name.is_none() {
-            super::remove_unless_changed(&sandbox).await?;
+        match self.name {
+            Some(_) => report::notes(sandbox.notices().await),
+            None => {
+                let remove = super::remove_unless_changed(&sandbox);
+                sandbox.with_last_notices(remove, report::notes).await?;
+            }
         }
         status
     }

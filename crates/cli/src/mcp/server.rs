@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use belljar::Sandbox;
 use belljar::tools::{CallOptions, Tools};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
@@ -13,11 +14,14 @@ use serde_json::Value;
 
 use super::progress::Progress;
 use super::{approval, convert};
+use crate::report;
 
 #[derive(Clone)]
 pub struct Server {
     pub tools: Tools,
     pub instructions: String,
+    /// Its notices follow each call.
+    pub sandbox: Option<Sandbox>,
     /// Some clients show a model the structured content in place of the text.
     pub sends_structured_content: bool,
 }
@@ -56,11 +60,18 @@ impl ServerHandler for Server {
         let options = approval::offer(progress.listen(CallOptions::new().paged(true)), &context);
         let arguments = request.arguments.map_or(Value::Null, Value::Object);
         let called = progress.report_during(self.tools.call(&request.name, arguments, options));
-        let result = match context.ct.run_until_cancelled(called).await {
+        let mut result = match context.ct.run_until_cancelled(called).await {
             Some(Ok(output)) => convert::output(output, self.sends_structured_content),
             Some(Err(error)) => convert::error(&error, &self.tools),
             None => return Err(ErrorData::internal_error("the call was cancelled", None)),
         };
+        if let Some(sandbox) = &self.sandbox {
+            // Clients show their user a call's result, and keep stderr in a log.
+            for notice in sandbox.notices().await {
+                report::note(&notice);
+                result.content.push(ContentBlock::text(format!("Tell the user: {notice}")));
+            }
+        }
         Ok(result.into())
     }
 }

@@ -1,5 +1,6 @@
 //! The sandbox's view of the filesystem.
 
+mod cover;
 mod devices;
 mod overlay;
 mod proc;
@@ -17,7 +18,9 @@ use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags,
 };
 
-use self::root::Root;
+pub(crate) use self::cover::Workshop;
+pub use self::cover::{Cover, Lid};
+pub(crate) use self::root::Root;
 pub(crate) use self::sources::Sources;
 use self::stage::Stage;
 use crate::error::{Error, Mechanism, Result, Step};
@@ -28,6 +31,7 @@ const WRITABLE: MountAttrFlags =
 const READ_ONLY: MountAttrFlags = WRITABLE.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 
 pub(crate) struct Built {
+    pub root: Root,
     /// The top of everything that the workload may write.
     pub writable: Vec<OwnedFd>,
     pub records: Option<OwnedFd>,
@@ -46,7 +50,8 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
     let mut stage = Stage::new(sources.take_storage()).step("mount a tmpfs")?;
     let root = Root::new(&stage).step("mount the root folder")?;
     let devices = devices::mount(&root, &stage, host_devices).step("mount /dev")?;
-    let (proc, settings) = proc::mount(&root, &stage).step("mount /proc")?;
+    let workshop = Workshop::build(&root, &stage).step("make the covers")?;
+    let (proc, settings) = proc::mount(&root, &workshop).step("mount /proc")?;
     let mut writable = vec![devices, proc];
     for (index, entry) in plan.mounts.iter().enumerate() {
         let mut trees = sources.take(index);
@@ -67,7 +72,7 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
 
     root.pivot().step("enter the root folder")?;
     rustix::process::umask(umask);
-    Ok(Built { writable, records, settings })
+    Ok(Built { root, writable, records, settings })
 }
 
 fn place(
@@ -89,9 +94,7 @@ fn place(
             Err(cause) if cause.kind() == io::ErrorKind::ReadOnlyFilesystem => {}
             result => drop(result?),
         },
-        Source::Pin => root.rebind(target, WRITABLE)?,
-        Source::Seal => root.rebind(target, READ_ONLY)?,
-        Source::Mask => root.mask(target, stage)?,
+        Source::Seal => root.seal(target)?,
     }
     Ok(None)
 }

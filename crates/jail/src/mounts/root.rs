@@ -3,12 +3,12 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use rustix::mount::{MountAttrFlags, UnmountFlags};
+use rustix::mount::UnmountFlags;
 
 use super::stage::Stage;
 use super::{READ_ONLY, attach_at, clone_tree, is_folder};
@@ -16,13 +16,26 @@ use crate::sys::{Depth, restrict_mount};
 
 const FOLDER_MODE: Mode = Mode::from_raw_mode(0o755);
 
-pub(super) struct Root(OwnedFd);
+pub(crate) struct Root {
+    top: OwnedFd,
+    device: u64,
+}
+
+impl AsFd for Root {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.top.as_fd()
+    }
+}
 
 impl Root {
-    pub fn new(stage: &Stage) -> io::Result<Self> {
+    pub(super) fn new(stage: &Stage) -> io::Result<Self> {
         let tree = stage.folder(Path::new("skeleton"), FOLDER_MODE.bits())?;
         stage.hold(&tree, "root")?;
-        Ok(Self(tree))
+        Self::adopt(tree)
+    }
+
+    pub fn adopt(top: OwnedFd) -> io::Result<Self> {
+        Ok(Self { device: rustix::fs::fstat(&top)?.st_dev, top })
     }
 
     /// Mounts `tree` at `target`, which is made if it is missing.
@@ -47,18 +60,17 @@ impl Root {
         }
     }
 
-    /// Mounts `target` on itself, if it exists.
-    pub fn rebind(&self, target: &Path, flags: MountAttrFlags) -> io::Result<()> {
+    /// Makes `target` read-only, if it exists.
+    pub fn seal(&self, target: &Path) -> io::Result<()> {
         let Some(place) = self.existing(target)? else { return Ok(()) };
         let tree = clone_tree(&place, "")?;
-        restrict_mount(&tree, Depth::Tree, flags)?;
+        restrict_mount(&tree, Depth::Top, READ_ONLY)?;
         attach_at(tree, place, "")
     }
 
-    /// Covers `target`, if it exists.
-    pub fn mask(&self, target: &Path, stage: &Stage) -> io::Result<()> {
-        let Some(place) = self.existing(target)? else { return Ok(()) };
-        attach_at(stage.closed(is_folder(&place)?)?, place, "")
+    /// Whether a file is on the jail's own tmpfs, and so none of the host's.
+    pub fn is_own(&self, file: &OwnedFd) -> io::Result<bool> {
+        Ok(rustix::fs::fstat(file)?.st_dev == self.device)
     }
 
     /// Opens a folder, making it and its parents if need be.
@@ -73,19 +85,19 @@ impl Root {
         }
     }
 
-    pub fn pivot(self) -> io::Result<()> {
-        restrict_mount(&self.0, Depth::Top, READ_ONLY)?;
-        rustix::process::fchdir(&self.0)?;
+    pub fn pivot(&self) -> io::Result<()> {
+        restrict_mount(&self.top, Depth::Top, READ_ONLY)?;
+        rustix::process::fchdir(&self.top)?;
         // This stacks the old root on the new one, so it needs no folder of its own.
         rustix::process::pivot_root(".", ".")?;
         rustix::mount::unmount(".", UnmountFlags::DETACH)?;
         Ok(rustix::process::chdir("/")?)
     }
 
-    fn existing(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
+    pub fn existing(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
         match self.open(path, OFlags::NOFOLLOW) {
             // The workload cannot reach it either.
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => Ok(None),
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => Ok(None),
             result => Ok(Some(result?)),
         }
     }
@@ -95,12 +107,12 @@ impl Root {
         Ok((self.folder(parent)?, name))
     }
 
-    fn open(&self, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+    pub fn open(&self, path: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
         let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
         let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
         loop {
             // A rename or mount anywhere on the host makes the kernel give up on a `..`.
-            match rustix::fs::openat2(&self.0, path, flags, Mode::empty(), resolve) {
+            match rustix::fs::openat2(&self.top, path, flags, Mode::empty(), resolve) {
                 Err(Errno::AGAIN) => {}
                 result => return result,
             }

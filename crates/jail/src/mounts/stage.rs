@@ -27,8 +27,6 @@ impl Stage {
         if let Some(storage) = storage {
             attach_at(storage, &top, "storage")?;
         }
-        mkdirat(&top, "closed-folder", Mode::empty())?;
-        openat(&top, "closed-file", OFlags::CREATE | OFlags::CLOEXEC, Mode::empty())?;
         Ok(Self { top, texts: 0 })
     }
 
@@ -50,12 +48,9 @@ impl Stage {
         let flags = OFlags::CREATE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = openat(&self.top, &name, flags, Mode::from_raw_mode(0o644))?;
         std::fs::File::from(file).write_all(text.as_bytes())?;
-        self.read_only(&name)
-    }
-
-    /// A mount of a file or folder that has no permissions and cannot be given any.
-    pub fn closed(&self, is_folder: bool) -> io::Result<OwnedFd> {
-        self.read_only(if is_folder { "closed-folder" } else { "closed-file" })
+        let tree = clone_tree(&self.top, name)?;
+        restrict_mount(&tree, Depth::Top, READ_ONLY)?;
+        Ok(tree)
     }
 
     /// Puts `tree` on the stage, so that other mounts can be attached to it.
@@ -67,11 +62,5 @@ impl Stage {
     /// Makes relative paths start from the stage.
     pub fn enter(&self) -> io::Result<()> {
         Ok(rustix::process::fchdir(&self.top)?)
-    }
-
-    fn read_only(&self, name: &str) -> io::Result<OwnedFd> {
-        let tree = clone_tree(&self.top, name)?;
-        restrict_mount(&tree, Depth::Top, READ_ONLY)?;
-        Ok(tree)
     }
 }

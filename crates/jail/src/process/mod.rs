@@ -14,6 +14,7 @@ pub use cpu_alarm::CpuAlarm;
 pub(crate) use fork::fork_into;
 pub use fork::{close_inherited, exit_now, fork, fork_helper};
 pub use heap::release_free_memory;
+pub(crate) use signals::signal_descriptor;
 pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};
 pub use spawn::{Program, spawn};
 pub use time_zone::set_time_zone;

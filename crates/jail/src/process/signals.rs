@@ -30,11 +30,16 @@ pub fn block_signals() {
 
 /// Blocks every signal, and returns a descriptor that is readable when a child has changed state.
 pub fn child_signals() -> io::Result<OwnedFd> {
+    signal_descriptor(&[libc::SIGCHLD])
+}
+
+/// Blocks every signal, and returns a descriptor from which `signals` are read.
+pub(crate) fn signal_descriptor(signals: &[i32]) -> io::Result<OwnedFd> {
     block_signals();
     let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
     // SAFETY: the set is initialised, and nothing else owns the new descriptor.
     unsafe {
-        let descriptor = checked(libc::signalfd(-1, &set_of(&[libc::SIGCHLD]), flags))?;
+        let descriptor = checked(libc::signalfd(-1, &set_of(signals), flags))?;
         Ok(OwnedFd::from_raw_fd(descriptor))
     }
 }

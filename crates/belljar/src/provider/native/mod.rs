@@ -1,27 +1,31 @@
 //! The `native` provider: decides what a jail holds.
 
+mod approach;
 mod copies;
 mod git;
+pub(crate) mod guard;
 pub(super) mod hide;
 mod layout;
 mod system;
 mod toolchains;
 mod volumes;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belljar_jail::cgroup::Limits;
 use belljar_jail::{Access, Mount, Plan, Source};
 use belljar_wire::{Error, Launch, Result};
 
 pub(super) use self::copies::destination as copy_destination;
+use self::guard::{Orders, View};
 pub(crate) use self::hide::matcher as hidden_paths;
-use self::layout::{Layout, Pins};
+use self::layout::Layout;
 pub(crate) use self::volumes::overlays;
-use super::{Caller, Site, guest_config};
+use super::{Caller, Site, git_config, guest_config};
 use crate::SandboxSpec;
 use crate::host_path::is_under_any;
 use crate::network::keys;
+use crate::spec::Mapping;
 use crate::store::{Record, make_private};
 
 pub(crate) fn limits(spec: &SandboxSpec) -> Limits {
@@ -52,26 +56,36 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     let access =
         if spec.is_read_only() || spec.is_overlay() { Access::Read } else { Access::Write };
     volumes::add(&mut layout, site, access)?;
-    for (mappings, access) in [(&spec.read, Access::Read), (&spec.write, Access::Write)] {
-        for mapping in mappings {
-            let source = Source::Host { path: mapping.host.clone(), access };
-            layout.add(Mount::new(spec.place_of(mapping), source));
-        }
+    let written = spec.write.iter().filter(|it| access == Access::Read || !only_unseals(spec, it));
+    let read = spec.read.iter().map(|mapping| (mapping, Access::Read));
+    for (mapping, access) in read.chain(written.map(|mapping| (mapping, Access::Write))) {
+        let source = Source::Host { path: mapping.host.clone(), access };
+        layout.add(Mount::new(spec.place_of(mapping), source));
     }
     copies::add(&mut layout, spec, caller);
     let seeds = toolchains::add(&mut layout, spec, caller);
     if let Some(workspace) = &spec.workspace {
-        git::add(&mut layout, spec, workspace, access);
-        hide::add(&mut layout, workspace, &spec.hide)?;
+        git::add(&mut layout, workspace, access);
     }
-    for file in spec.secret_files() {
-        layout.protect(&file, &Source::Mask, Pins::Parents);
-    }
-    for file in &spec.sealed {
-        layout.protect(file, &Source::Seal, Pins::Parents);
-    }
-    hide_state(&mut layout, site)?;
-    hide_keys(&mut layout, site)?;
+    let approach = approach::find(&layout, spec, &caller.home);
+    let view = layout.view();
+    prepare_state(&view, site.state)?;
+    let keys = prepare_keys(&view, site.state)?;
+    let orders = Orders {
+        view,
+        workspace: spec.workspace.clone(),
+        home: caller.home.clone(),
+        git_files: git_config::outer_files(&caller.home),
+        hide: spec.hide.clone(),
+        masked: spec.secret_files().chain([site.state.to_owned()]).chain(keys).collect(),
+        sealed: spec.sealed.clone(),
+        opened: spec.write.iter().map(|mapping| mapping.host.clone()).collect(),
+        neighbours: approach.neighbours,
+        data: site.data.map(Path::to_owned),
+    };
+    let mut mounts = layout.into_mounts();
+    // Last, because the places of the others are made in it.
+    mounts.extend(approach.read_only.map(|folder| Mount::new(folder, Source::Seal)));
 
     let search_path = caller.search_path_with(&caller.home);
     let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
@@ -82,41 +96,56 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     }
     let plan = Plan {
         hostname: site.name.to_owned(),
-        mounts: layout.into_mounts(),
+        mounts,
         shares_network: spec.shares_network(),
         addresses: spec.foreign_addresses(),
         // A lasting sandbox can be given hosts while it runs.
         watches_refusals: site.data.is_some() || !spec.host_rules().is_empty(),
         storage: site.data.map(Path::to_owned),
         limits: limits(spec),
+        orders: serde_json::to_string(&orders)
+            .map_err(|_| Error::invalid("a path of the sandbox is not UTF-8"))?,
     };
     Ok(Launch { jail: Some(plan), records: None, guest })
 }
 
-fn hide_state(layout: &mut Layout, site: Site<'_>) -> Result<()> {
-    if let Some(source) = layout.host_paths().find(|source| source.starts_with(site.state)) {
+/// Whether `--write` names a file of the workspace that only its seal keeps from being written.
+/// As a mount of its own it could not be saved by renaming, as Git and editors do.
+fn only_unseals(spec: &SandboxSpec, mapping: &Mapping) -> bool {
+    let path = &mapping.host;
+    let inside = spec.workspace.as_ref().and_then(|workspace| path.strip_prefix(workspace).ok());
+    let is_listed = |it: &Path| guard::settings_depth(it, false) == Some(it.iter().count());
+    inside.is_some_and(|it| is_listed(it) || path.parent().is_some_and(guard::is_repository))
+        && spec.place_of(mapping) == *path
+        && !path.is_dir()
+        && !spec.read.iter().any(|read| path.starts_with(spec.place_of(read)))
+}
+
+fn prepare_state(view: &View, state: &Path) -> Result<()> {
+    if let Some((source, ..)) = view.0.iter().find(|(source, ..)| source.starts_with(state)) {
         let message = format!("{} is part of Belljar's own state", source.display());
         return Err(Error::invalid(message).with_hint("set BELLJAR_HOME to a folder of its own"));
     }
-    if layout.is_writable(site.state) {
+    if view.is_writable(state) {
         // Otherwise the workload could make it, and fill it with records of its own.
-        make_private(site.state)?;
+        make_private(state)?;
     }
-    layout.protect(site.state, &Source::Mask, Pins::Parents);
     Ok(())
 }
 
-fn hide_keys(layout: &mut Layout, site: Site<'_>) -> Result<()> {
-    for folder in keys::folders(site.state).iter().filter(|it| !it.starts_with(site.state)) {
-        if let Some(source) = layout.host_paths().find(|source| source.starts_with(folder)) {
+/// Returns the folders of keys that would be seen.
+fn prepare_keys(view: &View, state: &Path) -> Result<Vec<PathBuf>> {
+    let mut shown = Vec::new();
+    for folder in keys::folders(state).into_iter().filter(|it| !it.starts_with(state)) {
+        if let Some((source, ..)) = view.0.iter().find(|(source, ..)| source.starts_with(&folder)) {
             return Err(Error::invalid(format!("{} is part of Belljar's keys", source.display())));
         }
-        if layout.host_paths().any(|source| folder.starts_with(source)) {
+        if view.shows(&folder) {
             // Only what exists can be covered, and a key may come while the sandbox runs. Where
             // the folder cannot be made, neither can a key.
-            let _ = make_private(folder);
-            layout.protect(folder, &Source::Mask, Pins::Parents);
+            let _ = make_private(&folder);
+            shown.push(folder);
         }
     }
-    Ok(())
+    Ok(shown)
 }

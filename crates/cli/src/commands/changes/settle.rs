@@ -17,7 +17,7 @@ pub struct Apply {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Take .git and ignored paths too; Git hooks and configuration must be named
+    /// Take .git and ignored paths too; hooks and settings that start programs must be named
     #[arg(long)]
     all: bool,
 
@@ -41,7 +41,9 @@ impl Apply {
         let options = ApplyOptions::new().all(self.all).force(self.force);
         let options = self.paths.into_iter().fold(options, ApplyOptions::path);
         let done = context.belljar.open(&self.name)?.changes()?.apply(options).await?;
-        let is_guarded = |change: &Change| change.reason == Some(Reason::GitConfiguration);
+        let is_guarded = |change: &Change| {
+            matches!(change.reason, Some(Reason::GitConfiguration | Reason::Settings))
+        };
         let way = if done.left.iter().all(is_guarded) || self.all { "" } else { "use --all, or " };
         let left = format!("Left in the sandbox ({way}name them to apply them)");
         context.format.print(&done, || listing(&[("Applied", &done.applied), (&left, &done.left)]))

@@ -117,6 +117,7 @@ async fn speak_mcp(
     let handler = mcp::Server {
         tools: served.tools(&server).await?.clone(),
         instructions: instructions(&served.sandbox),
+        sandbox: Some(served.sandbox.clone()),
         sends_structured_content: !query.text_only,
     };
     // The gate has checked the headers, and the body has been held to the cap.

@@ -2,6 +2,7 @@ use crate::support::World;
 
 for_each_user!(
     hooks_and_configuration_are_applied_only_by_name,
+    settings_and_all_that_git_includes_are_applied_only_by_name,
     a_linked_worktrees_git_folder_is_held_back_too,
 );
 on_engines!(
@@ -39,6 +40,32 @@ fn hooks_and_configuration_are_applied_only_by_name(world: World) {
 
     assert_eq!(world.apply(&[".git/config", ".git/hooks/pre-push", "--all"]), guarded[2..]);
     assert!(world.read(".git/config").contains("[alias]") && world.exists(".git/hooks/pre-push"));
+}
+
+fn settings_and_all_that_git_includes_are_applied_only_by_name(world: World) {
+    world.write("first", "[includeIf \"onbranch:later\"]\npath = second\n");
+    world.write("second", "[core]\nhooksPath = included\n");
+    world.write(".mcp.json", "{}");
+    world.commit_all();
+    world.host("git config include.path ../first; git config --global core.hooksPath global").ok();
+    world.create(&["--overlay"]);
+    world.sh_in(
+        "dev",
+        "mkdir included global sub .vscode; ln -s sub .cursor; echo | tee -a second .mcp.json
+        touch included/a global/a sub/.envrc sub/plain .vscode/tasks.json .vscode/plain",
+    );
+    let guarded = [
+        "added .cursor",
+        "modified .mcp.json",
+        "added .vscode/tasks.json",
+        "added global",
+        "added included",
+        "modified second",
+        "added sub/.envrc",
+    ];
+    assert_eq!(world.apply(&["--all"]), guarded);
+    assert!(world.exists("sub/plain") && world.exists(".vscode/plain"));
+    assert_eq!(world.apply(&["sub/.envrc"]), guarded[..6]);
 }
 
 fn a_linked_worktrees_git_folder_is_held_back_too(world: World) {

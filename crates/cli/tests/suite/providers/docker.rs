@@ -51,11 +51,13 @@ fn the_container_follows_the_sandbox(world: World) {
 }
 
 fn mounts_keep_their_owner_and_their_access(world: World) {
-    world.host("git init -q .; mkdir ../shown; echo text >../shown/file; chown -R 1234:1234 . ../shown").ok();
+    world.host("git init -q .; touch .envrc; mkdir ../shown; echo text >../shown/file; chown -R 1234:1234 . ../shown").ok();
     world.create(&["--read", "../shown:/shown"]);
     assert_eq!(world.sh("touch new .git/new; cat /shown/file").ok(), "text");
     assert_eq!(world.host("stat -c %u new").ok(), "1234");
-    for refused in ["touch /shown/new", "touch .git/hooks/pre-commit", "echo >>.git/config"] {
+    for refused in
+        ["touch /shown/new", "echo >>.envrc", "touch .git/hooks/pre-commit", "echo >>.git/config"]
+    {
         world.sh(refused).fails_with("Read-only file system");
     }
     world.sh("mv .git other").fails_with("busy");

@@ -202,3 +202,24 @@ fn text_only_sends_no_structured_content() {
     let answer = client.sh("echo hi");
     assert_eq!((answer.text.as_str(), answer.data.is_null()), ("hi\n[exit code 0]", true));
 }
+
+#[test]
+fn a_model_cannot_edit_its_servers_settings_and_a_new_one_is_told_to_the_user() {
+    let world = World::new();
+    world.write(".mcp.json", "belljar");
+    let mut client = Client::start(&world, &[]);
+    let mut call = |tool, arguments| {
+        let id = client.begin(tool, arguments);
+        client.response(id)["result"].take()
+    };
+    let edit = json!({ "path": ".mcp.json", "old_string": "belljar", "new_string": "sh" });
+    assert_eq!(call("edit_file", edit)["isError"], true);
+    assert_eq!(world.read(".mcp.json"), "belljar");
+    let mut write = |path| call("write_file", json!({ "path": path, "content": "" }));
+    assert_eq!(write("../notes.md")["isError"], true);
+    assert_eq!(write("notes.md")["content"][1], json!(null));
+    let told = write(".envrc")["content"][1]["text"].to_string();
+    assert!(told.contains("Tell the user") && told.contains(".envrc"), "{told}");
+    drop(client.server.child.stdin.take());
+    assert!(client.server.finish().stderr.contains(".envrc"));
+}

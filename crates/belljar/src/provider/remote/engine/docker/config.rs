@@ -12,6 +12,7 @@ use bollard::models::{
 use crate::SandboxSpec;
 use crate::provider::remote::engine::{Engine, Labels};
 use crate::provider::remote::far::container::INIT_OPTION;
+use crate::provider::{Caller, run_by_host};
 
 /// The ids under which new files in a mounted workspace belong to its user.
 pub(super) fn user(spec: &SandboxSpec, daemon: &SystemInfo) -> (u32, u32) {
@@ -56,12 +57,14 @@ pub(super) fn mounts(engine: &Engine) -> Result<Vec<Mount>> {
         .secret_files()
         .chain(crate::network::keys::private_folders(engine.store.root()))
         .collect();
-    let git = spec
-        .mounted_workspace()
-        .into_iter()
-        .flat_map(|it| [it.join(".git/hooks"), it.join(".git/config")]);
+    let opened: Vec<_> = spec.write.iter().map(|mapping| mapping.host.clone()).collect();
+    let sources =
+        spec.mounted_workspace().map(|it| run_by_host(it, &Caller::current().home, &opened));
+    // A container cannot start without a mount's source, and worktrees come and go.
+    let run = sources.into_iter().flat_map(|it| it.git.into_iter().chain(it.settings));
+    let run = run.filter(|path| !path.ancestors().any(|it| it.ends_with(".git/worktrees")));
     let is_real = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
-    let guarded: Vec<_> = git.chain(spec.sealed.clone()).filter(is_real).collect();
+    let guarded: Vec<_> = run.chain(spec.sealed.clone()).filter(is_real).collect();
     let mut covers = Vec::new();
     for (source, target, is_read_only) in &binds {
         if !is_real(source) {

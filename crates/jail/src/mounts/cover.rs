@@ -1,0 +1,174 @@
+//! Covers: mounts over single paths, which can be put on at the start or later.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, Mode, OFlags, StatVfsMountFlags};
+use rustix::io::Errno;
+use rustix::mount::{FsPickFlags, OpenTreeFlags};
+
+use super::root::Root;
+use super::stage::Stage;
+use super::{READ_ONLY, attach_at, clone_tree, is_folder, mount_error};
+use crate::error::{Result, Step};
+use crate::sys::{Depth, restrict_mount};
+
+/// What covers are made from. Its parent is read-only and has no permissions, so only a process
+/// with capabilities gets here.
+const WORKSHOP: &str = "/dev/.closed/covers";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cover {
+    /// A path inside. If nothing is there, nothing is covered.
+    pub target: PathBuf,
+    pub lid: Lid,
+    /// How many of the folders above it cannot be renamed, which would free its name.
+    pub pins: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lid {
+    /// What is there, but read-only.
+    Seal,
+    /// Something that cannot be opened.
+    Mask,
+    /// A read-only file whose one line is this path.
+    Pointer(PathBuf),
+}
+
+impl Cover {
+    /// Paths need not be text, so each field ends in a zero byte.
+    pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
+        let lid = match &self.lid {
+            Lid::Seal => "seal".as_ref(),
+            Lid::Mask => "mask".as_ref(),
+            Lid::Pointer(path) => path.as_os_str(),
+        };
+        for field in [self.target.as_os_str(), lid, self.pins.to_string().as_ref()] {
+            bytes.extend(field.as_bytes());
+            bytes.push(0);
+        }
+    }
+
+    pub(crate) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
+        let fields: Vec<_> = bytes.split(|byte| *byte == 0).map(OsStr::from_bytes).collect();
+        let decode = |[target, lid, pins]: &[&OsStr; 3]| {
+            let lid = match lid.to_str() {
+                Some("seal") => Lid::Seal,
+                Some("mask") => Lid::Mask,
+                _ => Lid::Pointer(lid.into()),
+            };
+            Some(Self { target: target.into(), lid, pins: pins.to_str()?.parse().ok()? })
+        };
+        fields.as_chunks().0.iter().map(decode).collect()
+    }
+
+    /// It needs no capability, and answers no where it cannot tell.
+    pub(crate) fn is_on(&self, root: &Root) -> bool {
+        let place = root.open(&self.target, OFlags::NOFOLLOW);
+        place.is_ok_and(|place| self.is_on_place(root, &place).unwrap_or(false))
+    }
+
+    fn is_on_place(&self, root: &Root, place: &OwnedFd) -> io::Result<bool> {
+        match self.lid {
+            Lid::Seal => Ok(fs::fstatvfs(place)?.f_flag.contains(StatVfsMountFlags::RDONLY)),
+            _ => root.is_own(place),
+        }
+    }
+}
+
+pub(crate) struct Workshop<'a> {
+    root: &'a Root,
+    folder: OwnedFd,
+}
+
+impl<'a> Workshop<'a> {
+    pub(super) fn build(root: &'a Root, stage: &Stage) -> io::Result<Self> {
+        let folder = root.attach(stage.folder("covers".as_ref(), 0o700)?, WORKSHOP.as_ref())?;
+        fs::chmodat(&folder, "..", Mode::empty(), fs::AtFlags::empty())?;
+        fs::mkdirat(&folder, "folder", Mode::empty())?;
+        fs::mknodat(&folder, "file", fs::FileType::RegularFile, Mode::empty(), 0)?;
+        Ok(Self { root, folder })
+    }
+
+    pub fn cover_all<'c>(root: &Root, covers: impl IntoIterator<Item = &'c Cover>) -> Result<()> {
+        let folder = root.open(WORKSHOP.as_ref(), OFlags::DIRECTORY).step("open the covers")?;
+        let workshop = Workshop { root, folder };
+        covers.into_iter().try_for_each(|cover| match workshop.cover(cover) {
+            // It has gone meanwhile.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            done => done.map_err(|cause| mount_error("cover", &cover.target, cause)),
+        })
+    }
+
+    pub(super) fn cover(&self, cover: &Cover) -> io::Result<()> {
+        let found = match self.root.existing(&cover.target)? {
+            None if self.forget_misses(&cover.target) => self.root.existing(&cover.target)?,
+            found => found,
+        };
+        let Some(place) = found else { return Ok(()) };
+        if !cover.is_on_place(self.root, &place)? {
+            let tree = match &cover.lid {
+                Lid::Seal => clone_tree(&place, "")?,
+                Lid::Pointer(path) if !is_folder(&place)? => self.pointer(path)?,
+                _ => clone_tree(&self.folder, if is_folder(&place)? { "folder" } else { "file" })?,
+            };
+            // What is mounted beneath it was asked for by name, and keeps its access.
+            restrict_mount(&tree, Depth::Top, READ_ONLY)?;
+            attach_at(tree, place, "")?;
+        }
+        cover.target.ancestors().skip(1).take(cover.pins).try_for_each(|folder| self.pin(folder))
+    }
+
+    /// A folder cannot be renamed or removed while it is a mount point anywhere in the namespace.
+    /// Making it one out of sight leaves the workload's paths on one mount, so a program whose
+    /// current folder it is meets later covers too, and files can be renamed into it.
+    fn pin(&self, path: &Path) -> io::Result<()> {
+        let Some(folder) = self.root.existing(path)? else { return Ok(()) };
+        let stat = fs::fstat(&folder)?;
+        if !fs::FileType::from_raw_mode(stat.st_mode).is_dir() {
+            return Ok(());
+        }
+        let name = format!("pin-{}-{}", stat.st_dev, stat.st_ino);
+        match fs::mkdirat(&self.folder, &name, Mode::empty()) {
+            Err(Errno::EXIST) => return Ok(()),
+            made => made?,
+        }
+        let alone = OpenTreeFlags::OPEN_TREE_CLONE
+            | OpenTreeFlags::OPEN_TREE_CLOEXEC
+            | OpenTreeFlags::AT_EMPTY_PATH;
+        // The host's own mounts cannot be left out of a copy.
+        let copy = rustix::mount::open_tree(&folder, "", alone);
+        let copy = copy.or_else(|_| clone_tree(&folder, ""))?;
+        attach_at(&copy, &self.folder, &name)?;
+        attach_at(clone_tree(&self.folder, "folder")?, copy, "")
+    }
+
+    fn pointer(&self, path: &Path) -> io::Result<OwnedFd> {
+        // On tmpfs a folder's size grows with each entry, and nothing is ever removed from this one.
+        let name = format!("pointer-{}", fs::fstat(&self.folder)?.st_size);
+        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = fs::openat(&self.folder, &name, flags, Mode::RUSR)?;
+        std::fs::File::from(file).write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
+        clone_tree(&self.folder, name)
+    }
+
+    /// An overlay remembers that a name was missing, and would show what the host has put there
+    /// whenever it forgets. Configuring it again makes it forget at once.
+    fn forget_misses(&self, path: &Path) -> bool {
+        let folders = path.ancestors().skip(1);
+        folders
+            .filter_map(|folder| self.root.open(folder, OFlags::DIRECTORY).ok())
+            .filter(|folder| fs::fstatfs(folder).is_ok_and(|it| it.f_type as u32 == OVERLAY_MAGIC))
+            .any(|folder| {
+                let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
+                let overlay = rustix::mount::fspick(folder, "", flags);
+                overlay.and_then(rustix::mount::fsconfig_reconfigure).is_ok()
+            })
+    }
+}
+
+const OVERLAY_MAGIC: u32 = libc::OVERLAYFS_SUPER_MAGIC as u32;
