@@ -33,6 +33,10 @@ mod text {
                 Ok(Contents { bytes: bytes.clone(), mode: None })
             }
 
+            pub fn add(&mut self, path: PathBuf, contents: Contents) {
+                self.write(path, contents);
+            }
+
             pub fn write(&mut self, path: PathBuf, contents: Contents) {
                 self.0.insert(path, contents.bytes);
             }

@@ -81,11 +81,18 @@ pub const OPERATIONS: &[(&str, u64, Act)] = &[
         }
         done.is_ok()
     }),
-    ("move", 2, |it| it.sh(it.world, it.overlay, &format!("mv {} {}", it.shared_file(), it.line))),
+    ("move", 2, |it| {
+        let file = it.shared_file();
+        it.sh(it.world, it.overlay, &format!("mv {file} {file}.moved/{}", it.line))
+    }),
     // The editor's next save drops this line by right, so it is not recorded.
     ("scribble", 1, |it| it.sh(it.world, it.overlay, &format!("echo x >>{}", it.in_sub("notes")))),
     ("apply", 12, |it| it.manage(it.world, &["apply", it.overlay])),
-    ("apply a path", 4, |it| it.manage(it.world, &["apply", it.overlay, &it.shared_file()])),
+    // With where it is moved to, or its lines could leave the host by right.
+    ("apply a path", 4, |it| {
+        let file = it.shared_file();
+        it.manage(it.world, &["apply", it.overlay, &file, &format!("{file}.moved")])
+    }),
     ("discard", 2, |it| it.manage(it.world, &["discard", it.overlay, &it.in_sub("notes")])),
     ("diff", 2, |it| it.manage(it.world, &["diff", it.overlay, "--stat"])),
     ("stop", 2, |it| it.manage(it.world, &["stop", it.overlay])),
@@ -136,7 +143,10 @@ impl Arena {
         let mut worlds = [World::new(), World::new()];
         let origin = Origin::new(&worlds[1]).url;
         worlds[1].workspace = worlds[0].workspace.clone();
-        (0..SHARED_FILES).for_each(|n| drop(worlds[0].write(format!("sub/f{n}"), "head\n")));
+        for n in 0..SHARED_FILES {
+            worlds[0].write(format!("sub/f{n}"), "head\n");
+            worlds[0].mkdir(format!("sub/f{n}.moved"));
+        }
         worlds[0].write("sub/notes", "");
         worlds[0].belljar(&["create", DIRECT]).ok();
         let arena = Self { worlds, origin, ledger: Ledger::default(), notes: Mutex::default() };
