@@ -21,19 +21,22 @@ fn frame(kind: Kind, payload: &[u8]) -> Vec<u8> {
 
 fn entry([kind, name, detail]: [u8; 3], outside: &Path) -> Vec<u8> {
     let places = [outside.to_owned(), outside.join("kept"), outside.join("new")];
-    let mut names = ["a", "b", "a/b", ".", "", "a\0b"].map(Value::from).to_vec();
+    let mut names = ["a", "b", "a/b", "a/kept", ".", "", "a\0b"].map(Value::from).to_vec();
     names.extend(places.iter().map(|place| json!(place)));
     let pick = |byte: u8| &names[usize::from(byte) % names.len()];
     let (name, mode) = (pick(name), u32::from(detail) << 8 | 0o700);
     let message = |value: Value| frame(Kind::Message, value.to_string().as_bytes());
     let modified = [i64::from(detail) << 56, i64::from(kind >> 4) << 27];
-    match kind % 5 {
-        0 => message(json!({ "directory": { "name": name, "mode": mode } })),
-        1 => message(json!({ "link": { "name": name, "target": pick(detail) } })),
+    let edit = |entry: Value| message(json!([name, entry, false]));
+    match kind % 6 {
+        0 => edit(json!({ "folder": { "mode": mode } })),
+        1 => edit(json!({ "link": { "target": pick(detail) } })),
         2 => {
-            let file = json!({ "file": { "name": name, "mode": mode, "modified": modified } });
-            [message(file), frame(Kind::Data, b"planted"), frame(Kind::End, b"")].concat()
+            let file = json!({ "mode": mode, "size": 7, "modified": modified, "changed": [0, 0] });
+            let (data, end) = (frame(Kind::Data, b"planted"), frame(Kind::End, b""));
+            [edit(json!({ "file": file })), message(json!(detail)), data, end.clone(), end].concat()
         }
+        5 => edit(Value::Null),
         3 => frame(Kind::Data, b"stray"),
         _ => frame(Kind::End, b""),
     }

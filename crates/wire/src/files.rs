@@ -29,9 +29,11 @@ pub enum FileCall {
     /// `()`
     Remove { path: OsText, recursive: bool },
     /// A `Metadata`, then the tree.
+    #[serde(rename = "send_edits")]
     SendTree { path: OsText },
     /// `()`; the caller sends a tree; then `()`. If `path` is a folder and there is a `name`, the
     /// tree goes into the folder under that name.
+    #[serde(rename = "receive_edits")]
     ReceiveTree { path: OsText, name: Option<OsText> },
 }
 

@@ -20,10 +20,10 @@ pub const STORE: &str = "~/.belljar-deploy";
 #[serde(rename_all = "snake_case")]
 pub enum ReleaseCall {
     /// Whether the release is there already. If not, the caller sends its manifest as data frames
-    /// and an end, and hears the indexes of the items to send. It sends each as data frames, an end
-    /// and a `()` that vouches for them; then `()`. Unless it `is_repair`, the files of the newest
-    /// release are taken to be there.
-    Store { release: String, is_repair: bool },
+    /// and an end, and hears the indexes of the items to send. It sends them as a tree, each named by
+    /// its digest; then `()`. Unless it `is_repair`, the files of the newest release are taken to
+    /// be there.
+    Upload { release: String, is_repair: bool },
     /// The absolute path of `folder`, which now holds the release and what an install made. If
     /// it `is_lasting`, it would survive a power cut.
     CheckOut {

@@ -69,8 +69,8 @@ impl Files {
         let private = crate::network::keys::private_folders(self.sandbox.belljar().store.root());
         let source = source.to_owned();
         on_a_thread(connection, move |sandbox| {
-            let mut is_not_state = |path: &Path, _: &_| !private.contains(&source.join(path));
-            tree::send(sandbox, &source, &mut is_not_state, &mut progress)?;
+            let is_private = |path: &Path, _| private.contains(&source.join(path));
+            tree::send(sandbox, &source, &is_private, &mut progress)?;
             sandbox.receive()
         })
         .await

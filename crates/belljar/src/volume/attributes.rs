@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use rustix::fs::{self, AtFlags, Gid, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 
-use super::dir::{Dir, Node};
+use super::{Dir, Node};
 
 /// On a folder: nothing of the layers beneath shows through it.
 const OPAQUE: &str = "user.overlay.opaque";

@@ -6,13 +6,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
+use belljar_wire::tree::contents::seek_stretch;
 use belljar_wire::{Error, Result};
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, SeekFrom};
-use rustix::io::Errno;
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 
-use super::attributes;
-use super::dir::{Dir, Kind, Node};
 use super::stack::Stack;
+use super::{Dir, Kind, Node, attributes};
 
 /// What an entry is taken to cost beside its contents.
 pub(super) const ENTRY_BYTES: u64 = 512;
@@ -108,18 +107,17 @@ pub(crate) fn copy_entry(from: &Dir, node: &Node, to: &Dir, name: &OsStr) -> io:
 }
 
 /// Shares the blocks where the filesystem can. Holes stay holes.
-pub(crate) fn copy_contents(mut from: &File, mut to: &File) -> io::Result<()> {
+pub(crate) fn copy_contents(from: &File, mut to: &File) -> io::Result<()> {
     if fs::ioctl_ficlone(to, from).is_ok() {
         return Ok(());
     }
     let (length, mut copied) = (from.metadata()?.len(), 0);
     while copied < length {
-        let start = match fs::seek(from, SeekFrom::Data(copied)) {
-            Err(Errno::NXIO) => return to.set_len(length),
-            start => start?,
-        };
-        copied = fs::seek(from, SeekFrom::Hole(start))?;
-        from.seek(io::SeekFrom::Start(start))?;
+        let start;
+        (start, copied) = seek_stretch(from, copied, length)?;
+        if start == length {
+            return to.set_len(length);
+        }
         to.seek(io::SeekFrom::Start(start))?;
         io::copy(&mut from.take(copied - start), &mut to)?;
     }

@@ -2,7 +2,6 @@
 
 pub(crate) mod attributes;
 mod copy;
-mod dir;
 mod layers;
 mod stack;
 
@@ -10,11 +9,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use belljar_jail::{Overlay, Source};
+pub(crate) use belljar_wire::tree::{Dir, Intent, Kind, Node};
 use belljar_wire::{Error, Flush, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::copy::{copy_contents, copy_entry, finish_folder};
-pub(crate) use self::dir::{Dir, Intent, Kind, Node};
 pub(crate) use self::layers::{Layer, collect, pin_layers, publish};
 pub(crate) use self::stack::{Cursor, Stack};
 use crate::changes::Baseline;

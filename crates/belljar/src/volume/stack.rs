@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::attributes;
-use super::dir::{Dir, Intent, Node};
+use belljar_wire::tree::Folder;
+
+use super::{Dir, Intent, Node, attributes};
 
 /// One folder, in every layer that has a say in it.
 pub(crate) struct Stack {
@@ -80,6 +81,20 @@ impl Stack {
             true => Err(rustix::io::Errno::NOENT.into()),
             false => Ok(Self { dirs, is_opaque: self.is_opaque || is_covered }),
         }
+    }
+}
+
+impl Folder for Stack {
+    fn sorted_names(&self) -> io::Result<Vec<OsString>> {
+        self.names().map(Vec::from_iter)
+    }
+
+    fn entry(&self, name: &OsStr) -> io::Result<(&Dir, Node)> {
+        self.get(name)
+    }
+
+    fn enter(&self, name: &OsStr) -> io::Result<Self> {
+        self.child(name)
     }
 }
 

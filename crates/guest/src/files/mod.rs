@@ -53,7 +53,7 @@ pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Res
         FileCall::SendTree { path } => {
             let path = scope.resolve(&path, Access::Read)?;
             caller.queue(&stat(&path)?)?;
-            tree::send(caller, &path, &mut |_, _| true, &mut |_| {})
+            tree::send(caller, &path, &|_, _| false, &mut |_| {})
         }
         FileCall::ReceiveTree { path, name } => {
             let mut path = scope.resolve(&path, Access::Write)?;

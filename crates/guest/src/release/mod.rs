@@ -19,7 +19,7 @@ use crate::files::{Access, Scope};
 pub fn answer(call: ReleaseCall, scope: &Scope<'_>, caller: &mut Connection) -> Result<()> {
     let store = Store::new(scope.resolve(&STORE.into(), Access::Write)?);
     match call {
-        ReleaseCall::Store { release, is_repair } => store.receive(&release, is_repair, caller),
+        ReleaseCall::Upload { release, is_repair } => store.receive(&release, is_repair, caller),
         ReleaseCall::CheckOut { release, folder, install, donor, is_lasting } => {
             let (folder, mut flush) = (store.path(&folder), store.flush());
             checkout::make(&store, &release, &folder, donor, &mut flush)?;

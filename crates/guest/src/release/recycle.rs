@@ -3,13 +3,11 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{fs, io};
 
 use belljar_wire::release::{Content, Manifest, modified_ns};
-use rustix::fs::{AtFlags, CWD, Dir, FileType};
+use belljar_wire::tree::{Dir, Folder, Intent, Kind};
 
 use super::disk;
 
@@ -41,7 +39,7 @@ pub fn take(
     let conditions = vec![Condition::Lost; manifest.items.len()];
     let mut survey =
         Survey { donor, manifest, places: manifest.index(), conditions, keeps_outputs };
-    if survey.folder(open(CWD, donor.as_os_str())?, Path::new(""))? == Condition::Mixed {
+    if survey.folder(&open(donor)?, Path::new(""))? == Condition::Mixed {
         survey.move_untouched(folder)?;
     } else {
         fs::rename(donor, folder)?;
@@ -53,16 +51,11 @@ pub fn take(
 }
 
 impl Survey<'_> {
-    fn folder(&mut self, folder: OwnedFd, path: &Path) -> io::Result<Condition> {
+    fn folder(&mut self, folder: &Dir, path: &Path) -> io::Result<Condition> {
         let mut whole = Condition::Untouched;
-        for entry in Dir::read_from(&folder)? {
-            let entry = entry?;
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "." || name == ".." {
-                continue;
-            }
-            let path = path.join(name);
-            match self.entry(&folder, name, &path)? {
+        for name in folder.names()? {
+            let path = path.join(&name);
+            match self.entry(folder, &name, &path)? {
                 Condition::Untouched => {}
                 Condition::Lost if !self.keeps_outputs => {
                     disk::remove(&self.donor.join(path)).map_err(io::Error::other)?;
@@ -73,23 +66,22 @@ impl Survey<'_> {
         Ok(whole)
     }
 
-    fn entry(&mut self, parent: &OwnedFd, name: &OsStr, path: &Path) -> io::Result<Condition> {
+    fn entry(&mut self, parent: &Dir, name: &OsStr, path: &Path) -> io::Result<Condition> {
         let Some(&place) = self.places.get(path.as_os_str()) else { return Ok(Condition::Lost) };
-        let stat = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?;
-        let permissions = stat.st_mode & 0o7777;
+        let (_, node) = parent.entry(name)?;
+        let (stat, permissions) = (node.stat, node.stat.st_mode & 0o7777);
         let untouched_if = |is_so| if is_so { Condition::Untouched } else { Condition::Lost };
         let content = &self.manifest.items[place].content;
-        self.conditions[place] = match (content, FileType::from_raw_mode(stat.st_mode)) {
-            (Content::Folder, FileType::Directory) if permissions & 0o700 == 0o700 => {
-                self.folder(open(parent, name)?, path)?
+        self.conditions[place] = match (content, node.kind) {
+            (Content::Folder, Kind::Folder) if permissions & 0o700 == 0o700 => {
+                self.folder(&parent.child(name)?, path)?
             }
-            (Content::File { size, mode, modified_ns: time, .. }, FileType::RegularFile) => {
-                let found = (stat.st_size as u64, permissions, modified_ns(&stat), stat.st_nlink);
+            (Content::File { size, mode, modified_ns: time, .. }, Kind::File) => {
+                let found = (node.size(), permissions, modified_ns(&stat), stat.st_nlink);
                 untouched_if(found == (*size, *mode, *time, 1))
             }
-            (Content::Link { target }, FileType::Symlink) => {
-                let found = rustix::fs::readlinkat(parent, name, Vec::new())?;
-                untouched_if(found.as_bytes() == target.as_bytes())
+            (Content::Link { target }, Kind::Link) => {
+                untouched_if(parent.link_target(name)? == *target)
             }
             _ => Condition::Lost,
         };
@@ -98,7 +90,7 @@ impl Survey<'_> {
 
     fn move_untouched(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir(folder)?;
-        let (from, to) = (open(CWD, self.donor.as_os_str())?, open(CWD, folder.as_os_str())?);
+        let (from, to) = (open(self.donor)?, open(folder)?);
         for (item, condition) in self.manifest.items.iter().zip(&self.conditions) {
             let parent = Path::new(&item.path).parent();
             let parent = parent.and_then(|parent| self.places.get(parent.as_os_str()));
@@ -115,6 +107,6 @@ impl Survey<'_> {
     }
 }
 
-fn open(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
-    Ok(belljar_wire::tree::open_directory(parent, name)?)
+fn open(folder: &Path) -> io::Result<Dir> {
+    Dir::open(folder, Intent::AsPermitted)
 }

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs::{self, DirEntry};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belljar_wire::blocking::Connection;
 use belljar_wire::release::{Content, Digest, Manifest, hex};
-use belljar_wire::{AtomicFile, Error, ErrorCode, Flush, Result};
+use belljar_wire::{Error, ErrorCode, Flush, Result, tree};
 
 use super::disk;
 
@@ -92,14 +91,12 @@ impl Store {
         for (index, digest) in files(&manifest).filter(|(_, digest)| known.insert(*digest)) {
             // One that is there may be from an upload that was cut short before its flush.
             flush.file(&self.object(digest));
-            missing.extend((!self.object(digest).exists()).then_some((index, digest)));
+            missing.extend((!self.object(digest).exists()).then_some(index));
         }
-        caller.send(&missing.iter().map(|(index, _)| index).collect::<Vec<_>>())?;
+        caller.send(&missing)?;
 
         disk::make_folder(&self.path("objects"))?;
-        for (_, digest) in missing {
-            receive_object(&self.object(digest), caller)?;
-        }
+        tree::receive(caller, &self.path("objects"), &mut |_| {})?;
         if releases.len() >= MOST_RELEASES {
             self.prune(&releases, &manifest)?;
         }
@@ -132,16 +129,6 @@ fn files(manifest: &Manifest) -> impl Iterator<Item = (usize, &Digest)> {
         Content::File { digest, .. } => Some((index, digest)),
         _ => None,
     })
-}
-
-fn receive_object(path: &Path, caller: &mut Connection) -> Result<()> {
-    let failed = |cause| Error::io("write", path, cause);
-    let mut file = AtomicFile::create(path).map_err(failed)?;
-    while let Some(bytes) = caller.frame()?.data()? {
-        file.file().write_all(bytes).map_err(failed)?;
-    }
-    caller.receive::<()>()?;
-    file.set_mode(0o400).and_then(|()| file.commit()).map_err(failed)
 }
 
 fn parse_digest(name: &[u8]) -> Option<Digest> {

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use crate::tree::stays_inside;
+
 /// A file's SHA-256.
 pub type Digest = [u8; 32];
 
@@ -61,7 +63,7 @@ impl Manifest {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (mut rest, mut items) = (Reader(bytes.strip_prefix(HEADER)?), Vec::new());
         while !rest.0.is_empty() {
-            let path = rest.text().filter(|path| stays_inside(path))?;
+            let path = rest.text().filter(|path| stays_inside(path.as_ref()))?;
             let content = match rest.array()? {
                 [b'd'] => Content::Folder,
                 [b'l'] => Content::Link { target: rest.text()? },
@@ -114,10 +116,6 @@ impl Reader<'_> {
         self.0 = &self.0[text.len() + 1..];
         Some(OsStr::from_bytes(text).to_owned())
     }
-}
-
-fn stays_inside(path: &OsStr) -> bool {
-    path.as_bytes().split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
 /// A file's time as [`Content::File`] holds it.

@@ -1,107 +1,60 @@
-//! Copies a file or a folder over a connection, with its modes, times and links.
+//! The one way in which a tree travels: for `cp`, deploys, remote mirrors and uploaded archives.
 //!
-//! Entries travel depth first and carry one name each, never a path. Both ends work through
-//! directory handles and follow no link, so neither a hostile sender nor a concurrent writer can
-//! lead them out of the tree.
+//! A [`walk`] finds its entries, each crosses a connection as an [`Edit`], and a [`Writer`] puts
+//! them in place. Both ends work through [`Dir`]s and follow no link, so neither a hostile sender
+//! nor a concurrent writer can lead them out of the tree.
 
-mod receive;
-mod send;
+pub mod contents;
+mod copy;
+mod dir;
+mod walk;
+mod writer;
 
-use std::ffi::OsStr;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-pub use receive::receive;
-use rustix::fs::{Mode, OFlags};
-pub use send::{Filter, send};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, OsText, Result};
+pub use self::copy::{receive, send};
+pub use self::dir::{Dir, Intent, Kind, Node};
+pub use self::walk::{Folder, Found, LeftOut, walk};
+pub use self::writer::Writer;
+use crate::{Error, OsText};
 
-/// Each level holds a descriptor open.
-const DEEPEST: usize = 256;
+/// Seconds and nanoseconds since 1970.
+type Time = (i64, i64);
 
-/// The receiver ignores the name of the first entry.
-#[derive(Debug, Serialize, Deserialize)]
+/// Pipes, sockets and devices do not travel. A mirror's far end stores these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Entry {
-    /// Followed by its entries and an end.
-    Directory {
-        name: OsText,
-        mode: u32,
-    },
-    /// Followed by its data and an end.
-    File {
-        name: OsText,
-        mode: u32,
-        modified: (i64, i64),
-    },
-    Link {
-        name: OsText,
-        target: OsText,
-    },
+pub enum Entry {
+    Folder { mode: u32 },
+    File { mode: u32, size: u64, modified: Time, changed: Time },
+    Link { target: OsText },
 }
 
-pub fn open_directory(parent: impl AsFd, name: &OsStr) -> rustix::io::Result<OwnedFd> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    rustix::fs::openat(parent, name, flags, Mode::empty())
+/// A path beneath the top, what is to be there, and whether the receiver is known to have something
+/// there already. A file's [`contents`] follow it, and a folder comes before what it holds.
+pub type Edit = (OsText, Option<Entry>, bool);
+
+impl Entry {
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
 }
 
-pub fn check_depth(depth: usize, path: &Path) -> Result<()> {
-    if depth < DEEPEST {
-        return Ok(());
-    }
-    let message = format!("{} is more than {DEEPEST} folders deep", path.display());
-    Err(Error::new(ErrorCode::LimitExceeded, message))
+/// Whether it is nothing but names.
+pub fn stays_inside(path: &Path) -> bool {
+    let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/');
+    names.all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
-#[cfg(test)]
-mod tests {
-    use std::os::unix::net::UnixStream;
+/// The error for a path that no honest peer sends.
+pub fn refused(path: &Path) -> Error {
+    Error::protocol(format_args!("the path {:.200}", format!("{path:?}")))
+}
 
-    use super::*;
-    use crate::blocking::Connection;
-
-    /// Plays a hostile sender: a folder that holds `entries`.
-    fn receive_folder(destination: &Path, entries: &[Entry]) -> Result<()> {
-        let (near, far) = UnixStream::pair().unwrap();
-        let mut sender = Connection::new(far);
-        sender.queue(&Entry::Directory { name: "x".into(), mode: 0o755 }).unwrap();
-        for entry in entries {
-            sender.queue(entry).unwrap();
-            if let Entry::File { .. } = entry {
-                sender.queue_all(&b"planted"[..], &mut |_| {}, |_| unreachable!()).unwrap();
-            }
-        }
-        sender.queue_end();
-        sender.queue_end();
-        sender.flush().unwrap();
-        receive(&mut Connection::new(near), destination, &mut |_| {})
-    }
-
-    fn file(name: &str) -> Entry {
-        Entry::File { name: name.into(), mode: 0o6755, modified: (0, 0) }
-    }
-
-    #[test]
-    fn a_name_cannot_leave_the_destination() {
-        let root = tempfile::tempdir().unwrap();
-        let outside = root.path().join("outside");
-        for name in ["../outside", outside.to_str().unwrap(), "..", ""] {
-            assert!(receive_folder(&root.path().join("in"), &[file(name)]).is_err(), "{name}");
-        }
-        assert!(!outside.exists());
-        receive_folder(&root.path().join("in"), &[file("fine")]).unwrap();
-    }
-
-    #[test]
-    fn a_link_is_never_written_through() {
-        let root = tempfile::tempdir().unwrap();
-        let link = |name: &str| Entry::Link { name: name.into(), target: root.path().into() };
-        let folder = Entry::Directory { name: "a".into(), mode: 0o755 };
-        receive_folder(&root.path().join("in"), &[link("a"), folder, file("f")]).unwrap();
-        assert!(!root.path().join("f").exists());
-        let written = std::fs::metadata(root.path().join("in/a/f")).unwrap();
-        assert_eq!(crate::Metadata::from(&written).mode, 0o755);
-    }
+/// As [`Error::io`], for a `path` beneath `top` that may be empty.
+fn failed(operation: &str, top: &Path, path: &Path, cause: std::io::Error) -> Error {
+    Error::io(operation, top.join(path).components().as_path(), cause)
 }

@@ -1,4 +1,3 @@
-use std::ffi::OsStr;
 use std::path::Path;
 
 use belljar_wire::{Error, ErrorCode, Result};
@@ -31,10 +30,10 @@ impl LeftOut {
     }
 
     /// A `!` rule brings back what is left out by default.
-    pub fn covers(&self, path: &Path, name: &OsStr, is_folder: bool) -> bool {
+    pub fn covers(&self, path: &Path, is_folder: bool) -> bool {
         match self.0.matched(path, is_folder) {
             Match::None => matches!(
-                name.as_encoded_bytes(),
+                path.file_name().unwrap_or_default().as_encoded_bytes(),
                 b".git" | b"node_modules" | b".venv" | [b'.', b'e', b'n', b'v', ..]
             ),
             rule => rule.is_ignore(),

@@ -5,12 +5,12 @@ use std::io;
 use std::sync::Arc;
 
 use belljar_wire::blocking::Connection;
-use belljar_wire::release::{Content, ReleaseCall};
+use belljar_wire::release::{Content, Item, ReleaseCall, hex};
+use belljar_wire::tree::{Dir, Entry, contents};
 use belljar_wire::{Call, Error, ErrorCode, Result};
-use rustix::fs::CWD;
 
 use super::digests::Stamp;
-use super::scan::{Scan, open_file};
+use super::scan::Scan;
 use crate::Sandbox;
 use crate::deploy::progress::{Listener, Phase, Progress, Uploaded};
 use crate::files::on_a_thread;
@@ -24,7 +24,7 @@ impl Scan {
         listener: &Listener,
         is_repair: bool,
     ) -> Result<Uploaded> {
-        let call = Call::Release(ReleaseCall::Store { release: self.id.clone(), is_repair });
+        let call = Call::Release(ReleaseCall::Upload { release: self.id.clone(), is_repair });
         let (is_stored, connection) = sandbox.call(&call, Purpose::Work).await?;
         if is_stored {
             return Ok(Uploaded::default());
@@ -45,12 +45,14 @@ impl Scan {
         };
         let total_bytes = missing.iter().map(size).sum::<Result<u64>>()?;
         let mut bytes = 0;
+        guest.queue(&("", Entry::Folder { mode: 0o755 }, false))?;
         for index in &missing {
             self.send_file(*index, guest, &mut |count| {
                 bytes += count;
                 listener.tell(Progress::Sent { bytes, total_bytes });
             })?;
         }
+        guest.queue_end();
         guest.flush()?;
         guest.receive::<()>()?;
         Ok(Uploaded { files: missing.len() as u64, bytes })
@@ -62,7 +64,9 @@ impl Scan {
         guest: &mut Connection,
         sent: &mut dyn FnMut(u64),
     ) -> Result<()> {
-        let path = self.folder.join(&self.manifest.items[index].path);
+        let Item { path, content } = &self.manifest.items[index];
+        let Content::File { digest, size, .. } = *content else { return Ok(()) };
+        let path = self.folder.join(path);
         let unreadable = |cause: io::Error| Error::io("read", &path, cause);
         let check = |file: &File| match rustix::fs::fstat(file) {
             Ok(stat) if Stamp::of(&stat) == self.stamps[index] => Ok(()),
@@ -72,11 +76,13 @@ impl Scan {
                 Err(error.with_hint("deploy again, or name it in .belljarignore"))
             }
         };
-        let file = open_file(CWD, path.as_os_str()).map_err(unreadable)?;
+        let file = Dir::around(&path).and_then(|it| it.file(path.file_name().unwrap_or_default()));
+        let file = file.map_err(unreadable)?;
         // Before, in case a link has taken a folder's place; after, for the digest to be true.
         check(&file)?;
-        guest.queue_all(&file, sent, unreadable)?;
-        check(&file)?;
-        guest.queue(&())
+        let entry = Entry::File { mode: 0o400, size, modified: (0, 0), changed: (0, 0) };
+        guest.queue(&(hex(&digest), entry, false))?;
+        contents::queue_stretches(guest, &file, sent, unreadable)?;
+        check(&file).map(|()| guest.queue_end())
     }
 }

@@ -1,19 +1,19 @@
-//! Unpacks a client's archive. Symbolic links are made last, so that nothing is written through one.
+//! Unpacks a client's archive.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use belljar::internal::{Size, printable};
 use belljar::{Error, ErrorCode, Result};
+use belljar_wire::tree::{self, Dir, Intent, Writer};
 use flate2::bufread::MultiGzDecoder;
 use tar::{Archive, Entry, EntryType};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MOST_ENTRIES: usize = 1_000_000;
 const DEEPEST: usize = 128;
+const LONGEST_PATH: usize = 4096;
 /// The one file that the host reads, and would read through a link.
 const IGNORE_FILE: &str = ".belljarignore";
 /// More than the headers of any honest entry. The parser keeps those in memory.
@@ -33,10 +33,13 @@ pub fn unpack(archive: File, top: &Path, limit: u64) -> Result<()> {
         start if start.starts_with(&GZIP) => Box::new(MultiGzDecoder::new(archive)),
         _ => Box::new(archive),
     };
-    fs::create_dir(top).map_err(|cause| Error::io("make", top, cause))?;
+    let unwritable = |cause| Error::io("make", top, cause);
+    let folder = fs::create_dir(top).and_then(|()| Dir::open(top, Intent::AsPermitted));
+    let folder = folder.map_err(unwritable)?;
+    // What the umask has left.
+    let (modes, mut writer) = (folder.node.stat.st_mode, Writer::new(folder));
     let allowance = std::cell::Cell::new(LARGEST_HEADERS);
     let mut archive = Archive::new(Metered { source, left: &allowance });
-    let mut links = Vec::new();
     for (count, entry) in archive.entries().map_err(unreadable)?.enumerate() {
         let mut entry = entry.map_err(unreadable)?;
         let end = entry.raw_file_position().saturating_add(entry.size());
@@ -45,58 +48,59 @@ pub fn unpack(archive: File, top: &Path, limit: u64) -> Result<()> {
             return Err(Error::new(ErrorCode::LimitExceeded, message));
         }
         allowance.set(entry.size().saturating_add(LARGEST_HEADERS));
-        let name = entry.path().map_err(unreadable)?.into_owned();
-        links.extend(place(&mut entry, top, &name).map_err(|cause| failed(&name, cause))?);
+        place(&mut entry, &mut writer, top, modes)?;
         allowance.set(LARGEST_HEADERS);
     }
-    let link = |(name, target): (PathBuf, PathBuf)| {
-        symlink(target, top.join(&name)).map_err(|cause| failed(&name, cause))
-    };
-    links.into_iter().try_for_each(link)
+    writer.finish().map_err(unwritable)
 }
 
-/// For a symbolic link, only returns its name and its target.
 fn place(
     entry: &mut Entry<'_, impl Read>,
+    writer: &mut Writer,
     top: &Path,
-    name: &Path,
-) -> io::Result<Option<(PathBuf, PathBuf)>> {
-    let (name, kind) = (inside(name)?, entry.header().entry_type());
-    let path = top.join(&name);
-    let target = entry.link_name()?.unwrap_or_default().into_owned();
-    match kind {
-        EntryType::XGlobalHeader => return Ok(None),
-        EntryType::Directory => return fs::create_dir_all(path).map(|()| None),
-        _ => fs::create_dir_all(path.parent().unwrap_or(top))?,
+    modes: u32,
+) -> Result<()> {
+    let name = entry.path().map_err(unreadable)?.into_owned();
+    let failed = |cause| failed(&name, cause);
+    let refused = |problem| Err(failed(io::Error::other(problem)));
+    let (path, header, size) = (plain(&name), entry.header(), entry.size());
+    let target = entry.link_name().map_err(failed)?.unwrap_or_default();
+    if path.iter().count() > DEEPEST || path.as_os_str().len() > LONGEST_PATH {
+        return refused("it is more than 128 folders deep, or its path is too long");
     }
-    // Of two entries with one name, the later counts.
-    let _ = fs::remove_file(&path);
-    match kind {
-        EntryType::Symlink if name != Path::new(IGNORE_FILE) => return Ok(Some((name, target))),
-        EntryType::Link => fs::hard_link(top.join(inside(&target)?), path)?,
-        EntryType::Regular | EntryType::Continuous => {
-            let mode = entry.header().mode()? & 0o777 | 0o600;
-            let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
-            if io::copy(entry, &mut file)? < entry.size() {
-                return Err(io::Error::other("the archive ends within it"));
-            }
-            let seconds = Duration::from_secs(entry.header().mtime().unwrap_or_default());
-            file.set_modified(UNIX_EPOCH.checked_add(seconds).unwrap_or(UNIX_EPOCH))?;
+    let wanted = match header.entry_type() {
+        EntryType::XGlobalHeader => return Ok(()),
+        EntryType::Directory if path.as_os_str().is_empty() => return Ok(()),
+        EntryType::Directory => tree::Entry::Folder { mode: 0o700 },
+        EntryType::Symlink if path != Path::new(IGNORE_FILE) => {
+            tree::Entry::Link { target: (&*target).into() }
         }
-        _ => return Err(io::Error::other("it is not a plain file or a folder")),
-    }
-    Ok(None)
+        EntryType::Link => return hard_link(writer, top, &plain(&target), &path).map_err(failed),
+        EntryType::Regular | EntryType::Continuous => {
+            let mode = (header.mode().map_err(failed)? | 0o600) & modes;
+            let seconds = header.mtime().unwrap_or_default().try_into().unwrap_or_default();
+            tree::Entry::File { mode, size, modified: (seconds, 0), changed: (0, 0) }
+        }
+        _ => return refused("it is not a plain file or a folder"),
+    };
+    writer.make_parents(&path).map_err(failed)?;
+    writer.put(&path, &wanted, failed, |mut file| match io::copy(entry, &mut file) {
+        Ok(count) if count < size => refused("the archive ends within it"),
+        copied => copied.map(drop).map_err(failed),
+    })
 }
 
-fn inside(name: &Path) -> io::Result<PathBuf> {
-    let parts: Vec<_> = name.components().filter(|part| *part != Component::CurDir).collect();
-    if parts.len() > DEEPEST {
-        return Err(io::Error::other("it is more than 128 folders deep"));
-    }
-    match parts.iter().all(|part| matches!(part, Component::Normal(_))) {
-        true => Ok(parts.iter().collect()),
-        false => Err(io::Error::other("it leads out of the archive")),
-    }
+fn hard_link(writer: &mut Writer, top: &Path, original: &Path, path: &Path) -> io::Result<()> {
+    // These show that the original is a file, and that neither path leads through a link.
+    writer.parent_of(original).and_then(|(folder, name)| folder.file(name))?;
+    writer.make_parents(path)?;
+    // Of two entries with one name, the later counts.
+    let _ = fs::remove_file(top.join(path));
+    fs::hard_link(top.join(original), top.join(path))
+}
+
+fn plain(name: &Path) -> PathBuf {
+    name.components().filter(|part| *part != Component::CurDir).collect()
 }
 
 fn failed(name: &Path, cause: io::Error) -> Error {

@@ -1,4 +1,4 @@
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use belljar::{ErrorCode, FileKind, Files, WriteOptions};
 use tokio::io::AsyncWriteExt;
@@ -13,11 +13,14 @@ for_each_provider!(
     an_interrupted_write_leaves_the_old_file,
     a_tree_is_copied_both_ways_with_its_modes_and_links,
     large_copies_arrive_whole,
+    a_copy_keeps_holes_as_holes,
     an_append_reaches_a_file_that_is_held_open,
     a_tree_is_copied_within_but_not_into_itself,
     a_pipe_is_refused_rather_than_waited_on,
     a_link_made_inside_cannot_lead_a_copy_out,
 );
+
+for_each_user!(a_copy_keeps_to_the_modes_of_folders_that_are_there);
 
 /// The provider that runs no programs.
 mod files_only {
@@ -170,6 +173,22 @@ fn a_tree_is_copied_both_ways_with_its_modes_and_links(world: World) {
     world.belljar(&["cp", "a", "b", "--json"]).error("INVALID_ARGUMENT");
 }
 
+fn a_copy_keeps_to_the_modes_of_folders_that_are_there(world: World) {
+    world.create(&[]);
+    world.sh("mkdir -p ~/tree/shut; touch ~/tree/shut/f; chmod 500 ~/tree/shut").ok();
+    world.host("mkdir -m 710 tree").ok();
+    world.belljar(&["cp", "dev:~/tree", "."]).ok();
+    assert_eq!(world.host("stat -c %a tree tree/shut; ls tree/shut").ok(), "710\n500\nf");
+
+    world.host("chmod 700 tree/shut; touch tree/shut/new").ok();
+    world.belljar(&["cp", "tree", "dev:~", "--json"]).error("PERMISSION_DENIED");
+    world.sh("chmod 0 ~/tree/shut").ok();
+    world.belljar(&["cp", "dev:~/tree", ".", "--json"]).error("PERMISSION_DENIED");
+    world.sh("chmod 700 ~/tree/shut").ok();
+    world.belljar(&["cp", "tree", "dev:~"]).ok();
+    assert_eq!(world.sh("ls ~/tree/shut").ok(), "f\nnew");
+}
+
 fn large_copies_arrive_whole(world: World) {
     world.create(&[]);
     for size in ["100K", "40M"] {
@@ -178,6 +197,15 @@ fn large_copies_arrive_whole(world: World) {
         world.belljar(&["cp", "dev:~/large", "../back"]).ok();
         world.host("cmp ../large ../back").ok();
     }
+}
+
+fn a_copy_keeps_holes_as_holes(world: World) {
+    world.create(&[]);
+    world.host("truncate -s 16M ../holes; echo middle >>../holes; truncate -s 32M ../holes").ok();
+    world.belljar(&["cp", "../holes", "dev:~/holes"]).ok();
+    world.belljar(&["cp", "dev:~/holes", "../back"]).ok();
+    world.host("cmp ../holes ../back").ok();
+    assert!(world.root.join("back").metadata().unwrap().blocks() * 512 < 8 << 20);
 }
 
 fn a_link_made_inside_cannot_lead_a_copy_out(world: World) {

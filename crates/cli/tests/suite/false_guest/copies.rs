@@ -5,21 +5,25 @@ use serde_json::{Value, json};
 use super::impostor::{DATA, END, Impostor, frame, message};
 use crate::support::{Run, World};
 
-fn folder(name: &str) -> Vec<u8> {
-    message(json!({ "directory": { "name": name, "mode": 0o7777 } }))
+fn edit(path: &str, entry: Value) -> Vec<u8> {
+    message(json!([path, entry, false]))
 }
 
-fn link(name: &str, target: &str) -> Vec<u8> {
-    message(json!({ "link": { "name": name, "target": target } }))
+fn folder(path: &str) -> Vec<u8> {
+    edit(path, json!({ "folder": { "mode": 0o7777 } }))
 }
 
-fn file_start(name: impl Into<Value>) -> Vec<u8> {
-    let entry = json!({ "file": { "name": name.into(), "mode": 0o6777, "modified": [0, 0] } });
-    [message(entry), frame(DATA, b"planted")].concat()
+fn link(path: &str, target: &str) -> Vec<u8> {
+    edit(path, json!({ "link": { "target": target } }))
 }
 
-fn file(name: impl Into<Value>) -> Vec<u8> {
-    [file_start(name), end()].concat()
+fn file_start(path: &str) -> Vec<u8> {
+    let file = json!({ "mode": 0o6777, "size": 7, "modified": [0, 0], "changed": [0, 0] });
+    [edit(path, json!({ "file": file })), message(json!(0)), frame(DATA, b"planted")].concat()
+}
+
+fn file(path: &str) -> Vec<u8> {
+    [file_start(path), end(), end()].concat()
 }
 
 fn end() -> Vec<u8> {
@@ -43,16 +47,19 @@ fn nothing_is_written_outside_the_destination() {
 
     for name in [kept, "../../beside/kept", "..", ".", "", "a\0b", &"x".repeat(5000)] {
         for entry in [file(name), folder(name), link(name, "x")] {
-            let run = copy(&impostor, vec![folder("tree"), entry, end(), end()]);
+            let run = copy(&impostor, vec![folder("tree"), entry, end()]);
             assert_eq!((run.status, run.stderr.lines().count()), (125, 1), "{name:.20}");
         }
     }
-    copy(&impostor, vec![folder("deep"); 1000]).fails_with("256 folders deep");
+    let deep = (0..300).map(|depth| folder(&vec!["d"; depth].join("/")));
+    copy(&impostor, deep.collect()).fails_with("256 folders deep");
     copy(&impostor, vec![folder("tree"), file_start("half")]).fails_with("ended");
     assert!(!world.exists("into/tree/half"));
 
+    copy(&impostor, vec![folder("tree"), link("a", beside), file("a/kept"), end()])
+        .fails_with("Not a directory");
     let through_links =
-        [link("a", beside), folder("a"), file("kept"), end(), link("b", kept), file("b")];
+        [link("a", beside), folder("a"), file("a/kept"), link("b", kept), file("b")];
     copy(&impostor, vec![folder("../beside"), through_links.concat(), end()]).ok();
     assert_eq!(
         world.host("cat into/tree/a/kept into/tree/b; find into -perm /7000").ok(),
@@ -60,7 +67,7 @@ fn nothing_is_written_outside_the_destination() {
     );
     // The whole tree is a link the first time, and a folder the second.
     world.host("rm -r into/tree").ok();
-    copy(&impostor, vec![link("tree", beside)]).ok();
+    copy(&impostor, vec![link("tree", beside), end()]).ok();
     copy(&impostor, vec![folder("tree"), file("kept"), end()]).ok();
     assert_eq!(
         world.host("ls . beside; cat beside/kept").ok(),

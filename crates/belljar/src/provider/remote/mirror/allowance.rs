@@ -1,10 +1,9 @@
 //! How much of a tree one end takes from the other, which may be a hostile sandbox.
 
-use std::path::{Component, Path};
+use std::path::Path;
 
+use belljar_wire::tree::{Entry, refused, stays_inside};
 use belljar_wire::{Error, ErrorCode, Result};
-
-use super::survey::Entry;
 
 pub(super) const MOST_ENTRIES: usize = 2_000_000;
 const LONGEST_PATH: usize = 4096;
@@ -39,9 +38,8 @@ impl Allowance {
             Some(Entry::Link { target }) => target.len(),
             _ => 0,
         };
-        let is_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
-        if !is_inside || !can_travel(path) || target > LONGEST_PATH {
-            return Err(Error::protocol(format_args!("the path {:.200}", format!("{path:?}"))));
+        if !stays_inside(path) || !can_travel(path) || target > LONGEST_PATH {
+            return Err(refused(path));
         }
         let name_bytes = self.name_bytes.checked_sub(path.as_os_str().len() + target);
         let left = self.entries.checked_sub(1).zip(name_bytes);
@@ -49,8 +47,8 @@ impl Allowance {
         Ok(())
     }
 
-    pub fn take_data(&mut self, count: usize) -> Result<()> {
-        let left = self.data_bytes.checked_sub(count as u64);
+    pub fn take_data(&mut self, count: u64) -> Result<()> {
+        let left = self.data_bytes.checked_sub(count);
         self.data_bytes = left.ok_or_else(|| exceeded("they would fill this host's disk"))?;
         Ok(())
     }
@@ -67,8 +65,9 @@ mod tests {
     #[test]
     fn a_path_must_stay_inside_and_within_the_limits() {
         let take = |path: &str| Allowance::with_data(0).take_entry(Path::new(path), None).is_ok();
-        assert!(take("a/b") && take(&"a/".repeat(DEEPEST_PATH)));
-        for path in ["/a", "../a", "a/../../b", &"a/".repeat(DEEPEST_PATH + 1), &"a".repeat(5000)] {
+        let deep = |depth| vec!["a"; depth].join("/");
+        assert!(take("a/b") && take(&deep(DEEPEST_PATH)));
+        for path in ["/a", "../a", "a/../../b", &deep(DEEPEST_PATH + 1), &"a".repeat(5000)] {
             assert!(!take(path), "{path}");
         }
     }

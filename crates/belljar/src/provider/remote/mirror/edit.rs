@@ -1,5 +1,4 @@
-//! Turns one tree into another over a link. The receiver follows no link and leaves no path
-//! unchecked, since the sender may be a sandbox.
+//! Turns one tree into another over a link. The sender may be a sandbox.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -8,17 +7,16 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 
 use belljar_wire::blocking::Connection;
-use belljar_wire::{AtomicFile, Error, OsText, Result};
-use rustix::fs::{self, Mode, Timespec, Timestamps};
+use belljar_wire::tree::{Dir, Edit, Entry, Intent, LeftOut, Writer, contents};
+use belljar_wire::{Error, OsText, Result};
 
 use super::allowance::Allowance;
-use super::contents;
-use super::survey::{Entry, Survey, Withheld};
+use super::survey::Survey;
 use crate::store::remove_tree;
-use crate::volume::{Cursor, Dir, Intent, attributes};
+use crate::volume::{Cursor, attributes};
 
-/// A path, what is to be there, and whether it had something before. A file's contents follow.
-type Edit = (OsText, Option<Entry>, bool);
+/// What even one byte takes on a disk.
+const LEAST_BLOCK: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
@@ -73,7 +71,8 @@ pub(super) fn send(
             opened => {
                 let file = opened.map_err(|cause| failed(path, cause))?;
                 peer.queue(&edit(entry))?;
-                contents::send(peer, &file, |cause| failed(path, cause))?;
+                contents::queue_stretches(peer, &file, &mut |_| {}, |cause| failed(path, cause))?;
+                peer.queue_end();
             }
         }
     }
@@ -86,62 +85,37 @@ pub(super) fn receive(
     peer: &mut Connection,
     top: &Path,
     target: Target,
-    is_withheld: Withheld<'_>,
+    is_withheld: LeftOut<'_>,
     mut allowance: Allowance,
 ) -> Result<usize> {
-    let failed = |path: &Path, cause| Error::io("write", top.join(path), cause);
-    let open = || {
-        Cursor::open(&[top.to_owned()], Intent::Write).map_err(|cause| failed("".as_ref(), cause))
-    };
-    let (mut cursor, mut modes, mut count) = (open()?, BTreeMap::new(), 0);
+    let unwritable = |cause| Error::io("write", top, cause);
+    let (mut writer, mut count) =
+        (Writer::new(Dir::open(top, Intent::Write).map_err(unwritable)?), 0);
     while let Some((path, entry, existed)) = peer.frame()?.item::<Edit>()? {
-        let path = path.path();
+        let (path, is_file) = (path.path(), matches!(entry, Some(Entry::File { .. })));
+        let failed = |cause| Error::io("write", top.join(path), cause);
         allowance.take_entry(path, entry.as_ref())?;
         count += 1;
+        let admit = |bytes: u64, is_hole| {
+            allowance.take_data(if is_hole { 0 } else { bytes.next_multiple_of(LEAST_BLOCK) })
+        };
         if is_withheld(path, entry.as_ref().is_some_and(Entry::is_folder)) {
-            if matches!(entry, Some(Entry::File { .. })) {
-                contents::receive(peer, None, &mut allowance, |cause| failed(path, cause))?;
+            if is_file {
+                contents::receive(peer, None, admit, failed)?;
             }
             continue;
         }
-        let (folder, name) = cursor.parent_of(path).map_err(|cause| failed(path, cause))?;
-        let folder = folder.top();
-        match entry {
-            Some(Entry::File { mode, modified: (tv_sec, tv_nsec), .. }) => {
-                let mut file = AtomicFile::create_in(folder.as_fd(), name)
-                    .map_err(|cause| failed(path, cause))?;
-                contents::receive(peer, Some(file.file()), &mut allowance, |cause| {
-                    failed(path, cause)
-                })?;
-                if target == Target::Layer && existed && came_from_beneath(folder, name) {
-                    attributes::set_copied_up(file.file()).map_err(|cause| failed(path, cause))?;
-                }
-                finish(file, folder, name, mode, Timespec { tv_sec, tv_nsec })
-            }
-            Some(Entry::Folder { mode }) => {
-                modes.insert(path.to_owned(), Mode::from_raw_mode(mode & 0o1777));
-                make_folder(folder, name, target)
-            }
-            Some(Entry::Link { target }) => {
-                clear(folder, name).and_then(|()| Ok(fs::symlinkat(&*target, folder, name)?))
-            }
-            None if target == Target::Layer => {
-                clear(folder, name).and_then(|()| folder.make_whiteout(name))
-            }
-            None => clear(folder, name),
-        }
-        .map_err(|cause| failed(path, cause))?;
+        let (folder, name) = writer.parent_of(path).map_err(failed)?;
+        let is_copy =
+            is_file && target == Target::Layer && existed && came_from_beneath(folder, name);
+        make_way(folder, name, entry.as_ref(), target).map_err(failed)?;
+        let Some(entry) = entry else { continue };
+        writer.put(path, &entry, failed, |file| {
+            contents::receive(peer, Some(file), admit, failed)?;
+            if is_copy { attributes::set_copied_up(file).map_err(failed) } else { Ok(()) }
+        })?;
     }
-    // Last and deepest first, since a mode may forbid what came after it.
-    drop(cursor);
-    let mut cursor = open()?;
-    for (path, mode) in modes.iter().rev() {
-        let set = cursor
-            .parent_of(path)
-            .and_then(|(folder, name)| folder.top().child(name)?.close_as(*mode));
-        set.map_err(|cause| failed(path, cause))?;
-    }
-    Ok(count)
+    writer.finish().map(|()| count).map_err(unwritable)
 }
 
 /// Of a file that the sender had already. The mark shows a conflict if the user has deleted it.
@@ -152,37 +126,24 @@ fn came_from_beneath(layer: &Dir, name: &OsStr) -> bool {
     }
 }
 
-fn finish(
-    mut file: AtomicFile,
-    folder: &Dir,
-    name: &OsStr,
-    mode: u32,
-    time: Timespec,
-) -> io::Result<()> {
-    fs::futimens(file.file(), &Timestamps { last_access: time, last_modification: time })?;
-    file.set_mode(mode & 0o777)?;
-    if folder.find(name)?.is_some_and(|node| node.is_folder()) {
-        clear(folder, name)?;
-    }
-    file.commit()
-}
-
-fn make_folder(folder: &Dir, name: &OsStr, target: Target) -> io::Result<()> {
-    let found = folder.find(name)?;
-    if found.is_some_and(|node| node.is_folder()) {
+/// Removes what `entry` cannot replace, and leaves the marks that a layer needs.
+fn make_way(folder: &Dir, name: &OsStr, entry: Option<&Entry>, target: Target) -> io::Result<()> {
+    let was_folder = folder.find(name)?.map(|node| node.is_folder());
+    if let (Some(Entry::Folder { .. }), Some(true))
+    | (Some(Entry::File { .. }), None | Some(false)) = (entry, was_folder)
+    {
         return Ok(());
     }
-    clear(folder, name)?;
-    let made = folder.make_child(name)?;
-    match target {
-        // What it replaces hid whatever is beneath.
-        Target::Layer if found.is_some() => attributes::set_opaque(&made),
-        Target::Layer => attributes::set_copied_up(&made),
-        Target::Plain => Ok(()),
-    }
-}
-
-fn clear(folder: &Dir, name: &OsStr) -> io::Result<()> {
     let held = PathBuf::from(format!("/proc/self/fd/{}", folder.as_fd().as_raw_fd()));
-    remove_tree(&held.join(name)).map_err(io::Error::other)
+    remove_tree(&held.join(name)).map_err(io::Error::other)?;
+    match entry {
+        _ if target == Target::Plain => Ok(()),
+        None => folder.make_whiteout(name),
+        // What it replaces hid whatever is beneath.
+        Some(Entry::Folder { .. }) if was_folder.is_some() => {
+            attributes::set_opaque(folder.make_child(name)?)
+        }
+        Some(Entry::Folder { .. }) => attributes::set_copied_up(folder.make_child(name)?),
+        Some(_) => Ok(()),
+    }
 }

@@ -5,7 +5,6 @@
 //! restore makes another, so what the far end has is then replaced rather than pulled.
 
 mod allowance;
-mod contents;
 mod edit;
 pub(super) mod far;
 mod survey;
@@ -158,7 +157,7 @@ impl Mirror {
         }
         let theirs = Survey::receive(far)?;
         let own = Survey::of(&self.layers, &self.is_withheld)?;
-        edit::send(far, &self.layers, &theirs, &own, |old, new| old.looks_like(new))?;
+        edit::send(far, &self.layers, &theirs, &own, survey::looks_like)?;
         far.receive()
     }
 }

@@ -1,60 +1,49 @@
 //! A list of all that is in a tree.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use belljar_wire::blocking::Connection;
-use belljar_wire::{Error, OsText, Result};
+use belljar_wire::tree::{self, Entry, LeftOut};
+use belljar_wire::{Error, ErrorCode, OsText, Result};
 use serde::{Deserialize, Serialize};
 
 use super::allowance::{Allowance, MOST_ENTRIES, can_travel};
-use crate::volume::{Intent, Kind, Stack};
-
-/// Says, of a path and whether it is a folder's, that it is to be left out.
-pub(super) type Withheld<'a> = &'a dyn Fn(&Path, bool) -> bool;
-/// Seconds and nanoseconds since 1970.
-type Time = (i64, i64);
-
-/// Pipes, sockets and devices are left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Entry {
-    Folder { mode: u32 },
-    File { mode: u32, size: u64, modified: Time, changed: Time },
-    Link { target: OsText },
-}
+use crate::volume::{Intent, Stack};
 
 /// A folder comes just before what is in it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<(OsText, Entry)>", into = "Vec<(OsText, Entry)>")]
 pub(super) struct Survey(pub BTreeMap<PathBuf, Entry>);
 
-impl Entry {
-    pub fn is_folder(&self) -> bool {
-        matches!(self, Self::Folder { .. })
-    }
-
-    /// Whether it would pass for a copy of the other.
-    pub fn looks_like(&self, other: &Self) -> bool {
-        match (self.clone(), other) {
-            (Self::File { mode, size, modified, .. }, Self::File { changed, .. }) => {
-                Self::File { mode, size, modified, changed: *changed } == *other
-            }
-            (own, _) => own == *other,
+/// Whether one would pass for a copy of the other.
+pub(super) fn looks_like(one: &Entry, other: &Entry) -> bool {
+    match (one.clone(), other) {
+        (Entry::File { mode, size, modified, .. }, Entry::File { changed, .. }) => {
+            Entry::File { mode, size, modified, changed: *changed } == *other
         }
+        (one, _) => one == *other,
     }
 }
 
 impl Survey {
     /// `layers` has the topmost first.
-    pub fn of(layers: &[PathBuf], is_withheld: Withheld<'_>) -> Result<Self> {
-        let (mut survey, mut path) = (Self::default(), PathBuf::new());
-        let walked = Stack::open(layers, Intent::Read)
-            .and_then(|top| survey.walk(&top, &mut path, is_withheld));
-        walked.map_err(|cause| Error::io("read", layers[layers.len() - 1].join(path), cause))?;
-        Ok(survey)
+    pub fn of(layers: &[PathBuf], is_withheld: LeftOut<'_>) -> Result<Self> {
+        let (mut entries, shown) = (BTreeMap::new(), &layers[layers.len() - 1]);
+        let top = Stack::open(layers, Intent::Read);
+        let top = top.map_err(|cause| Error::io("read", shown, cause))?;
+        let is_left_out =
+            |path: &Path, is_folder| !can_travel(path) || is_withheld(path, is_folder);
+        tree::walk(&top, shown, &is_left_out, &mut |found| {
+            if entries.len() == MOST_ENTRIES {
+                let message = format!("{} has more than {MOST_ENTRIES} entries", shown.display());
+                return Err(Error::new(ErrorCode::LimitExceeded, message));
+            }
+            entries.insert(found.path.to_owned(), found.entry);
+            Ok(())
+        })?;
+        Ok(Self(entries))
     }
 
     pub fn send(&self, peer: &mut Connection) -> Result<()> {
@@ -94,53 +83,6 @@ impl Survey {
                 *size = u64::MAX;
             }
         }
-    }
-
-    fn walk(
-        &mut self,
-        folder: &Stack,
-        path: &mut PathBuf,
-        is_withheld: Withheld<'_>,
-    ) -> io::Result<()> {
-        for name in folder.names()? {
-            path.push(&name);
-            match self.visit(folder, &name, path, is_withheld) {
-                // The sandbox is running, and has just removed it.
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                visited => visited?,
-            }
-            path.pop();
-        }
-        Ok(())
-    }
-
-    fn visit(
-        &mut self,
-        folder: &Stack,
-        name: &std::ffi::OsStr,
-        path: &mut PathBuf,
-        is_withheld: Withheld<'_>,
-    ) -> io::Result<()> {
-        let (holder, node) = folder.get(name)?;
-        let (stat, mode) = (node.stat, node.stat.st_mode & 0o777);
-        let entry = match node.kind {
-            _ if !can_travel(path) || is_withheld(path, node.is_folder()) => return Ok(()),
-            Kind::Folder => Entry::Folder { mode: stat.st_mode & 0o1777 },
-            Kind::Link => Entry::Link { target: OsText(holder.link_target(name)?) },
-            Kind::File => Entry::File {
-                mode,
-                size: node.size(),
-                modified: (stat.st_mtime as _, stat.st_mtime_nsec as _),
-                changed: (stat.st_ctime as _, stat.st_ctime_nsec as _),
-            },
-            _ => return Ok(()),
-        };
-        if self.0.len() == MOST_ENTRIES {
-            let problem = format!("the tree has more than {MOST_ENTRIES} entries");
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
-        }
-        self.0.insert(path.clone(), entry);
-        if node.is_folder() { self.walk(&folder.child(name)?, path, is_withheld) } else { Ok(()) }
     }
 }
 

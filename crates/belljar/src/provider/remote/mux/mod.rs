@@ -1,8 +1,9 @@
 //! Many calls over one link, each with its own back-pressure.
 //!
 //! A caller cancels by hanging up, which must overtake whatever the guest has left unread, and a
-//! program may stop reading while it still writes. A multiplexer whose streams are plain byte
-//! streams, as yamux's are, can say neither.
+//! program may stop reading while it still writes. yamux's plain byte streams can say neither.
+//! HTTP/2's reset says the first, but ends both directions, so it cannot say the second. Its streams
+//! also share one window, which enough stalled calls would use up for all the others.
 
 mod frames;
 mod stream;

@@ -15,7 +15,7 @@ const DEEPEST: usize = 256;
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
     File,
     Folder,
     Link,
@@ -28,24 +28,26 @@ pub(crate) enum Kind {
 
 /// An entry of a folder.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Node {
+pub struct Node {
     pub kind: Kind,
     pub stat: Stat,
 }
 
-/// What the opener means to do in a folder.
+/// What the opener means to do in a folder, even if its owner has locked themselves out.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Intent {
+pub enum Intent {
     Read,
     Write,
+    /// Only what its mode allows.
+    AsPermitted,
 }
 
-/// An open folder. If its owner has locked themselves out, it is unlocked until this is dropped.
-pub(crate) struct Dir {
+/// An open folder. If its intent needs it, it is unlocked until this is dropped.
+pub struct Dir {
     handle: OwnedFd,
     /// As it was found.
     pub node: Node,
-    intent: Intent,
+    pub(super) intent: Intent,
     depth: usize,
     is_unlocked: bool,
 }
@@ -81,9 +83,19 @@ impl Dir {
         Self::open_in(CWD, path.as_os_str(), intent, 0)
     }
 
+    /// The folder that holds an absolute `path`, or else `path` itself. It may be reached through
+    /// links and need not be readable, so it cannot be listed.
+    pub fn around(path: &Path) -> io::Result<Self> {
+        let folder = path.file_name().and(path.parent()).unwrap_or(path);
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let handle = fs::open(folder, flags, Mode::empty())?;
+        let node = Node::new(fs::fstat(&handle)?);
+        Ok(Self { handle, node, intent: Intent::AsPermitted, depth: 0, is_unlocked: false })
+    }
+
     pub fn child(&self, name: &OsStr) -> io::Result<Self> {
         if self.depth == DEEPEST {
-            let problem = format!("folders are nested more than {DEEPEST} deep");
+            let problem = format!("it is more than {DEEPEST} folders deep");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
         }
         Self::open_in(self.as_fd(), name, self.intent, self.depth + 1)
@@ -161,7 +173,8 @@ impl Dir {
         let place = fs::openat(parent, name, flags | OFlags::PATH, Mode::empty())?;
         let node = Node::new(fs::fstat(&place)?);
         let needed = if intent == Intent::Write { Mode::RWXU } else { Mode::RUSR | Mode::XUSR };
-        let is_unlocked = !node.mode().contains(needed)
+        let is_unlocked = intent != Intent::AsPermitted
+            && !node.mode().contains(needed)
             && !overrides_modes()
             && fs::chmod(reopening(&place), node.mode() | needed).is_ok();
         let handle = fs::openat(&place, ".", flags | OFlags::RDONLY, Mode::empty())?;
