@@ -7,6 +7,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 
 use crate::keeper::locate_binary;
 use crate::provider::Caller;
+use crate::sandbox::FallbackLimits;
 use crate::store::{Record, Store};
 use crate::{Provider, Sandbox, SandboxInfo, SandboxSpec, name};
 
@@ -16,6 +17,7 @@ pub struct Belljar {
     pub(crate) store: Store,
     binary: Option<PathBuf>,
     pub(crate) guard: crate::serving::Guard,
+    pub(crate) fallback_limits: FallbackLimits,
 }
 
 /// What [`Belljar::get_or_create`] did.
@@ -42,7 +44,12 @@ impl Belljar {
 
     /// Uses this state folder. It is made when it is first needed.
     pub fn at(state: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { store: Store::new(state.as_ref())?, binary: None, guard: Default::default() })
+        Ok(Self {
+            store: Store::new(state.as_ref())?,
+            binary: None,
+            guard: Default::default(),
+            fallback_limits: FallbackLimits::default(),
+        })
     }
 
     /// Names the `belljar` binary that starts sandboxes. By default it is `BELLJAR_BIN`, else the

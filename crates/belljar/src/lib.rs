@@ -65,6 +65,7 @@ pub mod internal {
     pub use belljar_wire::network::HostRule;
     pub use belljar_wire::{signal_name, signal_number};
 
+    pub use crate::exec::{Account, Budget, Room};
     pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
     pub use crate::provider::Guard;
     pub use crate::provider::remote::{GUEST_ARGUMENT, report_progress_with, serve_guest};

@@ -20,6 +20,7 @@ use super::logs::Logs;
 use super::options::Observer;
 use super::{CodeOptions, ProgramError, ProgramEvent, Report};
 use crate::Sandbox;
+use crate::exec::Room;
 use crate::sandbox::Purpose;
 use crate::tools::{CallOptions, Tools};
 use crate::units::Size;
@@ -122,11 +123,15 @@ impl<'a> Bridge<'a> {
         let mut writing = pin!(write_replies(writer, unsent));
         let mut calls = FuturesUnordered::new();
         let (mut line, mut has_spoken) = (Vec::new(), false);
+        let (mut room, mut largest) = (Room::empty(), 0);
         loop {
+            // A value is held as text, parsed, and as text again.
+            room.fit(3 * largest.max(line.len())).await.map_err(Stop::Refused)?;
             let frame = tokio::select! {
                 biased;
                 never = &mut writing => never,
                 Some(reply) = calls.next(), if replies.capacity() > 0 => {
+                    largest = largest.max(Vec::len(&reply));
                     let _ = replies.try_send(reply);
                     continue;
                 }

@@ -59,6 +59,11 @@ impl Capture {
         self.tail.extend(rest);
     }
 
+    /// The most that it takes until it is finished, which copies what it has kept.
+    pub fn memory(&self) -> usize {
+        2 * (self.head.len() + self.tail.len())
+    }
+
     /// The bytes that were kept, cut between characters, and the count of the rest.
     pub fn finish(self) -> (Vec<u8>, u64) {
         let Self { mut head, mut tail, total, limit } = self;

@@ -4,7 +4,7 @@ use std::os::fd::BorrowedFd;
 
 use belljar_wire::{Call, Connection, Kind, Outcome, Result, TerminalSize, Writer};
 
-use super::{Capture, Output};
+use super::{Capture, Output, Room};
 use crate::Sandbox;
 use crate::sandbox::Purpose;
 
@@ -101,7 +101,9 @@ impl Child {
             let _ = stdin.close().await;
         }
         let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(self.output_limit));
+        let mut room = Room::empty();
         loop {
+            room.fit(stdout.memory() + stderr.memory()).await?;
             match self.next().await? {
                 Event::Stdout(bytes) => stdout.push(bytes),
                 Event::Stderr(bytes) => stderr.push(bytes),

@@ -1,11 +1,13 @@
 //! Commands that a caller waits for.
 
+mod budget;
 mod capture;
 mod child;
 mod command;
 
 use belljar_wire::{Call, Result};
 
+pub use self::budget::{Account, Budget, Room};
 pub(crate) use self::capture::Capture;
 pub use self::capture::Output;
 pub use self::child::{Child, ChildControl, ChildStdin, Event};

@@ -98,8 +98,9 @@ impl Sandbox {
         self.start_under(lock.as_ref()).await
     }
 
-    pub(crate) async fn create(belljar: &Belljar, name: &str, record: Record) -> Result<Self> {
+    pub(crate) async fn create(belljar: &Belljar, name: &str, mut record: Record) -> Result<Self> {
         belljar.guard.check(&record.spec)?;
+        let fallback = belljar.fallback_limits.fill(&mut record.spec);
         belljar.binary(&record.spec)?;
         record.volumes.check_apart_from(belljar.store.root())?;
         let (folder, lock) = belljar.store.create(name, &record).await?;
@@ -112,7 +113,7 @@ impl Sandbox {
                 let owned = sandbox.call_keeper::<()>(&KeeperCall::Own, Some(&lock)).await?;
                 *locked(ownership) = owned.map(|((), connection)| connection.into());
             }
-            sandbox.start_under(Some(&lock)).await.map(|()| sandbox)
+            sandbox.start_first(fallback, &lock).await.map(|()| sandbox)
         };
         let started = started.await;
         if started.is_err() {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod copies;
+mod fallback;
 mod info;
 mod lifecycle;
 mod notices;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use belljar_wire::{Capability, Connection, Result};
 
 pub(crate) use self::calls::Purpose;
+pub(crate) use self::fallback::FallbackLimits;
 pub use self::info::{SandboxInfo, SandboxState};
 pub(crate) use self::lifecycle::destroy;
 pub(crate) use self::reservation::is_reserved;

@@ -16,6 +16,7 @@ pub use self::held::{HeldFolder, SECRETS_FOLDER};
 use crate::belljar::new_record;
 use crate::checkpoint::Shelf;
 use crate::provider::Caller;
+use crate::sandbox::FallbackLimits;
 use crate::{Belljar, Sandbox, SandboxSpec, name};
 
 /// The options that are set, by their names in JSON.
@@ -59,6 +60,13 @@ impl Belljar {
         check_checkpoint: impl Fn(Option<Options>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         self.guard = Guard(Some((Arc::new(check), Arc::new(check_checkpoint))));
+        self
+    }
+
+    /// Gives the `memory` and `pids` of `limits` to each new sandbox that lacks its own, where the
+    /// host can enforce them.
+    pub fn with_fallback_limits(mut self, limits: &SandboxSpec) -> Self {
+        self.fallback_limits = FallbackLimits::of(limits);
         self
     }
 

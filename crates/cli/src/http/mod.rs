@@ -19,6 +19,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use belljar::internal::Budget;
 use belljar::{Belljar, Error, Result};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -36,6 +37,7 @@ const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 pub struct Server {
     belljar: Belljar,
     policy: Arc<Policy>,
+    budget: Arc<Budget>,
     tools: ToolOptions,
     token: Option<Token>,
     is_on_tcp: bool,
@@ -57,10 +59,11 @@ impl Server {
         let policy = Arc::new(policy);
         let (guard, checkpoint_guard) = (policy.clone(), policy.clone());
         Arc::new(Self {
-            belljar: belljar.with_guard(
+            belljar: belljar.with_fallback_limits(&policy.fallback_limits()).with_guard(
                 move |options| guard.judge_whole(options),
                 move |rights| checkpoint_guard.judge_checkpoint(rights),
             ),
+            budget: Budget::new(policy.caps.buffers.0.try_into().unwrap_or(usize::MAX)),
             policy,
             tools,
             token,

@@ -6,13 +6,16 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
-use belljar::internal::Size;
+use belljar::internal::{Room, Size};
 use belljar::{Error, ErrorCode, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
 use super::{Answer, Call, Input, Operation};
 use crate::http::stall::Stall;
+
+/// As it came, parsed, and on its way to the sandbox.
+const COPIES: usize = 3;
 
 pub struct RawBody {
     body: Body,
@@ -30,10 +33,17 @@ impl RawBody {
         Ok(Self { body, unread: Bytes::new(), received: 0, limit, stall: Stall::new(patience) })
     }
 
+    /// JSON, once there is memory to parse it too.
     pub async fn whole(mut self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.read_to_end(&mut bytes).await.map_err(|cause| Error::os("read the request", cause))?;
-        Ok(bytes)
+        let (mut bytes, mut room, mut values) = (Vec::new(), Room::empty(), 0);
+        loop {
+            let (before, read) = (bytes.len(), self.read_buf(&mut bytes).await);
+            if read.map_err(|cause| Error::os("read the request", cause))? == 0 {
+                return Ok(bytes);
+            }
+            values += bytes[before..].iter().filter(|byte| b",[{".contains(byte)).count();
+            room.fit(COPIES * bytes.len() + values * size_of::<Value>()).await?;
+        }
     }
 }
 

@@ -11,12 +11,15 @@ mod socket;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::Method;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{MethodFilter, on};
+use belljar::internal::Room;
 use belljar::{Error, ErrorCode};
 use futures_util::future::BoxFuture;
+use http_body_util::BodyExt;
 
 pub use self::body::RawBody;
 pub use self::document::{Operation, document};
@@ -44,6 +47,8 @@ struct Route {
     /// Called only when the document is asked for: a server's start should not wait for it.
     describe: fn(&mut Operation<'_>),
     respond: Box<Respond>,
+    /// The memory that it has to have before it begins.
+    room: usize,
 }
 
 /// An async function of [`Input`]s that gives a [`Reply`].
@@ -58,7 +63,7 @@ macro_rules! handler {
         where
             H: Fn($($input),*) -> F + Copy + Send + Sync + 'static,
             F: Future<Output = Answer<R>> + Send,
-            R: Reply,
+            R: Reply + Send,
         {
             fn describe(operation: &mut Operation<'_>) {
                 $($input::describe(operation);)*
@@ -66,7 +71,12 @@ macro_rules! handler {
             }
 
             fn respond(self, mut call: Call) -> BoxFuture<'static, Answer<Response>> {
-                Box::pin(async move { self($($input::take(&mut call).await?),*).await?.respond() })
+                Box::pin(async move {
+                    let reply = self($($input::take(&mut call).await?),*).await?;
+                    let memory = reply.memory();
+                    Room::empty().fit(memory).await?;
+                    reply.respond()
+                })
             }
         }
     };
@@ -103,16 +113,31 @@ impl Api {
             tag: self.tag,
             describe: H::describe,
             respond: Box::new(move |call| handler.respond(call)),
+            room: 0,
         });
+    }
+
+    /// Has these routes wait for memory before they begin, since they cannot ask as they go.
+    pub fn reserve(&mut self, room: usize, ids: &[&str]) {
+        for id in ids {
+            let route = self.routes.iter_mut().find(|route| route.id == *id);
+            route.expect("the route has been added").room = room;
+        }
     }
 
     pub fn into_router(self, server: &Arc<Server>) -> Router {
         let mut router = Router::new();
-        for Route { method, path, respond, .. } in self.routes {
+        for Route { method, path, respond, room, .. } in self.routes {
             let (server, respond) = (server.clone(), Arc::<Respond>::from(respond));
             let filter = MethodFilter::try_from(method).expect("axum knows a route's method");
             let serve = move |request: Request| async move {
-                respond(Call::new(server, request)).await.into_response()
+                let account = server.budget.admit(room).await?;
+                let response = account.clone().scope(respond(Call::new(server, request))).await?;
+                let until_the_body_ends = move |error| {
+                    let _ = &account;
+                    error
+                };
+                Answer::Ok(response.map(|body| Body::new(body.map_err(until_the_body_ends))))
             };
             router = router.route(&path, on(filter, serve));
         }

@@ -1,6 +1,7 @@
 //! What a handler can answer.
 
 use std::convert::Infallible;
+use std::io;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::Poll;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use belljar::internal::Account;
 use belljar::{Error, Result};
 use futures_util::stream::poll_fn;
 use schemars::JsonSchema;
@@ -29,6 +31,11 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 pub trait Reply {
     fn respond(self) -> Answer<Response>;
 
+    /// What it takes to hold it while it is sent.
+    fn memory(&self) -> usize {
+        0
+    }
+
     fn describe(operation: &mut Operation<'_>);
 }
 
@@ -42,6 +49,31 @@ pub struct Lines<T>(Body, PhantomData<T>);
 
 pub struct LineSender<T>(mpsc::Sender<Bytes>, PhantomData<fn(T)>);
 
+/// The connection keeps an answer's bytes after it has dropped their body.
+struct Charged {
+    bytes: Vec<u8>,
+    _account: Option<Arc<Account>>,
+}
+
+struct Length(usize);
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl io::Write for Length {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Reply for () {
     fn respond(self) -> Answer<Response> {
         Ok(StatusCode::NO_CONTENT.into_response())
@@ -54,7 +86,16 @@ impl Reply for () {
 
 impl<T: Serialize + JsonSchema> Reply for Json<T> {
     fn respond(self) -> Answer<Response> {
-        Ok(([(header::CONTENT_TYPE, JSON)], encode(&self.0)?).into_response())
+        let body = Charged { bytes: encode(&self.0)?, _account: Account::current() };
+        Ok(([(header::CONTENT_TYPE, JSON)], Bytes::from_owner(body)).into_response())
+    }
+
+    /// The value, and its text. That can be six times as long as the bytes that it spells.
+    fn memory(&self) -> usize {
+        let mut length = Length(0);
+        // `respond` reports it.
+        let _ = serde_json::to_writer(&mut length, &self.0);
+        2 * length.0
     }
 
     fn describe(operation: &mut Operation<'_>) {

@@ -23,6 +23,8 @@ use self::limits::Highest;
 use self::paths::Folders;
 
 const MEBIBYTE: u64 = 1 << 20;
+const FALLBACK_MEMORY: u64 = 4096 * MEBIBYTE;
+const FALLBACK_PIDS: u64 = 2048;
 
 pub struct Policy {
     /// Without any, clients have all the rights of the server's user.
@@ -53,6 +55,7 @@ pub struct Caps {
     pub connections: NonZeroUsize,
     pub json_body: Size,
     pub upload: Size,
+    pub buffers: Size,
     client_timeout: Option<Time>,
 }
 
@@ -87,6 +90,7 @@ impl Default for Caps {
             connections: const { NonZeroUsize::new(1024).unwrap() },
             json_body: Size(16 * MEBIBYTE),
             upload: Size(1024 * MEBIBYTE),
+            buffers: Size(256 * MEBIBYTE),
             client_timeout: Some(Time(Duration::from_secs(30))),
         }
     }
@@ -106,6 +110,7 @@ impl Policy {
             connections: NonZeroUsize::MAX,
             json_body: Size(256 * MEBIBYTE),
             upload: Size(u64::MAX),
+            buffers: Size(1024 * MEBIBYTE),
             client_timeout: None,
         };
         Self { rules: None, defaults: SandboxSpec::new(), caps, server_names: Vec::new() }
@@ -136,6 +141,16 @@ impl Policy {
     /// Refuses a place for one of the server's own files that a client could change.
     pub fn keep_from_clients(&self, path: &Path) -> Result<()> {
         self.rules.as_ref().map_or(Ok(()), |rules| rules.folders.keep_from_clients(path))
+    }
+
+    /// For a sandbox that has none of its own, where the host can enforce them.
+    pub fn fallback_limits(&self) -> SandboxSpec {
+        if self.is_unrestricted() {
+            return SandboxSpec::new();
+        }
+        let host = rustix::system::sysinfo();
+        let half = host.totalram * u64::from(host.mem_unit) / 2 / MEBIBYTE * MEBIBYTE;
+        SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS)
     }
 
     /// The options of a new sandbox, for what a client has asked.

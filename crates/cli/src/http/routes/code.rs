@@ -255,7 +255,8 @@ impl Conversation {
                     let _ = client.send(Outgoing::Log(text.to_owned()));
                 }
             });
-            code_mode.run(&program.code, &tools, options).await
+            let account = server.budget.admit(0).await?;
+            account.scope(code_mode.run(&program.code, &tools, options)).await
         };
         let last = server.life.until_end(Box::pin(self.attend(running, outgoing, cancel))).await?;
         self.socket.send(last).await

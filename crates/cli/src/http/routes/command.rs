@@ -62,6 +62,9 @@ pub enum Encoding {
     Base64,
 }
 
+/// A stream holds a few lines at a time, and JSON can take six bytes for one.
+pub const LONGEST_PIECE: usize = 32 << 10;
+
 /// Writes one stream's pieces, so that no character is split between two.
 pub struct Pieces {
     encoding: Encoding,

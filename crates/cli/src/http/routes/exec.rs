@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::command::{CommandFields, Encoding, signal};
+use super::command::{CommandFields, Encoding, LONGEST_PIECE, signal};
 use crate::http::Server;
 use crate::http::api::{
     Answer, Api, Failure, Incoming, Json, LineSender, Lines, Socket, Upgrade, Upgraded,
@@ -147,15 +147,18 @@ async fn write_lines(
         false => lines.send(CommandEvent::Output { stream, data }).await,
     };
     loop {
-        match child.next().await? {
-            Event::Stdout(bytes) => send(Stream::Stdout, stdout.push(bytes)).await?,
-            Event::Stderr(bytes) => send(Stream::Stderr, stderr.push(bytes)).await?,
+        let (stream, pieces, bytes) = match child.next().await? {
+            Event::Stdout(bytes) => (Stream::Stdout, &mut stdout, bytes),
+            Event::Stderr(bytes) => (Stream::Stderr, &mut stderr, bytes),
             Event::Ended(outcome) => {
                 send(Stream::Stdout, stdout.finish()).await?;
                 send(Stream::Stderr, stderr.finish()).await?;
                 return Ok(CommandEvent::Ended(outcome));
             }
-            _ => {}
+            _ => continue,
+        };
+        for piece in bytes.chunks(LONGEST_PIECE) {
+            send(stream, pieces.push(piece)).await?;
         }
     }
 }

@@ -52,6 +52,9 @@ pub fn api() -> Api {
         api.group(tag);
         add(&mut api);
     }
+    api.reserve(2 << 20, &["callTool", "mcp", "runCode", "listFiles", "listProcesses"]);
+    // Both sides of a file, and their lines.
+    api.reserve(64 << 20, &["listChanges", "getPatch"]);
     api
 }
 

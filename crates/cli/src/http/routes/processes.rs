@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::command::{CommandFields, Encoding, TerminalSize, signal};
+use super::command::{CommandFields, Encoding, LONGEST_PIECE, TerminalSize, signal};
 use super::wait_for;
 use crate::http::Server;
 use crate::http::api::{
@@ -158,10 +158,19 @@ async fn copy_log(
 ) -> Result<Outcome> {
     let mut pieces = encoding.pieces();
     while let Some(chunk) = logs.next().await? {
-        let cut_off = if chunk.dropped_bytes > 0 { pieces.finish() } else { String::new() };
-        let data = cut_off + &pieces.push(&chunk.bytes);
-        let (next_offset, dropped_bytes) = (logs.offset() - pieces.held(), chunk.dropped_bytes);
-        lines.send(LogEvent::Output { stream, data, next_offset, dropped_bytes }).await?;
+        let (mut dropped_bytes, mut rest) = (chunk.dropped_bytes, &chunk.bytes[..]);
+        loop {
+            let piece;
+            (piece, rest) = rest.split_at(rest.len().min(LONGEST_PIECE));
+            let cut_off = if dropped_bytes > 0 { pieces.finish() } else { String::new() };
+            let data = cut_off + &pieces.push(piece);
+            let next_offset = logs.offset() - rest.len() as u64 - pieces.held();
+            lines.send(LogEvent::Output { stream, data, next_offset, dropped_bytes }).await?;
+            dropped_bytes = 0;
+            if rest.is_empty() {
+                break;
+            }
+        }
     }
     let outcome = logs.outcome().cloned().unwrap_or_default();
     if outcome.has_ended() && pieces.held() > 0 {
