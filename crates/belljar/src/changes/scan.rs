@@ -193,8 +193,10 @@ impl Scanner<'_> {
     }
 }
 
+/// Opening the mark that a deletion leaves in a layer gives `NXIO`.
 pub(super) fn has_vanished(cause: &io::Error) -> bool {
-    matches!(Errno::from_io_error(cause), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+    let gone = [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NXIO];
+    Errno::from_io_error(cause).is_some_and(|errno| gone.contains(&errno))
 }
 
 fn version(node: &Node) -> Version {

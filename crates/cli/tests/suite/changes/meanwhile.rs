@@ -168,6 +168,19 @@ fn a_file_that_is_open_for_writing_is_not_replaced(world: World) {
 }
 
 #[test]
+fn a_diff_goes_on_past_a_file_that_the_sandbox_deletes_before_it_is_read() {
+    let world = World::new();
+    world.write("a", "old\n");
+    world.create(&["--overlay"]);
+    world.sh_in("dev", "echo new | tee a b");
+    let changes = world.library().open("dev").unwrap().changes().unwrap();
+    let diff = crate::support::block_on(changes.diff()).unwrap();
+    world.sh_in("dev", "rm a");
+    let added: Vec<_> = diff.count_lines().unwrap().iter().map(|it| it.insertions).collect();
+    assert_eq!(added, [None, Some(1)]);
+}
+
+#[test]
 fn a_diff_whose_changes_go_before_it_is_read_is_an_error() {
     let world = World::new();
     world.create(&["--overlay"]);

@@ -45,6 +45,8 @@ impl Ledger {
         for world in worlds {
             let inside = |name: &str| world.belljar(&["exec", name, "--", "sh", "-c", CONTENTS]);
             for name in names(world, &["ls"]) {
+                // One that runs may still list files that have left the host folder.
+                world.belljar(&["stop", &name]).ok();
                 search(&|| inside(&name).ok());
             }
             search(&|| world.host(BUNDLES).ok());
