@@ -17,6 +17,8 @@ use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptio
 use crate::process::Tree;
 use crate::server;
 
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
 /// Starts the guest that the keeper describes on stdin. Call it before any thread exists.
 pub fn launch<W: Warden<Error = Error>>() -> ! {
     let Ok(tether) = detach() else { exit_now(1) };
@@ -73,7 +75,11 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
                     let watched =
                         watch(outside.guest, tether.socket(), &mut warden, &mut inquiries);
                     let last = warden.map(W::finish);
-                    last.zip(inquiries).map(|(notices, mut keeper)| keeper.send(&notices));
+                    if let Some((notices, mut keeper)) = last.zip(inquiries) {
+                        // They can be more than the socket holds, and nobody need be reading.
+                        let _ = keeper.socket().set_write_timeout(Some(LAST_WORDS));
+                        let _ = keeper.send(&notices);
+                    }
                     watched.map_err(|cause| Error::os("watch the guest", cause))
                 }
                 Err(error) => {

@@ -1,7 +1,9 @@
 //! Files in the workspace that start programs on the host.
 
+use belljar::{Command, SandboxSpec};
+
 use super::{assert_refused, named};
-use crate::support::{World, eventually};
+use crate::support::{World, block_on, eventually};
 
 for_each_user!(
     settings_are_read_only_unless_named,
@@ -93,4 +95,21 @@ fn a_private_or_held_workspace_has_no_seals(world: World) {
     world.create(&["--overlay"]);
     let held = world.sh("echo a >.envrc");
     assert_eq!((held.status, held.stderr.as_str(), world.read(".envrc").as_str()), (0, "", ""));
+}
+
+#[test]
+fn notices_that_nobody_asks_for_do_not_hold_a_stop_up() {
+    let world = World::new();
+    // Each control character takes seven bytes of a notice.
+    let script = "n=$(head -c 250 /dev/zero | tr '\\0' '\\1'); d=$n/$n/$n/$n/$n/$n/$n/$n
+        for i in $(seq 50); do mkdir -p $d/$i; touch $d/$i/.envrc; done";
+    block_on(async {
+        let spec = SandboxSpec::new().workspace(&world.workspace);
+        let sandbox = world.library().in_memory(spec).await.unwrap();
+        assert!(
+            sandbox.exec().unwrap().run(Command::shell(script)).await.unwrap().outcome.success()
+        );
+        sandbox.stop().await.unwrap();
+        assert!(sandbox.exec().unwrap().run(Command::shell("true")).await.is_err());
+    });
 }
