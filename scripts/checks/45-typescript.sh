@@ -20,7 +20,7 @@ fi
 cp -r sdk/typescript/test/. examples/typescript "$project"
 mkdir "$project/manual"
 awk -v folder="$project/manual" '/^```/ { file = "" } file { print >file }
-  /^```ts$/ { file = folder "/line-" NR ".ts" }' docs/typescript.md
+  /^```ts$/ { file = folder "/example-" ++count ".ts" }' docs/guides/{typescript,mastra}.md
 export MASTRA_TELEMETRY_DISABLED=1 REPOSITORY=$PWD SYSTEM_NODE
 cd "$project" || exit
 tsc

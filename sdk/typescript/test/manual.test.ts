@@ -1,5 +1,5 @@
-// Runs each example of docs/typescript.md and examples/typescript. A comment after `console.log`
-// is what it prints.
+// Runs each example of the TypeScript and Mastra guides, and of examples/typescript. A comment after
+// `console.log` is what it prints.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";

@@ -14,6 +14,7 @@ mod http;
 mod isolation;
 mod lifecycle;
 mod limits;
+mod manual;
 mod network;
 mod options;
 mod providers;

@@ -1,36 +1,57 @@
+//! The generated pages of docs/reference, which are also the record of what the binary offers.
+
+mod api;
+mod commands;
+mod tools;
+
+use std::path::Path;
+
 use serde_json::json;
 
-use super::{assert_snapshot, committed};
+use super::assert_snapshot;
+use crate::http::client::Server;
 use crate::support::World;
 use crate::tools::client::Client;
 
-/// The help of a command, and of each command beneath it.
-fn all_help(world: &World, words: &[&str]) -> String {
-    let help = world.belljar(&[words, &["--help"]].concat()).ok();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let beneath = listed.map_while(|line| line.split_whitespace().next());
-    let beneath = beneath.filter(|name| *name != "help");
-    let beneath: String = beneath.map(|name| all_help(world, &[words, &[name]].concat())).collect();
-    let help: Vec<_> = help.lines().map(str::trim_end).collect();
-    format!(
-        "$ {} --help\n{}\n\n{beneath}",
-        [&["belljar"], words].concat().join(" "),
-        help.join("\n")
-    )
+#[track_caller]
+fn assert_page(name: &str, text: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(name);
+    let notice = "<!-- Generated from the binary. To change it, see ../testing.md. -->";
+    assert_snapshot(&file, &format!("{notice}\n\n{}\n", text.trim_end()));
+}
+
+fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let row = |cells: &Vec<String>| {
+        let escaped = |cell: &String| cell.replace('|', "\\|").replace('*', "\\*");
+        let cells: Vec<_> = cells.iter().map(escaped).collect();
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let rows: String = rows.iter().map(row).collect();
+    format!("| {} |\n{}|\n{rows}\n", columns.join(" | "), "|---".repeat(columns.len()))
 }
 
 #[test]
-fn the_commands_and_flags_are_those_on_record() {
-    assert_snapshot(&committed("snapshots/help.txt"), &all_help(&World::new(), &[]));
+fn the_reference_shows_every_command_and_option() {
+    assert_page("commands.md", &commands::page(&World::new()));
 }
 
 #[test]
-fn the_tools_and_their_schemas_are_those_on_record() {
+fn the_reference_shows_every_tool_and_argument() {
     let world = World::new();
     let mut client = Client::start(&world, &["--overlay"]);
     let id = client.request("tools/list", json!({}));
-    let tools = client.response(id)["result"]["tools"].take();
-    assert_snapshot(&committed("snapshots/tools.json"), &format!("{tools:#}\n"));
+    assert_page("tools.md", &tools::page(&client.response(id)["result"]["tools"]));
+}
+
+#[test]
+fn the_reference_shows_every_route_and_error_code() {
+    let world = World::new();
+    let document = Server::start(&world, &[]).ask("GET /openapi.json").ok();
+    assert_page("routes.md", &api::routes(&document));
+    assert_page("errors.md", &api::errors(&document));
 }
 
 #[test]

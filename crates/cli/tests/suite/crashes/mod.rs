@@ -1,4 +1,5 @@
-//! Kills, full disks, power cuts and damaged files. docs/reliability.md says what must survive them.
+//! Kills, full disks, power cuts and damaged files.
+//! docs/concepts/reliability.md says what must survive them.
 
 #[macro_use]
 mod machine;

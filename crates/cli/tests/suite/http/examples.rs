@@ -1,8 +1,8 @@
-//! Runs what docs/http.md and examples/http show.
+//! Runs what docs/guides/http.md and examples/http show.
 
 use std::path::PathBuf;
 
-use super::client::{Server, TOKEN, text};
+use super::client::{Server, TOKEN};
 use crate::support::{Run, World};
 
 fn repository(path: &str) -> PathBuf {
@@ -10,7 +10,7 @@ fn repository(path: &str) -> PathBuf {
 }
 
 fn page() -> String {
-    std::fs::read_to_string(repository("docs/http.md")).unwrap()
+    std::fs::read_to_string(repository("docs/guides/http.md")).unwrap()
 }
 
 /// The page's code blocks in one language, joined.
@@ -65,17 +65,4 @@ fn the_policy_on_the_page_is_accepted() {
     let server = Server::with_policy(&world, &blocks("toml").replace("/srv", "ROOT"));
     let options = serde_json::json!({ "options": { "memory": "9G" } });
     assert!(server.call("POST /v1/sandboxes", options).denied().ends_with("at most 8G"));
-}
-
-#[test]
-fn the_page_lists_every_route() {
-    let world = World::new();
-    let (document, page) = (Server::start(&world, &[]).ask("GET /openapi.json").ok(), page());
-    for (path, methods) in document["paths"].as_object().unwrap() {
-        let short = path.strip_prefix("/v1/sandboxes/{name}/").unwrap_or(path);
-        for (method, operation) in methods.as_object().unwrap() {
-            let route = format!("`{} {short}`", method.to_uppercase());
-            assert!(page.contains(&route), "{route}: {}", text(&operation["summary"]));
-        }
-    }
 }

@@ -8,7 +8,7 @@ on_engines!([command, docker, ssh, kubernetes], (what_the_manual_promises_is_cla
 
 /// The capabilities whose cell in a provider's column begins with "yes".
 fn promised(provider: &str) -> BTreeSet<String> {
-    let manual = include_str!("../../../../../docs/providers.md");
+    let manual = include_str!("../../../../../docs/reference/providers.md");
     let table = manual.lines().skip_while(|line| !line.starts_with("| Capability"));
     let cells = |row: &str| row.split('|').map(|cell| cell.trim().replace('`', "")).collect();
     let rows: Vec<Vec<String>> =
