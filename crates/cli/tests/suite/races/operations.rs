@@ -19,8 +19,10 @@ const OVERLAYS: [(&str, usize, &str); 4] =
 const DIRECT: &str = "direct";
 const SESSION: &str = "session";
 const SHARED_FILES: u64 = 4;
-/// What a client must expect when others act at the same time.
-const REFUSALS: [&str; 4] = ["CONFLICT", "NOT_FOUND", "ALREADY_EXISTS", "SANDBOX_STOPPED"];
+/// What a client must expect when others act at the same time. The last is that of a session
+/// that is removed during its first checkout.
+const REFUSALS: [&str; 5] =
+    ["CONFLICT", "NOT_FOUND", "ALREADY_EXISTS", "SANDBOX_STOPPED", "CLONE_FAILED"];
 
 /// One host folder, and two state folders.
 pub struct Arena {
