@@ -1,22 +1,12 @@
 //! An error is one line, and what was read can be quoted and read back.
 #![no_main]
 
-#[path = "../../crates/belljar/src/spec/env_file.rs"]
-mod env_file;
-#[path = "../../crates/belljar/src/text.rs"]
-mod text;
-
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 
+use belljar_spec::{Pair, env_file};
 use rustix::fs::{MemfdFlags, memfd_create};
-
-#[derive(Debug, PartialEq)]
-struct Pair {
-    name: String,
-    value: Option<String>,
-}
 
 fn read(bytes: &[u8]) -> belljar_wire::Result<Vec<Pair>> {
     let mut file = File::from(memfd_create("env", MemfdFlags::CLOEXEC).unwrap());

@@ -2,13 +2,13 @@
 //! that is made of it.
 #![no_main]
 
-#[path = "../../crates/belljar/src/code_mode"]
-mod code_mode {
-    pub mod declarations;
-    mod functions;
-}
-
+#[path = "../../crates/jobs/src/tools"]
 mod tools {
+    pub mod code_mode {
+        pub mod declarations;
+        mod functions;
+    }
+
     use serde_json::Value;
 
     pub struct Tool {
@@ -77,5 +77,5 @@ fn after_string(text: &str) -> &str {
 libfuzzer_sys::fuzz_target!(|json: &[u8]| {
     let Ok(schema) = serde_json::from_slice(json) else { return };
     let tools = Tools(Tool { schema, is_for_models_only: false });
-    check_tokens(&code_mode::declarations::declarations(&tools));
+    check_tokens(&tools::code_mode::declarations::declarations(&tools));
 });

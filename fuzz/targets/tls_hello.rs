@@ -1,7 +1,7 @@
 //! What begins as TLS never passes as another protocol, and no byte that was read is lost.
 #![no_main]
 
-#[path = "../../crates/belljar/src/network/hosts/opening.rs"]
+#[path = "../../crates/network/src/hosts/opening.rs"]
 mod opening;
 
 use std::pin::pin;

@@ -1,10 +1,7 @@
 //! A size or a time that was read is printed in a form that reads back the same.
 #![no_main]
 
-#[path = "../../crates/belljar/src/units.rs"]
-mod units;
-
-use units::{Size, Time};
+use belljar_base::units::{Size, Time};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(size) = text.parse::<Size>() {

@@ -11,4 +11,5 @@ git grep -lzE '^(#!.*[/ ](ba)?sh$|# shellcheck shell=)' -- ':!*.rs' ':!*.md' |
 ruff check --quiet
 ruff format --quiet --check
 mypy
+python3 scripts/layers.py
 python3 scripts/chart.py | diff - docs/speed.svg

@@ -6,4 +6,5 @@ need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:
   unshare:util-linux /usr/sbin/mkfs.ext4:e2fsprogs /usr/bin/perl:perl
 
 # 50-engines.sh runs the rest.
-cargo test --locked --workspace -- --skip on_engines::
+# Half of a test's time goes on waiting.
+cargo test --locked --workspace -- --test-threads $((2 * $(nproc))) --skip on_engines::

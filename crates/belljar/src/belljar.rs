@@ -1,164 +1,217 @@
 //! Makes and finds sandboxes.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use belljar_wire::{Error, ErrorCode, Result};
+use belljar_base::name;
+use belljar_jobs::{HOOKS, checkpoint, deploy, doctor, session, trust};
+use belljar_sandbox::{FallbackLimits, Host, Sandbox as Core, new_record};
+use belljar_storage::{Shelf, Store};
 
-use crate::keeper::locate_binary;
-use crate::provider::Caller;
-use crate::sandbox::FallbackLimits;
-use crate::store::{Record, Store};
-use crate::{Provider, Sandbox, SandboxInfo, SandboxSpec, name};
+use crate::session::Session;
+use crate::{Error, ErrorCode, Options, Origin, Result, Sandbox, SandboxInfo, SandboxSpec};
 
 /// The sandboxes in one state folder.
 #[derive(Clone, Debug)]
-pub struct Belljar {
-    pub(crate) store: Store,
-    binary: Option<PathBuf>,
-    pub(crate) guard: crate::serving::Guard,
-    pub(crate) fallback_limits: FallbackLimits,
-}
-
-/// What [`Belljar::get_or_create`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// It made the sandbox.
-    Created,
-    /// It found the sandbox.
-    Existing,
-}
+pub struct Belljar(Host);
 
 impl Belljar {
     /// Uses the state folder `BELLJAR_HOME`, else `$XDG_STATE_HOME/belljar`, else
     /// `~/.local/state/belljar`.
     pub fn new() -> Result<Self> {
-        let from = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let shared = || from("XDG_STATE_HOME").filter(|path| path.is_absolute());
-        let home = || env::home_dir().map(|home| home.join(".local/state"));
-        let root = from("BELLJAR_HOME").or_else(|| Some(shared().or_else(home)?.join("belljar")));
-        Self::at(root.ok_or_else(|| {
-            Error::invalid("there is no home folder to keep state in").with_hint("set BELLJAR_HOME")
-        })?)
+        Ok(Self(Host::new(Store::from_environment()?, HOOKS)))
     }
 
     /// Uses this state folder. It is made when it is first needed.
     pub fn at(state: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self {
-            store: Store::new(state.as_ref())?,
-            binary: None,
-            guard: Default::default(),
-            fallback_limits: FallbackLimits::default(),
-        })
+        Ok(Self(Host::new(Store::new(state.as_ref())?, HOOKS)))
     }
 
     /// Names the `belljar` binary that starts sandboxes. By default it is `BELLJAR_BIN`, else the
     /// one beside this program, else the one on `PATH`.
     pub fn with_binary(self, binary: impl Into<PathBuf>) -> Self {
-        Self { binary: Some(binary.into()), ..self }
+        Self(Host { named_binary: Some(binary.into()), ..self.0 })
+    }
+
+    /// Has `guard` decide which options and checkpoints its sandboxes may have.
+    pub fn with_guard(self, guard: Arc<dyn crate::Guard>) -> Self {
+        Self(Host { guard: Some(guard), ..self.0 })
+    }
+
+    /// Gives the `memory` and `pids` of `limits` to each new sandbox that lacks its own, where the
+    /// host can enforce them.
+    pub fn with_fallback_limits(self, limits: &SandboxSpec) -> Self {
+        Self(Host { fallback_limits: FallbackLimits::of(limits), ..self.0 })
+    }
+
+    /// The real path of the state folder.
+    pub fn state_folder(&self) -> &Path {
+        self.0.store.root()
     }
 
     /// Makes and starts a sandbox that lasts until it is removed. After an error nothing is left.
     pub async fn create(&self, name: &str, spec: SandboxSpec) -> Result<Sandbox> {
-        self.store.folder(name)?;
-        Sandbox::create(self, name, new_record(self, spec, false)?).await
+        self.create_as(name, None, spec, false).await
+    }
+
+    /// As [`create`](Self::create), with the workspace and home folder of a checkpoint. No file is
+    /// copied. Paths that were hidden stay hidden; every other option comes from `spec`.
+    pub async fn create_from(
+        &self,
+        name: &str,
+        checkpoint: &str,
+        spec: SandboxSpec,
+    ) -> Result<Sandbox> {
+        self.create_as(name, Some(checkpoint), spec, false).await
     }
 
     /// Makes and starts a sandbox that is removed when its last handle is dropped, or when this
     /// program ends in any way. One that holds changes back is kept instead.
     pub async fn temporary(&self, spec: SandboxSpec) -> Result<Sandbox> {
-        Sandbox::create(self, &name::random("tmp")?, new_record(self, spec, true)?).await
+        Core::temporary(&self.0, spec).await.map(Sandbox)
+    }
+
+    /// As [`create`](Self::create), from a checkpoint or not, and temporary or not.
+    pub async fn create_as(
+        &self,
+        name: &str,
+        from: Option<&str>,
+        spec: SandboxSpec,
+        is_temporary: bool,
+    ) -> Result<Sandbox> {
+        name::check("a sandbox's name", name)?;
+        match from {
+            Some(from) => {
+                checkpoint::fork(&self.0, Shelf::User, name, from, spec, is_temporary).await
+            }
+            None => Core::create(&self.0, name, new_record(&self.0, spec, is_temporary)?).await,
+        }
+        .map(Sandbox)
     }
 
     /// As [`temporary`](Self::temporary), but quicker where the provider can keep the private files
     /// in memory. Such a sandbox is not listed, and cannot start again once it has stopped.
     pub async fn in_memory(&self, spec: SandboxSpec) -> Result<Sandbox> {
-        let (name, record) = (name::random("tmp")?, new_record(self, spec, true)?);
-        if record.spec.chosen_provider() == Provider::Native && record.volumes.is_empty() {
-            Sandbox::create_in_memory(self, &name, record).await
-        } else {
-            Sandbox::create(self, &name, record).await
-        }
+        Core::in_memory(&self.0, spec).await.map(Sandbox)
     }
 
     /// Finds a sandbox, without starting it.
     pub fn open(&self, name: &str) -> Result<Sandbox> {
-        Sandbox::open(self, name)
+        Core::open(&self.0, name).map(Sandbox)
     }
 
     /// Finds or makes a sandbox, and starts it. An option that differs from what the sandbox has is
     /// a [`Conflict`](ErrorCode::Conflict). So is a sandbox that works in another project than the
     /// current folder's, unless `spec` names its workspace.
     pub async fn get_or_create(&self, name: &str, spec: SandboxSpec) -> Result<(Sandbox, Origin)> {
-        let caller = Caller::current();
-        // Once, because a file that the options name may be a pipe.
-        let wanted = spec.resolve(&caller)?;
-        // Where a client starts its servers in `/` or the home folder, no project is meant.
-        let project = env::current_dir()
-            .ok()
-            .filter(|here| wanted.workspace.is_none() && !caller.home.starts_with(here));
-        self.find_or_make(name, wanted, project.as_deref()).await
+        Core::get_or_create(&self.0, name, spec).await.map(|(core, origin)| (Sandbox(core), origin))
     }
 
-    /// `wanted` is resolved. The workspace of a sandbox that exists must hold `project`.
-    pub(crate) async fn find_or_make(
-        &self,
-        name: &str,
-        wanted: SandboxSpec,
-        project: Option<&Path>,
-    ) -> Result<(Sandbox, Origin)> {
-        loop {
-            let existing = match self.open(name) {
-                Err(error) if error.code() == ErrorCode::NotFound => {
-                    match self.create(name, wanted.clone()).await {
-                        Err(error)
-                            if error.code() == ErrorCode::AlreadyExists
-                                && self.open(name).is_ok() =>
-                        {
-                            continue;
-                        }
-                        created => return Ok((created?, Origin::Created)),
-                    }
-                }
-                opened => opened?,
-            };
-            match existing.start_as(&wanted, project).await {
-                // Its maker failed, or it was removed meanwhile.
-                Err(_) if !self.store.folder(name)?.path().exists() => {}
-                started => return started.map(|()| (existing, Origin::Existing)),
-            }
-        }
+    /// The name of every sandbox, in order.
+    pub fn names(&self) -> Result<Vec<String>> {
+        self.0.store.names()
     }
 
     /// Every sandbox, by name. One whose record cannot be read is an error in its place.
     pub fn list(&self) -> Result<Vec<Result<SandboxInfo>>> {
-        let described = self.store.names()?.into_iter().map(|name| self.open(&name)?.summary());
+        let described = self.names()?.into_iter().map(|name| self.open(&name)?.describe());
         let is_gone = |error: &Error| error.code() == ErrorCode::NotFound;
         Ok(described.filter(|info| !info.as_ref().is_err_and(is_gone)).collect())
     }
 
+    /// The files that [`Sandbox::rights`] come from. Each is replaced when it changes, so a program
+    /// can tell when to look again.
+    pub fn record_files(&self, name: &str) -> Result<[PathBuf; 2]> {
+        let folder = self.0.store.folder(name)?;
+        Ok([folder.record_file(), session::record_file(&folder)])
+    }
+
     /// Removes a sandbox whatever would be lost, even if its record cannot be read.
     pub async fn force_remove(&self, name: &str) -> Result<()> {
-        let folder = self.store.folder(name)?;
-        let lock = folder.lock().await?;
-        let has_layers = folder.load().map_or(true, |record| record.volumes.has_layers());
-        crate::sandbox::destroy(self, &folder, &lock).await?;
-        if has_layers { crate::volume::collect(&self.store).await } else { Ok(()) }
+        Core::force_remove(&self.0, name).await
     }
 
-    pub(crate) fn binary(&self, spec: &SandboxSpec) -> Result<PathBuf> {
-        self.binary.clone().map_or_else(|| locate_binary(&spec.writable_host_paths()), Ok)
+    /// Accepts the options that widen a sandbox in each `belljar.toml` in or above `folder`, until
+    /// they change. Returns them, to be shown to the user.
+    pub fn trust(&self, folder: impl AsRef<Path>) -> Result<Vec<crate::Grant>> {
+        trust::give(&self.0.store, folder.as_ref())
     }
-}
 
-pub(crate) fn new_record(
-    belljar: &Belljar,
-    spec: SandboxSpec,
-    is_temporary: bool,
-) -> Result<Record> {
-    let caller = Caller::current();
-    let spec = belljar.with_project(spec.resolve(&caller)?, &caller)?.with_defaults()?;
-    spec.check(&caller)?;
-    let volumes = crate::provider::overlays(&spec)?;
-    Ok(Record { volumes, ..Record::new(spec, caller, is_temporary) })
+    /// Undoes [`trust`](Self::trust), and returns the files that were trusted.
+    pub fn revoke_trust(&self, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        trust::revoke(&self.0.store, folder.as_ref())
+    }
+
+    /// Removes what crashes have left behind, and returns the names of the sandboxes among that.
+    pub async fn prune(&self) -> Result<Vec<String>> {
+        belljar_jobs::prune(&self.0).await
+    }
+
+    /// Tries each capability of a provider in temporary sandboxes, which connect to nothing but
+    /// servers of its own. Of `spec` it uses the provider and that provider's own options, such as
+    /// its image.
+    pub async fn doctor(&self, spec: SandboxSpec) -> Result<doctor::Report> {
+        doctor::doctor(&self.0, spec).await
+    }
+
+    /// Every checkpoint, the oldest first. One whose record cannot be read is an error in its place.
+    pub fn list_checkpoints(&self) -> Result<Vec<Result<checkpoint::CheckpointInfo>>> {
+        checkpoint::list(&self.0)
+    }
+
+    /// The [rights](Sandbox::rights) that a checkpoint's sandbox had, if it recorded them.
+    pub fn checkpoint_rights(&self, name: &str) -> Result<Option<Options>> {
+        checkpoint::rights(&self.0, name)
+    }
+
+    /// Removes a checkpoint. The sandboxes and checkpoints that were built on it keep their files.
+    pub async fn remove_checkpoint(&self, name: &str) -> Result<()> {
+        checkpoint::remove(&self.0, Shelf::User, name).await
+    }
+
+    /// Finds or makes a session, starts its sandbox, and sees that it is checked out and set up. It
+    /// never resets, stashes or erases local edits. After
+    /// [`SetupFailed`](ErrorCode::SetupFailed) the sandbox stays, so that it can be repaired.
+    pub async fn start_session(
+        &self,
+        name: &str,
+        spec: session::SessionSpec,
+    ) -> Result<(Session, session::Started)> {
+        session::start_session(&self.0, name, spec)
+            .await
+            .map(|(job, started)| (Session::new(job), started))
+    }
+
+    /// Finds a session, without starting its sandbox.
+    pub fn open_session(&self, name: &str) -> Result<Session> {
+        session::open_session(&self.0, name).map(Session::new)
+    }
+
+    /// Deploys `source` as a new release of the app in the sandbox `name`, which is made if need
+    /// be. It returns once the URL leads to that release and the old one has ended. After an error,
+    /// the old one serves on. `spec`'s variables go to the release, not to the sandbox.
+    pub async fn deploy_app(
+        &self,
+        name: &str,
+        spec: SandboxSpec,
+        source: deploy::Source,
+        app: deploy::AppSpec,
+    ) -> Result<deploy::AppStatus> {
+        deploy::deploy_app(&self.0, name, spec, source, app).await
+    }
+
+    /// Deploys `source` into the sandbox `name`, which is made if need be, and returns once the
+    /// worker's program has started. `spec`'s variables go to the worker, not to the sandbox.
+    ///
+    /// If the id has run already, that execution is returned; if it had other files, arguments,
+    /// input or options, the error is a [`Conflict`](ErrorCode::Conflict).
+    pub async fn deploy_worker(
+        &self,
+        name: &str,
+        spec: SandboxSpec,
+        source: deploy::Source,
+        worker: deploy::WorkerSpec,
+    ) -> Result<deploy::WorkerStatus> {
+        deploy::deploy_worker(&self.0, name, spec, source, worker).await
+    }
 }

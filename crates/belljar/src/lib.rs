@@ -18,6 +18,7 @@
 //! `clap`'s traits, `JsonSchema` and `Deserialize`, which serve Belljar's own binary.
 
 #![warn(missing_docs)]
+#![recursion_limit = "256"]
 
 mod belljar;
 pub mod changes;
@@ -25,56 +26,42 @@ pub mod checkpoint;
 pub mod code_mode;
 pub mod deploy;
 pub mod doctor;
-mod exec;
-mod files;
-mod host_path;
-mod http_client;
-mod keeper;
-mod name;
+pub mod helper;
 pub mod network;
-mod processes;
-mod project;
-mod provider;
-mod prune;
 mod sandbox;
-mod serving;
 pub mod session;
-mod spec;
-mod store;
-mod text;
 pub mod tools;
-mod units;
-mod volume;
 
+pub use belljar_base::{text, units, with};
+pub use belljar_sandbox::{
+    Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec, FileReader,
+    Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo, SandboxState,
+    WriteOptions,
+};
+pub use belljar_spec::project::Grant;
+pub use belljar_spec::{Network, Options, Pair, Provider, SandboxSpec};
 pub use belljar_wire::{
     Capability, Error, ErrorCode, FileKind, Limit, Metadata, Outcome, ProcessInfo, Result, State,
-    Stream, Usage,
+    Stream, Usage, signal_name, signal_number,
 };
 
-pub use crate::belljar::{Belljar, Origin};
-pub use crate::exec::{Child, ChildControl, ChildStdin, Command, Event, Exec, Output};
-pub use crate::files::{Entry, FileReader, Files, WriteOptions};
-pub use crate::processes::{LogChunk, LogOptions, Logs, Processes};
-pub use crate::provider::Provider;
-pub use crate::sandbox::{Sandbox, SandboxInfo, SandboxState};
-pub use crate::spec::{Grant, Network, SandboxSpec};
+pub use crate::belljar::Belljar;
+pub use crate::sandbox::Sandbox;
 
-/// What the `belljar` binary needs beyond the API. It can change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use belljar_wire::network::HostRule;
-    pub use belljar_wire::{signal_name, signal_number};
+/// What is declared of each option, for a program that decides which its users may have.
+pub mod options {
+    pub use belljar_provider::remote::with_defaults as with_provider_defaults;
+    pub use belljar_spec::{Access, DECLARED, Declaration, Mapping, Rule};
+}
 
-    pub use crate::exec::{Account, Budget, Room};
-    pub use crate::keeper::{KEEPER_ARGUMENT, LAUNCHER_ARGUMENT, fork_launcher, keep};
-    pub use crate::provider::Guard;
-    pub use crate::provider::remote::{GUEST_ARGUMENT, report_progress_with, serve_guest};
-    pub use crate::serving::{
-        GitPlace, HeldFolder, Options, SECRETS_FOLDER, check_name, host_rule, random_name,
-        read_settings, real_path, secret_parts,
-    };
-    pub use crate::spec::Pair;
-    pub use crate::text::{Utf8Decoder, printable};
-    pub use crate::tools::parse_arguments;
-    pub use crate::units::{Size, Time};
+/// For a server that keeps what its clients give in the state folder.
+pub mod state {
+    pub use belljar_base::host_path::real_path;
+    pub use belljar_base::name::{check as check_name, random as random_name};
+    pub use belljar_storage::{HeldFolder, SECRETS_FOLDER, unpack};
+}
+
+/// For a server that bounds the memory which its requests hold.
+pub mod memory {
+    pub use belljar_sandbox::{Account, Budget, Room};
 }

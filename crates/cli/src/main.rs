@@ -5,17 +5,15 @@
 
 mod commands;
 mod foreground;
-mod http;
-mod mcp;
+
 mod options;
 mod progress;
 mod report;
-mod tool_options;
+mod terminal;
 
 use std::env;
 
-use belljar::internal::{GUEST_ARGUMENT, KEEPER_ARGUMENT, LAUNCHER_ARGUMENT};
-use belljar::{Belljar, Error};
+use belljar::{Belljar, Error, helper};
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{Context, Subcommand};
@@ -39,14 +37,10 @@ struct Arguments {
 fn main() {
     belljar_jail::use_built_in_name_services();
     // These fork, so they come before anything that could start a thread.
-    match &env::args_os().skip(1).take(4).collect::<Vec<_>>()[..] {
-        [role] if role == LAUNCHER_ARGUMENT => launch(),
-        [role, rest @ ..] if role == KEEPER_ARGUMENT => belljar::internal::keep(rest, launch),
-        [role, rest @ ..] if role == GUEST_ARGUMENT => belljar::internal::serve_guest(rest),
-        [command, ..] if SANDBOX_MAKERS.iter().any(|known| command == known) => {
-            belljar::internal::fork_launcher(launch)
-        }
-        _ => {}
+    let first: Vec<_> = env::args_os().skip(1).take(4).collect();
+    helper::play_part(&first, launch);
+    if first.first().is_some_and(|command| SANDBOX_MAKERS.iter().any(|known| command == known)) {
+        helper::fork_launcher(launch);
     }
     let arguments = Arguments::try_parse().unwrap_or_else(|error| {
         let with_help = commands::described(Arguments::command()).try_get_matches();
@@ -66,12 +60,12 @@ fn main() {
 }
 
 fn launch() -> ! {
-    belljar_guest::launch::<belljar::internal::Guard>()
+    belljar_guest::launch::<helper::Warden>()
 }
 
 /// This program is its own helper, under whatever name it was installed.
 fn library() -> belljar::Result<Belljar> {
-    belljar::internal::report_progress_with(progress::show);
+    helper::report_progress_with(progress::show);
     let is_named = env::var_os("BELLJAR_BIN").is_some_and(|path| !path.is_empty());
     let own = env::current_exe().ok().filter(|_| !is_named);
     Ok(own.into_iter().fold(Belljar::new()?, Belljar::with_binary))

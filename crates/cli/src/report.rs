@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::process::exit;
 
-use belljar::internal::printable;
+use belljar::text::printable;
 use belljar::{Error, Outcome, Result, State};
 use clap::error::ErrorKind;
 use rustix::event::{PollFd, PollFlags};
@@ -152,7 +152,7 @@ fn write_all(output: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
                 let _ = rustix::event::poll(&mut [PollFd::new(&output, PollFlags::OUT)], None);
             }
             Err(Errno::PIPE) => {
-                crate::foreground::restore_terminal();
+                crate::terminal::restore();
                 exit(READER_GONE)
             }
             Err(cause) => return Err(cause),

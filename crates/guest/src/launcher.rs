@@ -14,6 +14,7 @@ use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descr
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 
+use crate::helper::adopt_orphans;
 use crate::process::Tree;
 use crate::server;
 
@@ -121,10 +122,6 @@ fn fork_unconfined(records: Option<&Path>) -> Result<Side> {
         }),
         None => Side::Inside(Ok(Inside { records, ..Inside::default() })),
     })
-}
-
-pub(crate) fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(Pid::INIT))?)
 }
 
 fn harden() -> io::Result<()> {

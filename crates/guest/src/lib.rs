@@ -5,18 +5,21 @@
 
 mod activity;
 mod changes;
+mod check;
 mod children;
+mod delegate;
 mod files;
 mod guest;
 mod helper;
 mod launcher;
+mod log;
 mod network;
-mod output;
 mod process;
 mod release;
 mod script;
 mod seeds;
 mod server;
+mod supervise;
 mod text;
 
 pub use launcher::launch;

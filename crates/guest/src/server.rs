@@ -22,10 +22,11 @@ use tokio::time::{sleep, timeout};
 
 use crate::activity::Activity;
 use crate::children::Children;
+use crate::delegate::{Reuse, delegate};
 use crate::guest::Guest;
-use crate::helper::{self, Pool, Reuse};
+use crate::helper::Pool;
 use crate::process::{self, Table};
-use crate::seeds;
+use crate::{seeds, supervise};
 
 /// How long callers get to read their last replies once every process has ended.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -68,7 +69,7 @@ pub fn run(
         tether.send(&ready).await?;
         if listener.is_none() {
             // A sandbox without a socket was made for a call that is on its way now.
-            guest.helpers.prepare(&guest);
+            guest.helpers.prepare(&guest.config, &guest.workload);
         }
 
         let (open_calls, stop, is_stopping) = Default::default();
@@ -152,18 +153,18 @@ impl Server {
             }
         };
         match call {
-            Call::Run(command) => process::run(guest, command, connection).await,
-            Call::Spawn(command) => connection.send(&process::spawn(guest, command).await?).await,
-            Call::List => process::list(guest, connection).await,
-            Call::Status { id } => connection.send(&process::status(guest, id)?).await,
-            Call::Wait { id } => process::wait(guest, &id, connection).await,
-            Call::Logs(query) => process::send_log(guest, &query, connection).await,
-            Call::Stdin { id, close } => process::feed(guest, &id, close, connection).await,
+            Call::Run(command) => supervise::run(guest, command, connection).await,
+            Call::Spawn(command) => connection.send(&supervise::spawn(guest, command).await?).await,
+            Call::List => supervise::list(guest, connection).await,
+            Call::Status { id } => connection.send(&supervise::status(guest, id)?).await,
+            Call::Wait { id } => supervise::wait(guest, &id, connection).await,
+            Call::Logs(query) => supervise::send_log(guest, &query, connection).await,
+            Call::Stdin { id, close } => supervise::feed(guest, &id, close, connection).await,
             Call::Signal { id, signal } => {
                 connection.send(&guest.processes.find(&id)?.signal(signal)?).await
             }
             Call::Cancel { id, signal, grace } => {
-                process::cancel(guest, &id, signal, grace, connection).await
+                supervise::cancel(guest, &id, signal, grace, connection).await
             }
             Call::Resize { id, size } => {
                 connection.send(&guest.processes.find(&id)?.resize(size)?).await
@@ -174,13 +175,15 @@ impl Server {
                 guest.processes.end_all().await;
                 connection.send(&()).await
             }
-            Call::Network(call) => crate::network::answer(guest, call, connection).await,
-            Call::Check(call) => crate::release::check::answer(guest, call, connection).await,
+            Call::Network(call) => {
+                crate::network::answer(&guest.network, &guest.activity, call, connection).await
+            }
+            Call::Check(call) => crate::check::answer(guest, call, connection).await,
             Call::Changes(call) => crate::changes::answer(guest, call, connection).await,
             Call::File(_) | Call::Text(_) | Call::Release(_) => {
-                helper::delegate(guest, call, connection, Reuse::Yes).await
+                delegate(guest, call, connection, Reuse::Yes).await
             }
-            Call::Script(_) => helper::delegate(guest, call, connection, Reuse::No).await,
+            Call::Script(_) => delegate(guest, call, connection, Reuse::No).await,
         }
     }
 }

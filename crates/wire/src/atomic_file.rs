@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::{self, Advice, AtFlags, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::swap::rename_new;
+use crate::swap::{rename_new, temporary_name};
 
 /// A file that appears whole or not at all. It replaces a link at its name, never the link's
 /// target. Dropped without a commit, it leaves nothing.
@@ -135,10 +135,4 @@ impl Drop for AtomicFile {
 
 fn is_writable(directory: &OwnedFd, name: &OsStr) -> bool {
     fs::openat(directory, name, WRITE | OFlags::NONBLOCK, Mode::empty()).is_ok()
-}
-
-pub fn temporary_name() -> io::Result<String> {
-    let mut random = [0; 8];
-    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-    Ok(format!(".belljar-{:016x}", u64::from_ne_bytes(random)))
 }

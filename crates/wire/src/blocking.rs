@@ -9,9 +9,8 @@ use rustix::net::SendFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::bounds::silent;
 use crate::frame::{self, Decoder, lost};
-use crate::{CHUNK, Error, Frame, Kind, Result};
+use crate::{CHUNK, Error, Frame, Kind, Result, silent};
 
 #[derive(Debug)]
 pub struct Connection {

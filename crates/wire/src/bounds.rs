@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::error::unresponsive;
 use crate::network::NetworkCall;
 use crate::release::CheckCall;
 use crate::{Call, CommandSpec, Error, ErrorCode, FileCall, LogQuery, Result};
@@ -57,57 +58,46 @@ impl Bounds {
         })?;
         Ok(())
     }
-}
 
-/// The error for a guest that has used up the host's patience.
-pub fn silent() -> Error {
-    unresponsive("does not answer")
-}
-
-fn unresponsive(how: &str) -> Error {
-    Error::new(ErrorCode::Timeout, format!("the sandbox {how}")).with_hint("`belljar stop` ends it")
-}
-
-impl Call {
-    pub(crate) fn bounds_of_first_reply(&self) -> Bounds {
-        let silence = match self {
-            Self::Run(command) => time_allowed(command)
+    pub(crate) fn of_first_reply(call: &Call) -> Self {
+        let silence = match call {
+            Call::Run(command) => time_allowed(command)
                 .map_or(AFTER_WORK, |time| time.saturating_add(PROMPTLY).min(AFTER_WORK)),
-            Self::Check(CheckCall::Health { timeout, .. }) => timeout.saturating_add(PROMPTLY),
-            Self::Spawn(_) | Self::Changes(_) | Self::Script(_) => AFTER_WORK,
-            Self::File(_) | Self::Text(_) | Self::Release(_) => AFTER_WORK,
-            Self::Network(NetworkCall::Connect { .. }) => AFTER_WORK,
+            Call::Check(CheckCall::Health { timeout, .. }) => timeout.saturating_add(PROMPTLY),
+            Call::Spawn(_) | Call::Changes(_) | Call::Script(_) => AFTER_WORK,
+            Call::File(_) | Call::Text(_) | Call::Release(_) => AFTER_WORK,
+            Call::Network(NetworkCall::Connect { .. }) => AFTER_WORK,
             _ => PROMPTLY,
         };
-        Bounds { silence: Some(silence), ..self.size_bounds() }
+        Bounds { silence: Some(silence), ..Self::of_size(call) }
     }
 
     /// A call that waits for a program waits for as long as the guest says that it runs.
-    pub(crate) fn bounds_of_later_replies(&self) -> Bounds {
-        let (silence, bytes) = match self {
-            Self::Run(command) => {
+    pub(crate) fn of_later_replies(call: &Call) -> Self {
+        let (silence, bytes) = match call {
+            Call::Run(command) => {
                 let due = time_allowed(command).and_then(|time| Instant::now().checked_add(time));
                 let (silence, bytes) = (due.and(Some(PROMPTLY)), due.and(Some(LAST_OUTPUT)));
-                return Bounds { silence, bytes, due, ..self.size_bounds() };
+                return Bounds { silence, bytes, due, ..Self::of_size(call) };
             }
-            Self::List => (Some(PROMPTLY), Some(LONGEST_PROCESS_LIST)),
-            Self::Logs(LogQuery { follow: false, .. }) => (Some(PROMPTLY), None),
-            Self::Check(CheckCall::AwaitHealth { timeout, .. }) => {
+            Call::List => (Some(PROMPTLY), Some(LONGEST_PROCESS_LIST)),
+            Call::Logs(LogQuery { follow: false, .. }) => (Some(PROMPTLY), None),
+            Call::Check(CheckCall::AwaitHealth { timeout, .. }) => {
                 (timeout.checked_add(PROMPTLY), None)
             }
-            Self::File(FileCall::List { .. }) => (Some(AFTER_WORK), Some(LONGEST_FOLDER_LIST)),
-            Self::File(_) | Self::Text(_) | Self::Release(_) | Self::Cancel { .. } => {
+            Call::File(FileCall::List { .. }) => (Some(AFTER_WORK), Some(LONGEST_FOLDER_LIST)),
+            Call::File(_) | Call::Text(_) | Call::Release(_) | Call::Cancel { .. } => {
                 (Some(AFTER_WORK), None)
             }
             _ => (None, None),
         };
-        Bounds { silence, bytes, ..self.size_bounds() }
+        Bounds { silence, bytes, ..Self::of_size(call) }
     }
 
-    fn size_bounds(&self) -> Bounds {
-        let largest_message = match self {
-            Self::Text(_) | Self::Script(_) | Self::Release(_) => None,
-            Self::Network(_) => Some(TINY_MESSAGE),
+    fn of_size(call: &Call) -> Self {
+        let largest_message = match call {
+            Call::Text(_) | Call::Script(_) | Call::Release(_) => None,
+            Call::Network(_) => Some(TINY_MESSAGE),
             _ => Some(SMALL_MESSAGE),
         };
         Bounds { largest_message, ..Bounds::default() }
@@ -123,7 +113,7 @@ mod tests {
     use std::os::unix::net::UnixStream;
 
     use super::*;
-    use crate::{Connection, Kind};
+    use crate::{Connection, Kind, silent};
 
     const MOMENT: Duration = Duration::from_millis(20);
 

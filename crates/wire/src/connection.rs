@@ -14,9 +14,9 @@ use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout_at};
 
-use crate::bounds::{Bounds, silent};
+use crate::bounds::Bounds;
 use crate::frame::{self, Decoder, HEADER, lost};
-use crate::{CHUNK, Call, Error, Frame, Kind, Result, blocking};
+use crate::{CHUNK, Call, Error, Frame, Kind, Result, blocking, silent};
 
 /// One call's stream. It closes when both halves, and every clone of the writer, are dropped.
 #[derive(Debug)]
@@ -45,14 +45,14 @@ impl Connection {
     /// The host's end of a call to a guest, within the [`Bounds`] of that call.
     pub fn for_call(socket: impl Into<OwnedFd>, call: &Call) -> Result<Self> {
         let mut connection = Self::new(socket)?;
-        connection.set_bounds(call.bounds_of_first_reply());
+        connection.set_bounds(Bounds::of_first_reply(call));
         Ok(connection)
     }
 
     /// As [`receive`](Self::receive), after which the call's later bounds hold.
     pub async fn first_reply<T: DeserializeOwned>(&mut self, call: &Call) -> Result<T> {
         let reply = self.receive().await?;
-        self.set_bounds(call.bounds_of_later_replies());
+        self.set_bounds(Bounds::of_later_replies(call));
         Ok(reply)
     }
 

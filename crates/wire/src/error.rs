@@ -235,3 +235,12 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The error for a guest that has used up the host's patience.
+pub fn silent() -> Error {
+    unresponsive("does not answer")
+}
+
+pub(crate) fn unresponsive(how: &str) -> Error {
+    Error::new(ErrorCode::Timeout, format!("the sandbox {how}")).with_hint("`belljar stop` ends it")
+}

@@ -13,8 +13,6 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, Stat};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::atomic_file::temporary_name;
-
 /// Leaves room in a name for a random ending.
 const LONGEST_STEM: usize = 200;
 
@@ -137,6 +135,12 @@ fn found(moved: Result<(), Errno>) -> io::Result<bool> {
         Err(Errno::NOENT) => Ok(false),
         moved => Ok(moved.map(|()| true)?),
     }
+}
+
+pub fn temporary_name() -> io::Result<String> {
+    let mut random = [0; 8];
+    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+    Ok(format!(".belljar-{:016x}", u64::from_ne_bytes(random)))
 }
 
 #[cfg(test)]

@@ -1215,8 +1215,6 @@ export interface components {
             /** @constant */
             type: "start";
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -1224,21 +1222,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /**
@@ -1307,6 +1307,7 @@ export interface components {
              */
             sandbox_tools?: boolean;
         };
+        /** @description The options of a [`Command`] that can be written as text. */
         DeployAppRequest: {
             /** @description The id of the upload to deploy. */
             upload?: string | null;
@@ -1323,8 +1324,6 @@ export interface components {
              */
             install_allow_host?: string[];
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -1332,21 +1331,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /** @description A path that must answer with 2xx or 3xx. By default the port need only accept. */
@@ -1371,6 +1372,7 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** @description The options of a [`Command`] that can be written as text. */
         DeployWorkerRequest: {
             /** @description The id of the upload to deploy. */
             upload?: string | null;
@@ -1387,8 +1389,6 @@ export interface components {
              */
             install_allow_host?: string[];
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -1396,21 +1396,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /** @description All of its stdin. */
@@ -1473,10 +1475,9 @@ export interface components {
         };
         /** @description The kind of an [`Error`], for programs to act on. */
         ErrorCode: "FEATURE_NOT_SUPPORTED" | "CAPABILITY_UNAVAILABLE" | "INVALID_ARGUMENT" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "ALREADY_EXISTS" | "PERMISSION_DENIED" | "CONFLICT" | "TIMEOUT" | "SANDBOX_STOPPED" | "PROVIDER_UNAVAILABLE" | "GIT_MISSING" | "CLONE_FAILED" | "PULL_FAILED" | "COMMIT_FAILED" | "PUSH_FAILED" | "PR_FAILED" | "SETUP_FAILED" | "TEARDOWN_FAILED" | "EGRESS_BLOCKED" | "UPLOAD_FAILED" | "INSTALL_FAILED" | "LAUNCH_FAILED" | "HEALTH_CHECK_FAILED" | "IO_ERROR";
+        /** @description The options of a [`Command`] that can be written as text. */
         ExecRequest: {
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -1484,21 +1485,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /** @description All of its stdin. */
@@ -1858,7 +1861,7 @@ export interface components {
             path: string;
         };
         /** @description Why changes are treated apart. */
-        Reason: "git" | "ignored" | "git_configuration";
+        Reason: "git" | "ignored" | "git_configuration" | "settings";
         RelaunchRequest: {
             /** @description The id of the new execution. */
             id: string;
@@ -1887,6 +1890,42 @@ export interface components {
         Restart: "never" | "on-failure" | "always";
         RestoreRequest: {
             checkpoint: string;
+        };
+        /** @description The sandbox after a restore. */
+        Restored: {
+            /** @description Its name. */
+            name: string;
+            /** @description What it runs on. */
+            provider: components["schemas"]["Provider"];
+            /** @description Whether it is running. */
+            state: components["schemas"]["SandboxState"];
+            /** @description The workspace's path, as its programs see it. */
+            workspace: string;
+            /** @description Whether its programs are kept apart from the host. */
+            isolated: boolean;
+            /**
+             * Format: uint64
+             * @description When it was made, in milliseconds since 1970.
+             */
+            created_at_ms: number;
+            /** @description Its tags. */
+            labels: {
+                [key: string]: string;
+            };
+            /** @description What it can do. */
+            capabilities: components["schemas"]["Capability"][];
+            /** @description The options that are set, with the values of variables hidden. */
+            options: {
+                [key: string]: unknown;
+            };
+            /** @description What it uses now. Only [`Sandbox::inspect`] asks, and only a running sandbox answers. */
+            usage?: components["schemas"]["Usage"] | null;
+            /** @description Protections that it lacks, and why its engine stopped it. Only [`Sandbox::inspect`] gives them. */
+            warnings?: string[];
+            /** @description Why its latest connections failed. Only [`Sandbox::inspect`] gives them. */
+            network_failures?: string[];
+            /** @description A new checkpoint, which holds the files that were replaced. */
+            kept_as: string;
         };
         RetireRequest: {
             /**
@@ -2079,10 +2118,9 @@ export interface components {
         };
         /** @description Bytes, or text such as `512M` or `1.5G`. Every unit is binary. */
         Size: number | string;
+        /** @description The options of a [`Command`] that can be written as text. */
         SpawnRequest: {
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -2090,21 +2128,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /**
@@ -2172,7 +2212,7 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** @description What [`Belljar::start_session`] did. */
+        /** @description What `Belljar::start_session` did. */
         Started: {
             /** @description The session's name, which is its sandbox's. */
             name: string;
@@ -2193,10 +2233,9 @@ export interface components {
         State: "starting" | "running" | "exited" | "signaled" | "timed_out" | "cancelled" | "resource_exhausted" | "lost" | "failed" | "provider_unavailable";
         /** @description One of a process's outputs. */
         Stream: "stdout" | "stderr";
+        /** @description The options of a [`Command`] that can be written as text. */
         StreamExecRequest: {
             command: components["schemas"]["CommandLine"];
-            /** @description The folder to run in, relative to the workspace. */
-            cwd?: string | null;
             /**
              * @description More variables. One whose value is null gets the server's.
              * @default {}
@@ -2204,21 +2243,23 @@ export interface components {
             env?: {
                 [key: string]: string | null;
             };
-            /** @description End it and all that it started after this long. */
-            timeout?: components["schemas"]["Time"] | null;
-            /** @description The time from SIGTERM to SIGKILL. */
-            grace?: components["schemas"]["Time"] | null;
             /** @description Give it a terminal. All that it prints is then stdout. */
             terminal?: components["schemas"]["TerminalSize"] | null;
-            /** @description The most CPU time for each process. */
+            /** @description The folder to run in, relative to the workspace */
+            cwd?: string | null;
+            /** @description End the program and all that it started after this long */
+            timeout?: components["schemas"]["Time"] | null;
+            /** @description The time from SIGTERM to SIGKILL [default: 1s, or 5s for a worker] */
+            grace?: components["schemas"]["Time"] | null;
+            /** @description The most CPU time for each process */
             cpu_time?: components["schemas"]["Time"] | null;
-            /** @description The most address space for each process. */
+            /** @description The most address space for each process */
             address_space?: components["schemas"]["Size"] | null;
-            /** @description The largest file that it may write. */
+            /** @description The largest file that it may write */
             file_size?: components["schemas"]["Size"] | null;
             /**
              * Format: uint64
-             * @description The most open files for each process.
+             * @description The most open files for each process
              */
             open_files?: number | null;
             /** @description All of its stdin. */
@@ -3220,7 +3261,7 @@ export interface operations {
                 mode?: string;
                 /** @description Refuse a file that exists. */
                 create_new?: boolean;
-                /** @description Add to its end. An interrupted write then leaves what had arrived. */
+                /** @description Add to its end, in one piece once all of it has arrived. */
                 append?: boolean;
             };
             header?: never;
@@ -3779,7 +3820,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["SandboxInfo"];
+                    "application/json": components["schemas"]["Restored"];
                 };
             };
             /** @description An error */

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use belljar::code_mode::{CodeOptions, ProgramEvent, Report, RunOptions, declarations};
-use belljar::internal::printable;
-use belljar::tools::{ApprovalRequest, CallOptions};
+use belljar::text::printable;
+use belljar::tools::{ApprovalRequest, CallOptions, ToolOptions};
 use belljar::{Error, Result, Sandbox};
+use belljar_mcp::stdio::termination;
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::Context;
-use crate::mcp::stdio::termination;
+use super::chosen::SandboxChoice;
 use crate::report::{self, Format, SUCCESS};
-use crate::tool_options::{SandboxChoice, ToolOptions};
 
 const PROGRAM_FAILED: u8 = 1;
 
@@ -47,7 +47,7 @@ impl Commands {
         let Code { file, types, choice, tools } = *command;
         let source = file.filter(|_| !types).map(|file| read(&file, &tools.code)).transpose()?;
         if source.is_some() {
-            choice.spec.check_can_run_code()?;
+            choice.spec.require(belljar::Capability::Processes, "Code Mode")?;
         }
         let chosen = choice.open(&context.belljar, &tools).await?;
         let status = match source {
@@ -67,7 +67,7 @@ fn read(file: &Path, options: &CodeOptions) -> Result<String> {
 }
 
 async fn print_types(sandbox: &Sandbox, options: &ToolOptions, format: Format) -> Result<u8> {
-    let (tools, servers) = options.for_programs(sandbox).await?;
+    let (tools, servers) = options.for_programs(sandbox, |note| report::note(note)).await?;
     servers.close().await;
     let text = declarations(&tools);
     format.print(&json!({ "declarations": text }), || text.trim_end().to_owned())
@@ -75,7 +75,7 @@ async fn print_types(sandbox: &Sandbox, options: &ToolOptions, format: Format) -
 
 async fn run(source: &str, sandbox: &Sandbox, tools: &ToolOptions, format: Format) -> Result<u8> {
     let code_mode = sandbox.code_mode()?.with_options(tools.code.clone());
-    let (tools, servers) = tools.for_programs(sandbox).await?;
+    let (tools, servers) = tools.for_programs(sandbox, |note| report::note(note)).await?;
     let terminal = Arc::new(Mutex::new(()));
     let mut options = RunOptions::new()
         .calls(CallOptions::new().approver(move |request| ask(terminal.clone(), request)))

@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use belljar::doctor::{Finding, Report, peer};
-use belljar::internal::printable;
+use belljar::text::printable;
 use belljar::{Result, SandboxSpec};
 
 use super::Context;
@@ -28,7 +28,8 @@ pub struct Doctor {
 /// The others are accepted, so that the options of `create` can be tried as they are.
 fn hide_unused(option: clap::Arg) -> clap::Arg {
     let name = option.get_id().as_str();
-    let is_used = SandboxSpec::is_provider_option(name) || ["config", "json"].contains(&name);
+    let is_used = SandboxSpec::declared(name).is_some_and(|it| it.is_of_provider())
+        || ["config", "json"].contains(&name);
     option.hide(!is_used)
 }
 

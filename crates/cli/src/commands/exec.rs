@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use belljar::Result;
 
 use super::Context;
-use crate::options::{Capture, CommandOptions, Variables};
+use crate::options::{Capture, ProgramOptions, Variables};
 use crate::{foreground, report};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Exec {
     variables: Variables,
 
     #[command(flatten)]
-    options: CommandOptions,
+    options: ProgramOptions,
 
     #[command(flatten)]
     capture: Capture,

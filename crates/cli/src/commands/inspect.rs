@@ -1,7 +1,7 @@
 //! `ls` and `inspect`.
 
-use belljar::internal::{Pair, printable};
-use belljar::{Result, SandboxInfo};
+use belljar::text::printable;
+use belljar::{Pair, Result, SandboxInfo};
 use serde_json::Value;
 
 use super::Context;

@@ -1,9 +1,8 @@
-use belljar::internal::Utf8Decoder;
-use belljar::{LogChunk, LogOptions, Outcome, Processes, Result, Stream};
+use belljar::text::Utf8Decoder;
+use belljar::{LogChunk, LogOptions, Outcome, Processes, Result, Stream, with};
 use serde_json::{Map, Value, json};
 
 use super::Context;
-use crate::options::with;
 use crate::report::{self, Format, SUCCESS};
 
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use belljar::Result;
-use belljar::tools::{Tools, instructions};
+use belljar::tools::{ToolOptions, Tools, instructions};
+use belljar_mcp::{Server, stdio};
 
 use super::Context;
-use crate::mcp::{Server, stdio};
+use super::chosen::SandboxChoice;
 use crate::report::{self, SUCCESS};
-use crate::tool_options::{SandboxChoice, ToolOptions};
 
 const NO_WORKSPACE: &str = "the user must add --workspace DIR, a project's folder, to this server's \
     arguments in the MCP client's configuration";
@@ -45,7 +45,7 @@ impl Commands {
             Ok(chosen) => {
                 let sandbox = &chosen.sandbox;
                 let served = async {
-                    let (tools, others) = tools.tools(sandbox).await?;
+                    let (tools, others) = tools.tools(sandbox, |note| report::note(note)).await?;
                     let served = serve(tools, instructions(sandbox), Some(sandbox.clone())).await;
                     others.close().await;
                     served

@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod changes;
+mod chosen;
 mod code;
 mod cp;
 mod deploy;
@@ -23,7 +24,6 @@ use belljar::{Belljar, Result};
 
 pub use self::changes::remove_unless_changed;
 pub use self::manual::described;
-pub use self::network::{parse_listen, parse_port};
 use crate::report::Format;
 
 pub struct Context {

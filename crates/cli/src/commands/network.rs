@@ -1,9 +1,9 @@
 //! `port`, and the ports of `run --publish`.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::str::FromStr;
 
-use belljar::network::{PublishedPort, TemporaryPort};
+use belljar::network::{PublishedPort, TemporaryPort, parse_listen, parse_port};
 use belljar::{Result, Sandbox};
 use serde_json::json;
 
@@ -94,17 +94,5 @@ impl FromStr for Publish {
             }
             None => Self { port: parse_port(text)?, listen: None },
         })
-    }
-}
-
-pub fn parse_port(text: &str) -> Result<u16, &'static str> {
-    text.parse().ok().filter(|port| *port != 0).ok_or("a port is a number from 1 to 65535")
-}
-
-/// A port alone, or one on `localhost`, is on 127.0.0.1.
-pub fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
-    match text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>() {
-        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-        Err(_) => text.parse().map_err(|_| "expected an address and a port, as in 127.0.0.1:8080"),
     }
 }

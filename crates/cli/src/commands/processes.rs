@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use belljar::internal::{Time, signal_number};
-use belljar::{ProcessInfo, Result};
+use belljar::units::Time;
+use belljar::{ProcessInfo, Result, signal_number};
 
 use super::Context;
-use crate::options::{CommandOptions, Variables};
-use crate::{foreground, report};
+use crate::options::{ProgramOptions, Variables};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Spawn {
@@ -27,7 +27,7 @@ pub struct Spawn {
     variables: Variables,
 
     #[command(flatten)]
-    options: CommandOptions,
+    options: ProgramOptions,
 }
 
 #[derive(clap::Args)]
@@ -61,10 +61,10 @@ pub struct Kill {
 
 impl Spawn {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let CommandOptions { tty, interactive, no_stdin, .. } = self.options;
+        let ProgramOptions { tty, interactive, no_stdin, .. } = self.options;
         let mut command = self.options.command(&self.words, &self.variables.env)?;
         if tty {
-            let (rows, columns) = foreground::terminal_size();
+            let (rows, columns) = crate::terminal::size();
             command = command.terminal(rows, columns);
         }
         if (self.stdin || interactive || tty) && !no_stdin {

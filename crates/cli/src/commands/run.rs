@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use belljar::{Provider, Result, SandboxSpec};
 
 use super::{Context, network};
-use crate::options::{Capture, CommandOptions};
+use crate::options::{Capture, ProgramOptions};
 use crate::{foreground, report};
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Run {
     spec: SandboxSpec,
 
     #[command(flatten)]
-    options: CommandOptions,
+    options: ProgramOptions,
 
     #[command(flatten)]
     capture: Capture,

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use belljar::internal::Time;
+use belljar::network::parse_listen;
+use belljar::tools::ToolOptions;
+use belljar::units::Time;
 use belljar::{Belljar, Error, Result, SandboxSpec};
+use belljar_http::{Address, Listener, Policy, Server, Token};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tracing::level_filters::LevelFilter;
@@ -15,10 +18,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Context;
-use super::network::parse_listen;
-use crate::http::{Address, Listener, Policy, Server, Token};
 use crate::report::{Format, SUCCESS};
-use crate::tool_options::ToolOptions;
 
 /// Each client needs a few.
 const ENOUGH_DESCRIPTORS: u64 = 65_536;
@@ -108,7 +108,7 @@ impl Serve {
         self.log.start();
         announce(listener.tcp_address(), socket.as_deref(), token_file.as_deref(), format);
         tokio::select! {
-            never = server.serve(listener) => match never {},
+            never = belljar_http::serve(&server, listener) => match never {},
             () = endings.next() => tracing::info!("shutting down"),
         }
         let patience = tokio::time::timeout(self.drain_timeout.0, endings.next());
@@ -123,9 +123,8 @@ impl Serve {
 
 /// Whoever could change one of these could have the host run a program, or erase their tracks.
 fn own_files(tools: &ToolOptions) -> Result<Vec<PathBuf>> {
-    let options = tools.seal_files(SandboxSpec::new())?.to_json()?;
-    let sealed = options.get("sealed").and_then(Value::as_array).into_iter().flatten();
-    let sealed = sealed.filter_map(|path| std::path::absolute(path.as_str()?).ok());
+    let sealed = tools.seal_files(SandboxSpec::new())?.sealed;
+    let sealed = sealed.iter().filter_map(|path| std::path::absolute(path).ok());
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let searched = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
     Ok(sealed.chain(searched).chain(std::env::current_exe()).collect())
@@ -172,7 +171,7 @@ impl Level {
         };
         let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
         // Libraries' own lines can quote what clients sent.
-        let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        let own = Targets::new().with_target("belljar", level);
         let lines = lines.with_writer(io::stderr).log_internal_errors(false);
         tracing_subscriber::registry().with(lines).with(own).init();
     }

@@ -1,13 +1,12 @@
 //! `session start`, `status`, `commit`, `sync`, `push`, `pr` and `retire`.
 
-use belljar::internal::printable;
 use belljar::session::{
     Progress, PullRequestSpec, Retired, Retirement, Session, SessionSpec, SessionStatus, Token,
 };
-use belljar::{ErrorCode, Result};
+use belljar::text::printable;
+use belljar::{ErrorCode, Result, with};
 
 use super::Context;
-use crate::options::with;
 use crate::report;
 
 #[derive(clap::Subcommand)]

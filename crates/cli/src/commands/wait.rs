@@ -1,4 +1,4 @@
-use belljar::internal::Time;
+use belljar::units::Time;
 use belljar::{Error, ErrorCode, Result};
 
 use super::Context;
@@ -19,7 +19,7 @@ pub struct Wait {
     for_text: Option<String>,
 
     /// Wait only until this port inside accepts a connection
-    #[arg(long, value_name = "PORT", value_parser = super::network::parse_port)]
+    #[arg(long, value_name = "PORT", value_parser = belljar::network::parse_port)]
     for_port: Option<u16>,
 }
 

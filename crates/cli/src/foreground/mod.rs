@@ -1,7 +1,6 @@
 //! Runs a command as if it were this process: its stdio, its terminal, its signals, its status.
 
 mod signals;
-mod terminal;
 
 use std::future::pending;
 use std::io;
@@ -12,9 +11,9 @@ use std::time::Duration;
 use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
 use rustix::event::{PollFd, PollFlags};
 
-pub use self::terminal::{restore as restore_terminal, size as terminal_size};
-use crate::options::CommandOptions;
+use crate::options::ProgramOptions;
 use crate::report::{self, Format};
+use crate::terminal;
 
 const INPUT_CHUNK: usize = 128 << 10;
 const DEFAULT_PIPE_SIZE: usize = 64 << 10;
@@ -26,7 +25,7 @@ const BRIEF: Duration = Duration::from_millis(5);
 pub async fn run(
     sandbox: &Sandbox,
     mut command: Command,
-    options: &CommandOptions,
+    options: &ProgramOptions,
     format: Format,
 ) -> Result<u8> {
     let exec = sandbox.exec()?;
@@ -43,7 +42,7 @@ pub async fn run(
     let began = std::time::Instant::now();
     let mut child = exec.start(command).await?;
     let forward_signals =
-        signals::catch(child.control(), has_terminal, options.grace.map(|time| time.0))
+        signals::catch(child.control(), has_terminal, options.shared.grace.map(|time| time.0))
             .map_err(|cause| Error::os("watch for signals", cause))?;
     let stdin = child.take_stdin();
     if has_terminal && stdin.is_some() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use belljar::ChildControl;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::terminal;
+use crate::terminal;
 
 /// Beyond the command's own grace period.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -1,17 +1,18 @@
 //! Helpers: forks of the guest that have the workload's limits and none of the guest's descriptors.
 //! The workload can kill one at any time.
 
-mod delegate;
 mod pool;
 mod program;
 mod work;
 
+use std::io;
+
 use belljar_jail::process::Exit;
 use belljar_wire::{Call, CommandSpec};
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-pub use self::delegate::{Reuse, delegate};
-pub use self::pool::{Helper, Pool, Reply};
+pub use self::pool::{Helper, Pool, Reply, killed};
 
 /// Sent after a byte that carries the job's descriptors.
 #[derive(Serialize, Deserialize)]
@@ -33,4 +34,8 @@ pub enum Report {
     MainEnded(Exit),
     /// The job is over, and no process is left of it. The exit is that of the last one.
     Done(Exit),
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(Pid::INIT))?)
 }

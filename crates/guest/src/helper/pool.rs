@@ -4,14 +4,15 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
-use belljar_jail::cgroup::Exemption;
+use belljar_jail::cgroup::{Exemption, Workload};
 use belljar_jail::process;
-use belljar_wire::{CommandSpec, Confinement, Connection, Error, ErrorCode, Result, descriptors};
+use belljar_wire::{
+    CommandSpec, Confinement, Connection, Error, ErrorCode, GuestConfig, Result, descriptors,
+};
 use rustix::process::{Resource, Rlimit, Signal};
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
 use super::{Job, Report, work};
-use crate::guest::Guest;
 
 /// A spare helper saves the next command a fork, and costs memory until then.
 const MOST_SPARE: usize = 2;
@@ -53,7 +54,8 @@ impl Pool {
     /// Gives `job` to a spare helper or, if none of those is still alive, to a new one.
     pub async fn assign(
         &self,
-        guest: &Guest,
+        config: &GuestConfig,
+        workload: &Workload,
         job: &Job<&CommandSpec>,
         descriptors: &[BorrowedFd<'_>],
     ) -> Result<(Helper, Reply)> {
@@ -61,11 +63,11 @@ impl Pool {
         loop {
             let spare = self.spare.borrow_mut().pop();
             let is_new = spare.is_none();
-            let mut helper = spare.map_or_else(|| self.fork(guest), Ok)?;
+            let mut helper = spare.map_or_else(|| self.fork(config, workload), Ok)?;
             match helper.offer(job, descriptors).await {
                 Ok(reply) => return Ok((helper, reply)),
                 Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
-                Err(_) if is_new => return Err(super::delegate::killed()),
+                Err(_) if is_new => return Err(killed()),
                 Err(_) => {}
             }
         }
@@ -89,9 +91,9 @@ impl Pool {
     }
 
     /// Forks a helper ahead of its job. If that fails, so will the job, which can say why.
-    pub fn prepare(&self, guest: &Guest) {
-        if guest.config.confinement != Confinement::Records {
-            self.fork(guest).into_iter().for_each(|helper| self.release(helper));
+    pub fn prepare(&self, config: &GuestConfig, workload: &Workload) {
+        if config.confinement != Confinement::Records {
+            self.fork(config, workload).into_iter().for_each(|helper| self.release(helper));
         }
     }
 
@@ -117,12 +119,12 @@ impl Pool {
         }
     }
 
-    fn fork(&self, guest: &Guest) -> Result<Helper> {
+    fn fork(&self, config: &GuestConfig, workload: &Workload) -> Result<Helper> {
         let failed = |cause: io::Error| Error::os("start a helper", cause);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
-        let kept: Vec<_> = guest.workload.entrances().chain([theirs.as_raw_fd()]).collect();
-        let body = || work::serve(theirs, &guest.config, &guest.workload, self.open_files);
-        let exemption = guest.workload.exempt_one().map_err(failed)?;
+        let kept: Vec<_> = workload.entrances().chain([theirs.as_raw_fd()]).collect();
+        let body = || work::serve(theirs, config, workload, self.open_files);
+        let exemption = workload.exempt_one().map_err(failed)?;
         let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();
         self.living.borrow_mut().insert(pid, exemption);
         Ok(Helper { pid, connection: Connection::new(ours)? })
@@ -158,4 +160,9 @@ impl Helper {
         }
         self.reply().await
     }
+}
+
+pub fn killed() -> Error {
+    Error::new(ErrorCode::LimitExceeded, "the process that served the call was killed")
+        .with_hint("the sandbox is out of memory, or a program in it kills other processes")
 }

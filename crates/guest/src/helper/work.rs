@@ -36,7 +36,7 @@ fn join(workload: &Workload) -> Result<()> {
 }
 
 fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
-    crate::launcher::adopt_orphans()?;
+    super::adopt_orphans()?;
     rustix::process::setrlimit(Resource::Nofile, open_files)?;
     scope.fence()
 }

@@ -28,7 +28,7 @@ use self::hosts::Hosts;
 pub use self::inbound::connect;
 use self::outbound::Outbox;
 use self::refusals::Refusals;
-use crate::guest::Guest;
+use crate::activity::Activity;
 
 #[derive(Default)]
 pub struct Network {
@@ -87,12 +87,17 @@ impl Network {
     }
 }
 
-pub async fn answer(guest: &Rc<Guest>, call: NetworkCall, caller: &mut Connection) -> Result<()> {
+pub async fn answer(
+    network: &Network,
+    activity: &Rc<Activity>,
+    call: NetworkCall,
+    caller: &mut Connection,
+) -> Result<()> {
     let is_framed = !matches!(call, NetworkCall::Connect { .. } | NetworkCall::Claim { .. });
-    let mut is_closed = guest.network.is_closed.subscribe();
+    let mut is_closed = network.is_closed.subscribe();
     tokio::select! {
         biased;
-        answered = serve(guest, call, caller) => answered,
+        answered = serve(network, activity,  call, caller) => answered,
         _ = is_closed.wait_for(|is_closed| *is_closed) => match is_framed {
             true => Err(Error::new(ErrorCode::SandboxStopped, "the sandbox has stopped")),
             // An error frame would land among the connection's bytes.
@@ -101,11 +106,15 @@ pub async fn answer(guest: &Rc<Guest>, call: NetworkCall, caller: &mut Connectio
     }
 }
 
-async fn serve(guest: &Guest, call: NetworkCall, caller: &Connection) -> Result<()> {
-    let network = &guest.network;
+async fn serve(
+    network: &Network,
+    activity: &Rc<Activity>,
+    call: NetworkCall,
+    caller: &Connection,
+) -> Result<()> {
     match call {
         NetworkCall::Connect { port, carry } => {
-            let _busy = guest.activity.begin();
+            let _busy = activity.begin();
             carry::carry(inbound::connect(port).await, carry, caller, std::future::pending::<()>())
                 .await
         }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, Notify};
 
 use super::Tree;
 use super::stdio::{self, Stdin};
-use crate::output::Log;
+use crate::log::Log;
 
 pub const STREAMS: [Stream; 3] = [Stream::Stdout, Stream::Stderr, Stream::Combined];
 

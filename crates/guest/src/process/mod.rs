@@ -1,17 +1,14 @@
-//! The sandbox's processes: starting, watching, ending and remembering them.
+//! The sandbox's processes: their state, their streams and their records.
 
-mod blame;
-mod calls;
-mod cpu_watch;
-mod entry;
+pub mod blame;
+pub mod cpu_watch;
+pub mod entry;
+pub mod pump;
 mod records;
-mod running;
-mod stdio;
-mod supervise;
+pub mod stdio;
 mod table;
 mod tree;
 
-pub use self::calls::{cancel, feed, list, run, send_log, spawn, status, wait};
 pub use self::entry::Process;
 pub use self::table::Table;
 pub use self::tree::{Tree, usage};

@@ -10,7 +10,7 @@ use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::Process;
-use crate::output::{Log, Place};
+use crate::log::{Log, Place};
 
 const VERSION: u32 = 1;
 /// In the order of a process's logs.

@@ -13,7 +13,7 @@ use rustix::termios::{self, SpecialCodeIndex, Winsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::output::{Outputs, Source};
+use super::pump::{Outputs, Source};
 
 pub struct Stdio {
     /// The program's ends.

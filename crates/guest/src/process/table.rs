@@ -14,7 +14,7 @@ use super::Process;
 use super::blame::OomKills;
 use super::entry::Cancellation;
 use super::records::Records;
-use crate::output::Log;
+use crate::log::Log;
 
 /// How much of each argument, and how many of them, a row shows.
 const SHOWN_CHARACTERS: usize = 4096;

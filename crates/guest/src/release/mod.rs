@@ -1,6 +1,5 @@
-//! Releases of apps and workers. All but [`check`] runs in a helper, one deploy at a time.
+//! Releases of apps and workers. All of it runs in a helper, one deploy at a time.
 
-pub mod check;
 mod checkout;
 mod disk;
 mod install;

@@ -9,8 +9,7 @@ use rustix::fs::{self, AtFlags, Mode, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::{Dir, Entry, Intent, Kind, stays_inside};
-use crate::atomic_file::temporary_name;
-use crate::{AtomicFile, Error, Result};
+use crate::{AtomicFile, Error, Result, temporary_name};
 
 pub struct Writer {
     top: Dir,

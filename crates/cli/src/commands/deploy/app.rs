@@ -3,14 +3,14 @@ use std::net::SocketAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
 use belljar::deploy::{AppSpec, AppStatus};
-use belljar::internal::{Time, printable};
-use belljar::{Command, Result, SandboxSpec};
+use belljar::network::parse_listen;
+use belljar::text::printable;
+use belljar::units::Time;
+use belljar::{Command, Result, SandboxSpec, with};
 
 use super::source::SourceOptions;
 use crate::commands::logs::LogView;
-use crate::commands::network::parse_listen;
 use crate::commands::{Context, Named};
-use crate::options::with;
 use crate::report;
 
 #[derive(clap::Subcommand)]

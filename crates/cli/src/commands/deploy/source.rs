@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use belljar::deploy::{Phase, Progress, Source};
+use belljar::with;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::options::with;
 use crate::report;
 
 #[derive(clap::Args)]

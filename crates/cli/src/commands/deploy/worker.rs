@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belljar::deploy::{Restart, WorkerSpec, WorkerStatus, Workers};
-use belljar::internal::{Pair, Size, Time};
-use belljar::{Error, ErrorCode, Result, SandboxSpec};
+use belljar::units::{Size, Time};
+use belljar::{Error, ErrorCode, Pair, Result, SandboxSpec, with};
 
 use super::source::SourceOptions;
 use crate::commands::logs::LogView;
 use crate::commands::{Context, Named};
-use crate::options::{CommandOptions, with};
+use crate::options::ProgramOptions;
 use crate::report::{self, Format};
 
 #[derive(clap::Subcommand)]
@@ -106,7 +106,7 @@ pub struct Deploy {
     spec: SandboxSpec,
 
     #[command(flatten)]
-    options: CommandOptions,
+    options: ProgramOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

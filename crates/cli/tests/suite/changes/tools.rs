@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{User, World, block_on};
 
 fn call(world: &World, sandbox: &str, tool: &str, arguments: Value) -> Result<ToolOutput> {
-    let tools = Tools::for_sandbox(&world.library().open(sandbox).unwrap());
+    let tools = Tools::for_sandbox(world.library().open(sandbox).unwrap());
     block_on(tools.call(tool, arguments, CallOptions::new()))
 }
 
@@ -14,7 +14,7 @@ fn each_sandbox_is_offered_the_tools_that_work_in_it() {
     let world = World::new();
     let offered = |name: &str, option: &str| {
         world.belljar(&["create", name, option]).ok();
-        let tools = Tools::for_sandbox(&world.library().open(name).unwrap());
+        let tools = Tools::for_sandbox(world.library().open(name).unwrap());
         ["show_changes", "checkpoint", "restore_checkpoint"].map(|tool| tools.get(tool).is_ok())
     };
     assert_eq!(offered("held", "--overlay"), [true; 3]);

@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::fs::inotify;
+
 use super::origin::{Answer, Origin, Sessions, served, text};
 use crate::support::{Run, World, eventually};
 
@@ -168,12 +170,17 @@ fn a_write_that_arrives_during_a_sync_waits_for_it() {
     world.write(world.outside("bin/git"), slow);
     let syncing = world.background(&["session", "sync", "dev"]);
     eventually("it merges", || world.exists(format!("{folder}/reached")));
+    let opens =
+        inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
+    inotify::add_watch(
+        &opens,
+        world.state.join("sandboxes/dev/reserved.lock"),
+        inotify::WatchFlags::OPEN,
+    )
+    .unwrap();
     let mut writing = world.background(&["exec", "dev", "--", "sh", "-c", "echo mine >a.txt"]);
-    let descriptors = format!("/proc/{}/fd", writing.child.id());
     eventually("the write ends or waits", || {
-        let open = std::fs::read_dir(&descriptors).into_iter().flatten().flatten();
-        let mut open = open.filter_map(|entry| entry.path().read_link().ok());
-        open.any(|path| path.ends_with("reserved.lock"))
+        rustix::io::read(&opens, &mut [0; 256]).is_ok()
             || writing.child.try_wait().unwrap().is_some()
     });
     world.write(format!("{folder}/go"), "");

@@ -35,7 +35,7 @@ fn a_program_gets_all_that_a_model_is_shown_a_page_of() {
     world.write("f", &text);
     block_on(async {
         let spec = SandboxSpec::new().workspace(&world.workspace);
-        let tools = Tools::for_sandbox(&world.library().in_memory(spec).await.unwrap());
+        let tools = Tools::for_sandbox(world.library().in_memory(spec).await.unwrap());
         let read =
             tools.call("read_file", json!({ "path": "f" }), CallOptions::new()).await.unwrap();
         assert!(

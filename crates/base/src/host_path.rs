@@ -1,0 +1,100 @@
+//! Host paths that a workload may have tampered with.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+
+/// The kernel's own limit.
+const MOST_LINKS: usize = 40;
+const LARGEST_UNTRUSTED_FILE: u64 = 1 << 20;
+
+/// Where a path leads, and the links on the way.
+pub struct Trace {
+    pub real: PathBuf,
+    pub links: Vec<PathBuf>,
+}
+
+impl Trace {
+    /// Whether a workload that can write these folders had a say in where the path leads.
+    pub fn passes_through(&self, folders: &[&Path]) -> bool {
+        self.links.iter().chain([&self.real]).any(|step| is_under_any(step, folders))
+    }
+}
+
+/// Follows an absolute path, whose end may be missing. A loop of links has no trace.
+pub fn trace(path: &Path) -> Option<Trace> {
+    trace_with(path, |step| step.read_link().ok())
+}
+
+/// As [`trace`], for a caller that remembers what it has read.
+pub fn trace_with(
+    path: &Path,
+    mut read_link: impl FnMut(&Path) -> Option<PathBuf>,
+) -> Option<Trace> {
+    let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let mut trace = Trace { real: PathBuf::new(), links: Vec::new() };
+    let mut pending = names(path);
+    while let Some(name) = pending.pop() {
+        match name.to_str() {
+            Some(".") => {}
+            Some("..") => drop(trace.real.pop()),
+            _ => {
+                let next = trace.real.join(name);
+                match read_link(&next) {
+                    Some(_) if trace.links.len() == MOST_LINKS => return None,
+                    Some(target) => {
+                        pending.extend(names(&target));
+                        trace.links.push(next);
+                    }
+                    None => trace.real = next,
+                }
+            }
+        }
+    }
+    Some(trace)
+}
+
+pub fn is_under_any(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
+    folders.iter().any(|folder| is_under(path, folder.as_ref()))
+}
+
+/// `Path::starts_with` for absolute paths, skipping its slow walk where the first names differ.
+pub fn is_under(path: &Path, folder: &Path) -> bool {
+    let initial = |path: &Path| {
+        path.as_os_str().as_encoded_bytes().get(1).copied().filter(u8::is_ascii_alphanumeric)
+    };
+    initial(path).zip(initial(folder)).is_none_or(|(ours, theirs)| ours == theirs)
+        && path.starts_with(folder)
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            std::path::Component::ParentDir => drop(normal.pop()),
+            std::path::Component::CurDir => {}
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// The start of a regular file. A pipe in its place cannot hold the reader up.
+pub fn read_untrusted(path: &Path) -> Option<String> {
+    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
+    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    file.take(LARGEST_UNTRUSTED_FILE).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Where an absolute path leads, though its end may be missing.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    trace(path).filter(|_| path.is_absolute()).map(|trace| trace.real)
+}

@@ -1,0 +1,22 @@
+//! For a program that is its own helper binary, as the `belljar` command is.
+
+use std::ffi::OsString;
+
+pub use belljar_jail::process::release_free_memory;
+use belljar_jobs::{HOOKS, deploy};
+use belljar_provider::LAUNCHER_ARGUMENT;
+pub use belljar_provider::remote::report_progress_with;
+use belljar_provider::remote::{GUEST_ARGUMENT, serve_guest};
+pub use belljar_provider::{Warden, fork_launcher};
+use belljar_sandbox::{KEEPER_ARGUMENT, keep};
+
+/// Plays the part that the program's arguments name, and returns if they name none. It forks, so
+/// call it before any thread exists. `launch` calls `belljar_guest::launch::<Warden>`.
+pub fn play_part(arguments: &[OsString], launch: fn() -> !) {
+    match arguments {
+        [part] if part == LAUNCHER_ARGUMENT => launch(),
+        [part, rest @ ..] if part == KEEPER_ARGUMENT => keep(rest, HOOKS, launch, deploy::resident),
+        [part, rest @ ..] if part == GUEST_ARGUMENT => serve_guest(rest),
+        _ => {}
+    }
+}

@@ -1,0 +1,7 @@
+//! Git on the host, where a repository may be a workload's: its files are only read, and Git itself
+//! runs only in repositories that Belljar made.
+
+mod command;
+pub mod config;
+
+pub use self::command::{Git, reason};

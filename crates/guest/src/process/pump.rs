@@ -1,0 +1,168 @@
+//! Moves output from a process's pipes or terminal to its caller and its logs.
+
+use std::future::pending;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::pin::pin;
+use std::rc::Rc;
+
+use belljar_wire::{CHUNK, Kind, Stream, Writer};
+use rustix::io::Errno;
+use tokio::io::unix::AsyncFd;
+
+use super::{Process, Table};
+
+const DEFAULT_PIPE_SIZE: usize = 64 << 10;
+/// More than a terminal can hold. It cannot say how much it does hold.
+const TERMINAL_BACKLOG: usize = 128 << 10;
+/// How runtimes that ignore SIGXFSZ say that they met the file size limit.
+const FILE_SIZE_COMPLAINTS: [&[u8]; 4] =
+    [b"File too large", b"file too large", b"File size limit exceeded", b"SIGXFSZ"];
+
+pub struct Source {
+    reader: Rc<AsyncFd<OwnedFd>>,
+    stream: Stream,
+    is_terminal: bool,
+    is_open: bool,
+    is_enlarged: bool,
+}
+
+pub struct Sink<'a> {
+    pub caller: Option<&'a Writer>,
+    pub process: &'a Process,
+    pub table: &'a Table,
+}
+
+pub struct Outputs {
+    sources: [Option<Source>; 2],
+    pub complained_of_file_size: bool,
+}
+
+impl Source {
+    pub fn pipe(reader: AsyncFd<OwnedFd>, stream: Stream) -> Self {
+        Self { is_terminal: false, stream, ..Self::terminal(Rc::new(reader)) }
+    }
+
+    pub fn terminal(reader: Rc<AsyncFd<OwnedFd>>) -> Self {
+        Self {
+            reader,
+            stream: Stream::Stdout,
+            is_terminal: true,
+            is_open: true,
+            is_enlarged: false,
+        }
+    }
+
+    fn waiting(&self) -> usize {
+        rustix::io::ioctl_fionread(&self.reader).unwrap_or(0) as usize
+    }
+
+    /// Gives a busy pipe and its call more room. Pipe memory has a quota, so quiet ones get none.
+    fn enlarge_if_full(&mut self, waiting: usize, caller: Option<&Writer>) {
+        if waiting >= DEFAULT_PIPE_SIZE && !self.is_enlarged {
+            let _ = rustix::pipe::fcntl_setpipe_size(&self.reader, 4 * CHUNK);
+            if let Some(caller) = caller {
+                let _ =
+                    rustix::net::sockopt::set_socket_send_buffer_size(caller.socket(), 4 * CHUNK);
+            }
+            self.is_enlarged = true;
+        }
+    }
+}
+
+impl Outputs {
+    pub fn new(first: Source, second: Option<Source>) -> Self {
+        Self { sources: [Some(first), second], complained_of_file_size: false }
+    }
+
+    /// Carries output until `ended`, and then what had been written by that time. A descendant that
+    /// goes on writing cannot hold it up.
+    pub async fn pump(&mut self, sink: &mut Sink<'_>, ended: impl Future<Output = ()>) {
+        let mut ended = pin!(ended);
+        loop {
+            let index = tokio::select! {
+                () = &mut ended => break,
+                () = readable(&self.sources[0]) => 0,
+                () = readable(&self.sources[1]) => 1,
+            };
+            // With both waiting, stdout first is the likelier order of a program's last words.
+            let has_stdout = self.sources[0].as_ref().is_some_and(|source| source.waiting() > 0);
+            if index == 1 && has_stdout {
+                self.carry(0, CHUNK, sink).await;
+            }
+            self.carry(index, CHUNK, sink).await;
+            tokio::task::coop::consume_budget().await;
+        }
+        for index in 0..self.sources.len() {
+            let mut backlog = match &self.sources[index] {
+                Some(source) if source.is_terminal => TERMINAL_BACKLOG,
+                Some(source) if source.is_open => source.waiting(),
+                _ => 0,
+            };
+            while backlog > 0 {
+                match self.carry(index, backlog.min(CHUNK), sink).await {
+                    0 => break,
+                    count => backlog -= count,
+                }
+            }
+        }
+    }
+
+    /// Carries up to `most` of the bytes that are waiting, and says how many.
+    async fn carry(&mut self, index: usize, most: usize, sink: &mut Sink<'_>) -> usize {
+        let Some(source) = &mut self.sources[index] else { return 0 };
+        let waiting = if source.is_terminal { 4096 } else { source.waiting() };
+        source.enlarge_if_full(waiting, sink.caller);
+        let length = waiting.min(most);
+
+        let is_plain = index == 0 && !source.is_terminal && !sink.process.is_logged();
+        if let Some(caller) = sink.caller.filter(|_| is_plain && length > 4096) {
+            if caller.splice(Kind::Data, source.reader.get_ref(), length).await.is_err() {
+                sink.caller = None;
+            }
+            return length;
+        }
+        let mut bytes = vec![0; length.max(1)];
+        match rustix::io::read(&source.reader, &mut bytes) {
+            Ok(count @ 1..) => bytes.truncate(count),
+            Err(Errno::AGAIN) => {
+                forget_readiness(&source.reader);
+                return 0;
+            }
+            _ => {
+                source.is_open = false;
+                return 0;
+            }
+        }
+        if source.is_terminal || source.stream == Stream::Stderr {
+            let is_said = |complaint| memchr::memmem::find(&bytes, complaint).is_some();
+            self.complained_of_file_size |= FILE_SIZE_COMPLAINTS.into_iter().any(is_said);
+        }
+        sink.deliver(source.stream, &bytes).await;
+        bytes.len()
+    }
+}
+
+impl Sink<'_> {
+    async fn deliver(&mut self, stream: Stream, bytes: &[u8]) {
+        self.table.log(self.process, stream, bytes);
+        let kind = if stream == Stream::Stderr { Kind::Stderr } else { Kind::Data };
+        if let Some(caller) = self.caller
+            && caller.data(kind, bytes).await.is_err()
+        {
+            self.caller = None;
+        }
+    }
+}
+
+async fn readable(source: &Option<Source>) {
+    match source {
+        Some(source) if source.is_open => drop(source.reader.readable().await),
+        _ => pending().await,
+    }
+}
+
+fn forget_readiness(reader: &AsyncFd<OwnedFd>) {
+    let would_block = |_: &OwnedFd| io::Result::<()>::Err(io::ErrorKind::WouldBlock.into());
+    let _ = reader.try_io(tokio::io::Interest::READABLE, would_block);
+}

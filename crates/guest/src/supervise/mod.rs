@@ -1,0 +1,7 @@
+//! Starts programs, and sees each through to its end.
+
+mod calls;
+mod running;
+mod supervisor;
+
+pub use self::calls::{cancel, feed, list, run, send_log, spawn, status, wait};

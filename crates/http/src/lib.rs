@@ -1,0 +1,42 @@
+//! Serves sandboxes over HTTP, through the public API alone. Whatever must outlast the server is in
+//! the state folder.
+
+// Proving that the routes' futures are `Send` goes deep into the providers' types.
+#![recursion_limit = "256"]
+
+mod api;
+mod connections;
+mod failure;
+mod gate;
+mod life;
+mod listener;
+mod policy;
+mod routes;
+mod server;
+mod stall;
+mod token;
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use self::listener::{Address, Listener};
+pub use self::policy::Policy;
+pub use self::server::Server;
+pub use self::token::Token;
+
+/// Takes clients until it is dropped. Those that it has taken are served on.
+pub async fn serve(server: &Arc<Server>, listener: Listener) -> Infallible {
+    let gate = axum::middleware::from_fn_with_state(server.clone(), gate::pass);
+    // Without a state, axum would prepare each route anew for every request.
+    let router = routes::api().into_router(server).layer(gate).with_state(());
+    tokio::select! {
+        never = connections::accept(&listener, server, router) => never,
+        never = connections::release_memory(server) => never,
+        never = server.keep_tidy() => never,
+    }
+}
+
+/// No update under these locks can be left half done, so a panic elsewhere spoils nothing.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

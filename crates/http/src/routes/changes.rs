@@ -1,0 +1,130 @@
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use belljar::changes::{Applied, ApplyOptions, Change};
+use belljar::{Error, Result, Sandbox};
+use futures_util::stream::poll_fn;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+
+use crate::Server;
+use crate::api::{Answer, Api, Json, Query, Raw};
+
+pub fn add(api: &mut Api) {
+    api.add("GET changes", "listChanges", "List the changes that an overlay holds", list);
+    api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
+    api.add("POST changes/apply", "applyChanges", "Stop it, and write them to the host", apply);
+    api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListQuery {
+    /// Show `.git` and ignored paths in full.
+    #[serde(default)]
+    all: bool,
+    /// Count each file's insertions and deletions.
+    #[serde(default)]
+    stat: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct PatchQuery {
+    /// Show `.git` and ignored paths in full.
+    #[serde(default)]
+    all: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ApplyRequest {
+    /// Only these, with what is in them.
+    #[schemars(length(min = 1))]
+    paths: Option<Vec<String>>,
+    /// Take `.git` and ignored paths too.
+    #[serde(default)]
+    all: bool,
+    /// Overwrite what has changed on the host meanwhile.
+    #[serde(default)]
+    force: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscardRequest {
+    /// Only these, with what is in them.
+    #[schemars(length(min = 1))]
+    paths: Option<Vec<String>>,
+}
+
+/// Carries a patch from the thread that writes it.
+struct Pieces(mpsc::Sender<Result<Bytes>>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = self.0.blocking_send(Ok(Bytes::copy_from_slice(bytes)));
+        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+async fn list(sandbox: Sandbox, Query(query): Query<ListQuery>) -> Answer<Json<Vec<Change>>> {
+    let diff = sandbox.changes()?.diff().await?.all(query.all);
+    let listed =
+        spawn_blocking(move || if query.stat { diff.count_lines() } else { Ok(diff.changes()) });
+    Ok(Json(listed.await.map_err(|cause| Error::os("list the changes", cause))??))
+}
+
+async fn patch(sandbox: Sandbox, Query(query): Query<PatchQuery>) -> Answer<Raw> {
+    let diff = sandbox.changes()?.diff().await?.all(query.all);
+    let (sender, mut pieces) = mpsc::channel(2);
+    spawn_blocking(move || {
+        if let Err(error) = diff.write_patch(Pieces(sender.clone())) {
+            let _ = sender.blocking_send(Err(error));
+        }
+    });
+    Ok(Raw(Body::from_stream(poll_fn(move |context| pieces.poll_recv(context)))))
+}
+
+async fn apply(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(ApplyRequest { paths, all, force }): Json<ApplyRequest>,
+) -> Answer<Json<Applied>> {
+    let changes = sandbox.changes()?;
+    let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
+    judged.map_err(|error| error.context("cannot apply"))?;
+    let options = ApplyOptions::new().all(all).force(force);
+    let options = named(paths)?.into_iter().fold(options, ApplyOptions::path);
+    Ok(Json(server.finish(async move |_| changes.apply(options).await).await?))
+}
+
+async fn discard(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(body): Json<DiscardRequest>,
+) -> Answer<()> {
+    let (changes, paths) = (sandbox.changes()?, named(body.paths)?);
+    let discarded = server.finish(async move |_| match paths.is_empty() {
+        true => changes.discard_all().await,
+        false => changes.discard(paths).await.map(drop),
+    });
+    Ok(discarded.await?)
+}
+
+/// A list that came out empty must not be taken for everything.
+fn named(paths: Option<Vec<String>>) -> Result<Vec<String>> {
+    match paths {
+        Some(paths) if paths.is_empty() => {
+            Err(Error::invalid("paths is empty").with_hint("leave it out to mean every change"))
+        }
+        paths => Ok(paths.unwrap_or_default()),
+    }
+}

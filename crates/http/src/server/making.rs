@@ -1,0 +1,173 @@
+//! From a client's options to those that a sandbox is made or changed with.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use belljar::state::HeldFolder;
+use belljar::{Error, ErrorCode, Options, Result, SandboxSpec};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Server;
+use crate::failure::{Answer, Failure};
+use crate::locked;
+use crate::policy::SERVED_LABEL;
+
+/// Merging two lists compares each item with every other.
+const LONGEST_LIST: usize = 1000;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Wanted {
+    #[serde(default)]
+    options: SandboxOptions,
+    /// Secrets by value, under `NAME@HOST[:PORT]`. Inside, the variable NAME is a placeholder.
+    #[serde(default)]
+    secrets: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct SandboxOptions(Options);
+
+/// Whose the variables in the options are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variables {
+    OfSandbox,
+    OfRelease,
+}
+
+/// The names of the sandboxes that are being made, once for each request.
+#[derive(Default)]
+pub struct Reserved(Mutex<Vec<String>>);
+
+/// Keeps a sandbox's place under the cap, and its secrets, until it has been made or has failed.
+pub struct Making {
+    server: Arc<Server>,
+    name: String,
+    pub is_new: bool,
+    is_reserved: bool,
+    secrets: Option<HeldFolder>,
+}
+
+impl SandboxOptions {
+    fn check_lengths(&self) -> Result<()> {
+        let is_long = |value: &Value| value.as_array().is_some_and(|it| it.len() > LONGEST_LIST);
+        if !self.0.values().any(is_long) {
+            return Ok(());
+        }
+        let message = format!("a list in options has more than {LONGEST_LIST} items");
+        Err(Error::new(ErrorCode::LimitExceeded, message))
+    }
+}
+
+impl JsonSchema for SandboxOptions {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "SandboxOptions".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = SandboxSpec::json_schema(generator).to_value();
+        schema["description"] = "The sandbox options of `belljar create`. Host paths are the \
+            server's. A variable whose value is null gets the server's."
+            .into();
+        schema["additionalProperties"] = false.into();
+        let options = &mut schema["properties"];
+        options["workspace"]["description"] =
+            "A host folder to work in. Without one the workspace is private.".into();
+        for option in options.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+            option.as_object_mut().map(|option| option.shift_remove("default"));
+        }
+        schema.try_into().unwrap_or_default()
+    }
+}
+
+impl Server {
+    /// For a request that gets or creates the sandbox `name`.
+    pub async fn prepare(
+        self: &Arc<Self>,
+        name: &str,
+        wanted: Wanted,
+        variables: Variables,
+    ) -> Answer<(SandboxSpec, Making)> {
+        match self.served(name) {
+            Ok(_) => self.prepare_as(name, wanted, variables, false).await,
+            Err(error) if error.code() == ErrorCode::NotFound => {
+                let (spec, making) = self.prepare_as(name, wanted, variables, true).await?;
+                Ok((private_by_default(spec)?, making))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn prepare_as(
+        self: &Arc<Self>,
+        name: &str,
+        Wanted { options, secrets }: Wanted,
+        variables: Variables,
+        is_new: bool,
+    ) -> Answer<(SandboxSpec, Making)> {
+        options.check_lengths()?;
+        let asked =
+            SandboxSpec::from_options(options.0).map_err(|error| error.context("options"))?;
+        self.policy.judge_request(&asked.options()?)?;
+        let mut making = Making {
+            server: self.clone(),
+            name: name.to_owned(),
+            is_new,
+            is_reserved: false,
+            secrets: None,
+        };
+        if is_new {
+            making.reserve()?;
+        }
+        let mut spec;
+        (spec, making.secrets) = self.keep_secrets(name, &secrets, asked).await?;
+        if is_new {
+            spec = self.tools.seal_files(self.policy.complete(&spec)?)?;
+        }
+        let has_variables =
+            variables == Variables::OfSandbox && spec.options()?.contains_key("env");
+        if has_variables && !self.policy.is_unrestricted() {
+            spec = spec.label(SERVED_LABEL, "true");
+        }
+        Ok((spec, making))
+    }
+}
+
+/// The library's default would be the server's current folder.
+pub fn private_by_default(spec: SandboxSpec) -> Result<SandboxSpec> {
+    Ok(if spec.options()?.contains_key("workspace") { spec } else { spec.no_workspace() })
+}
+
+impl Making {
+    fn reserve(&mut self) -> Answer<()> {
+        let cap = self.server.policy.caps.sandboxes;
+        if self.server.policy.is_unrestricted() {
+            return Ok(());
+        }
+        let mut reserved = locked(&self.server.reserved.0);
+        let existing = self.server.belljar.names()?;
+        let taken: HashSet<_> = existing.iter().chain(&*reserved).collect();
+        if taken.len() >= cap && !taken.contains(&self.name) {
+            return Err(Failure::too_many(format!("the server has {cap} sandboxes already")));
+        }
+        reserved.push(self.name.clone());
+        self.is_reserved = true;
+        Ok(())
+    }
+}
+
+impl Drop for Making {
+    fn drop(&mut self) {
+        let mut reserved = locked(&self.server.reserved.0);
+        let own = reserved.iter().position(|name| self.is_reserved && *name == self.name);
+        own.map(|index| reserved.swap_remove(index));
+        self.secrets = None;
+        let (server, name, busy) =
+            (self.server.clone(), self.name.clone(), self.server.life.busy());
+        tokio::spawn(async move {
+            server.sweep_secrets(&name).await;
+            drop(busy);
+        });
+    }
+}

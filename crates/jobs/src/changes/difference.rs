@@ -1,0 +1,183 @@
+//! How a sandbox's tree differs from a host folder, however that was found out.
+
+use std::path::{Path, PathBuf};
+
+use belljar_storage::Kind;
+use belljar_wire::Stamp;
+
+use super::{Change, ChangeKind, Reason};
+
+/// What is at a path, on one side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Version {
+    pub kind: Kind,
+    /// Without setuid and setgid.
+    pub mode: u32,
+    pub size: u64,
+}
+
+/// A path that is treated apart, with all that it holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Group {
+    /// How many leading names of a member's path are the group's.
+    pub depth: usize,
+    pub reason: Reason,
+}
+
+/// One path that differs. In a list, a folder comes just before what is in it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Difference {
+    pub path: PathBuf,
+    /// On the host.
+    pub old: Option<Version>,
+    /// In the sandbox.
+    pub new: Option<Version>,
+    /// The inode and the stamp that the host's had before it was compared.
+    pub seen: Option<(u64, Stamp)>,
+    /// The host's has changed too.
+    pub is_conflict: bool,
+    /// The sandbox may have been unable to read the host's.
+    pub is_private: bool,
+    /// It is only counted, and applied only with `--all`.
+    pub summary: Option<Group>,
+    /// It is applied only by name.
+    pub guard: Option<Group>,
+}
+
+/// The differences from one host folder.
+#[derive(Debug)]
+pub(super) struct Comparison {
+    pub host: PathBuf,
+    /// What a user sees before each path: nothing for the workspace, else the host folder.
+    pub prefix: PathBuf,
+    /// The layers that hold the sandbox's side of each difference, the topmost first.
+    pub held: Vec<PathBuf>,
+    pub differences: Vec<Difference>,
+    /// What an apply that was cut short has left in the host folder.
+    pub leftovers: Vec<PathBuf>,
+}
+
+impl Version {
+    pub fn is_folder(&self) -> bool {
+        self.kind == Kind::Folder
+    }
+
+    /// Whether a patch can hold it.
+    pub fn has_contents(&self) -> bool {
+        matches!(self.kind, Kind::File | Kind::Link)
+    }
+}
+
+impl Difference {
+    pub fn was_folder(&self) -> bool {
+        self.old.is_some_and(|old| old.is_folder())
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.new.is_some_and(|new| new.is_folder())
+    }
+
+    pub fn adds_folder(&self) -> bool {
+        self.is_folder() && !self.was_folder()
+    }
+
+    pub fn removes_folder(&self) -> bool {
+        self.was_folder() && !self.is_folder()
+    }
+
+    pub fn holds(&self, other: &Self) -> bool {
+        other.path.starts_with(&self.path)
+    }
+
+    /// Whether it is a folder that comes or goes with `next`, and so needs no mention.
+    pub fn is_implied_by(&self, next: Option<&Self>) -> bool {
+        let is_whole = self.old.xor(self.new).is_some_and(|only| only.is_folder());
+        is_whole && next.is_some_and(|next| self.holds(next))
+    }
+
+    /// Where a folder and a file swap, it is told as what happens to the file.
+    fn kind(&self) -> ChangeKind {
+        match (self.old, self.new) {
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Deleted,
+            _ if self.removes_folder() => ChangeKind::Added,
+            _ if self.adds_folder() => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        }
+    }
+}
+
+impl Comparison {
+    /// Tells some of the differences as changes, a group as one. Each comes with its difference,
+    /// unless it is a group.
+    pub fn describe<'a>(
+        &self,
+        differences: impl Iterator<Item = &'a Difference>,
+        group_of: impl Fn(&Difference) -> Option<Group>,
+    ) -> Vec<(Change, Option<&'a Difference>)> {
+        let mut rows: Vec<(Change, Option<&Difference>)> = Vec::new();
+        let mut differences = differences.peekable();
+        while let Some(difference) = differences.next() {
+            let count = u64::from(!difference.is_implied_by(differences.peek().copied()));
+            let own = Change {
+                folder: [difference.old, difference.new].iter().flatten().all(Version::is_folder),
+                conflict: difference.is_conflict,
+                ..Change::new(self.prefix.join(&difference.path), difference.kind())
+            };
+            let Some(group) = group_of(difference) else {
+                rows.extend((count > 0).then_some((own, Some(difference))));
+                continue;
+            };
+            let top = self.shown(leading(&difference.path, group.depth));
+            match rows.last_mut() {
+                Some((Change { path, summarised: Some(members), conflict, .. }, _))
+                    if *path == top =>
+                {
+                    *members += count;
+                    *conflict |= own.conflict;
+                }
+                _ => {
+                    let above = Change {
+                        folder: true,
+                        conflict: own.conflict,
+                        ..Change::new(top, ChangeKind::Modified)
+                    };
+                    let row = if above.path == own.path { own } else { above };
+                    rows.push((
+                        Change { summarised: Some(count), reason: Some(group.reason), ..row },
+                        None,
+                    ));
+                }
+            }
+        }
+        rows
+    }
+
+    fn shown(&self, path: PathBuf) -> PathBuf {
+        self.prefix.iter().chain(&path).collect()
+    }
+
+    /// The host paths of the conflicts among `held`.
+    pub fn conflicts<'a>(
+        &self,
+        held: impl Iterator<Item = &'a Difference>,
+    ) -> impl Iterator<Item = PathBuf> {
+        held.filter(|it| it.is_conflict).map(|it| self.host.join(&it.path))
+    }
+}
+
+pub(super) fn leading(path: &Path, depth: usize) -> PathBuf {
+    path.iter().take(depth).collect()
+}
+
+/// For each difference, the nearest one whose path holds it.
+pub(super) fn parents(differences: &[Difference]) -> Vec<Option<usize>> {
+    let mut open: Vec<usize> = Vec::new();
+    let parent = |(index, difference)| {
+        while open.pop_if(|above| !differences[*above].holds(difference)).is_some() {}
+        let parent = open.last().copied();
+        open.push(index);
+        parent
+    };
+    differences.iter().enumerate().map(parent).collect()
+}

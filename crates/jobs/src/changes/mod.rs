@@ -1,0 +1,182 @@
+//! Changes to a host folder that a sandbox holds back, for a person to review and then apply.
+
+mod classify;
+mod custody;
+mod diff;
+mod difference;
+mod guard;
+mod patch;
+mod rebuild;
+mod scan;
+mod select;
+mod settle;
+mod turn;
+mod write;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use belljar_base::blocking;
+use belljar_sandbox::Sandbox;
+use belljar_storage::Role;
+use belljar_wire::{Capability, Result};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use self::classify::Rules;
+pub(crate) use self::custody::{baseline, holds_changes};
+pub use self::diff::Diff;
+use self::difference::Comparison;
+pub use self::patch::Style;
+use self::scan::Extent;
+pub use self::settle::{Applied, ApplyOptions};
+
+/// The right to review, apply and discard what a sandbox has changed.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    sandbox: Sandbox,
+}
+
+/// A path that differs between the sandbox and the host, or a summary of several.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Change {
+    /// From the top of the workspace. In a linked worktree's Git folder it is absolute.
+    #[serde(serialize_with = "as_text")]
+    pub path: PathBuf,
+    /// What the sandbox did to it.
+    #[serde(rename = "change")]
+    pub kind: ChangeKind,
+    /// It is a folder. One that comes or goes with its files is not listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub folder: bool,
+    /// It has changed on the host too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub conflict: bool,
+    /// For a summary, how many changes it stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summarised: Option<u64>,
+    /// Why it is a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// Lines added, where lines were counted and it is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub insertions: Option<u64>,
+    /// Lines removed, where lines were counted and it is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletions: Option<u64>,
+}
+
+/// What a sandbox did to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// Only the sandbox has it.
+    Added,
+    /// Its contents, its mode or its type differ.
+    Modified,
+    /// Only the host has it.
+    Deleted,
+}
+
+/// Why changes are treated apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// They are in a Git folder.
+    Git,
+    /// The host's ignore files match them.
+    Ignored,
+    /// They are Git hooks or configuration.
+    GitConfiguration,
+    /// They are settings that start programs on the host, or configure a sandbox.
+    Settings,
+}
+
+impl Changes {
+    #[doc(hidden)]
+    pub fn of(sandbox: &Sandbox) -> Result<Self> {
+        sandbox.require(Capability::Overlay, "holding changes back")?;
+        if sandbox.record().spec.is_overlay() {
+            return Ok(Self { sandbox: sandbox.clone() });
+        }
+        let message = format!("the sandbox {} holds no changes back", sandbox.name());
+        Err(sandbox.lacks(Capability::Overlay, message).with_hint("create it with --overlay"))
+    }
+
+    /// Compares the sandbox with the host, without starting or stopping it.
+    pub async fn diff(&self) -> Result<Diff> {
+        let _lock = self.sandbox.lock().await?;
+        let comparisons = self.compare().await?.into_iter().map(|(_, comparison)| comparison);
+        Ok(Diff::new(comparisons.collect()))
+    }
+
+    /// The workspace comes first. The caller holds the sandbox's lock.
+    async fn compare(&self) -> Result<Vec<(Role, Comparison)>> {
+        let (record, (state, data)) = (self.sandbox.reload()?, self.folders()?);
+        Changes::of(&self.sandbox)?;
+        self.sandbox.pull(belljar_provider::remote::Scope::Held).await?;
+        blocking(move || {
+            let mut compared = scan::scan(&record, &state, &data, Extent::Everything)?;
+            let host = |index: usize| compared.get(index).map(|(_, it)| it.host.as_path());
+            let missing = || belljar_wire::Error::invalid("the sandbox's record names no overlay");
+            let mut rules = Rules::read(host(0).ok_or_else(missing)?, host(1));
+            compared.iter_mut().for_each(|(_, comparison)| rules.classify(comparison));
+            Ok(compared)
+        })
+        .await
+    }
+
+    /// The state folder, and the sandbox's data in it.
+    fn folders(&self) -> Result<(PathBuf, PathBuf)> {
+        let folder = self.sandbox.folder().ok_or_else(|| self.sandbox.stopped())?;
+        Ok((self.sandbox.host().store.root().to_owned(), folder.data()))
+    }
+}
+
+impl Change {
+    fn new(path: PathBuf, kind: ChangeKind) -> Self {
+        Self {
+            path,
+            kind,
+            folder: false,
+            conflict: false,
+            summarised: None,
+            reason: None,
+            insertions: None,
+            deletions: None,
+        }
+    }
+}
+
+/// One line that is safe for a terminal, such as `added node_modules/ (ignored, 310 changes)`.
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.folder { "/" } else { "" };
+        write!(formatter, "{:8} {}{slash}", self.kind.to_string(), patch::quote("", &self.path))?;
+        let reason = self.reason.map(|reason| match reason {
+            Reason::Git => "Git's own",
+            Reason::Ignored => "ignored",
+            Reason::GitConfiguration => "Git hooks or configuration",
+            Reason::Settings => "can start programs on the host",
+        });
+        let count = self.summarised.filter(|_| self.folder);
+        let count =
+            count.map(|count| format!("{count} change{}", if count == 1 { "" } else { "s" }));
+        let conflict = self.conflict.then_some("changed on the host too");
+        let remarks: Vec<_> = [reason, count.as_deref(), conflict].into_iter().flatten().collect();
+        if remarks.is_empty() { Ok(()) } else { write!(formatter, " ({})", remarks.join(", ")) }
+    }
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}

@@ -1,0 +1,56 @@
+//! New sandboxes that start from a checkpoint.
+
+use std::path::Path;
+
+use belljar_sandbox::{Host, Sandbox, new_record};
+use belljar_spec::{Caller, SandboxSpec};
+use belljar_storage::{Saved, Shelf};
+use belljar_wire::{Capability, Error, ErrorCode, Result};
+
+/// A checkpoint that is missing is `NotFound`.
+pub async fn fork(
+    host: &Host,
+    shelf: Shelf,
+    name: &str,
+    checkpoint: &str,
+    spec: SandboxSpec,
+    is_temporary: bool,
+) -> Result<Sandbox> {
+    host.store.folder(name)?;
+    let given = spec.resolve(&Caller::current())?;
+    given.require(Capability::Checkpoints, "starting from a checkpoint")?;
+    let _pin = belljar_storage::pin_layers(&host.store).await?;
+    let saved = host.checkpoint_to_use(shelf, checkpoint)?;
+    let spec = options(&saved).overlaid_with(&given)?;
+    check_fits(&saved, checkpoint, &spec)?;
+    let mut record = new_record(host, spec, is_temporary)?;
+    record.volumes = saved.fresh_volumes()?;
+    Sandbox::create(host, name, record).await
+}
+
+pub(super) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Result<()> {
+    let own = saved.workspace();
+    if spec.workspace.as_deref() == own && spec.is_overlay() == own.is_some() {
+        return Ok(());
+    }
+    let describe = |workspace: Option<&Path>, is_overlay| match workspace {
+        Some(folder) if is_overlay => format!("an overlay of {}", folder.display()),
+        Some(folder) => format!("{} itself", folder.display()),
+        None if is_overlay => "an overlay".to_owned(),
+        None => "a private workspace".to_owned(),
+    };
+    let message = format!(
+        "the checkpoint {name} is of {}, and cannot be used for {}",
+        describe(own, own.is_some()),
+        describe(spec.workspace.as_deref(), spec.is_overlay()),
+    );
+    Err(Error::new(ErrorCode::Conflict, message))
+}
+
+fn options(saved: &Saved) -> SandboxSpec {
+    let spec = saved.hide.iter().fold(SandboxSpec::new(), SandboxSpec::hide);
+    match saved.workspace() {
+        Some(folder) => spec.workspace(folder).overlay(true),
+        None => spec.no_workspace(),
+    }
+}

@@ -1,0 +1,23 @@
+//! What users do with a sandbox. Each job is a type that holds one, and adds no method to it.
+
+#![recursion_limit = "256"]
+
+pub mod changes;
+pub mod checkpoint;
+pub mod deploy;
+pub mod doctor;
+mod prune;
+pub mod session;
+pub mod tools;
+pub mod trust;
+
+use belljar_sandbox::Hooks;
+
+pub use self::prune::prune;
+
+/// What a sandbox must ask of its jobs.
+pub const HOOKS: Hooks = Hooks {
+    holds_changes: changes::holds_changes,
+    baseline: changes::baseline,
+    rights: session::rights,
+};

@@ -1,0 +1,161 @@
+//! Sees one connection to an allowed host through.
+
+use std::io::Cursor;
+use std::sync::Arc;
+use std::time::Duration;
+
+use belljar_wire::network::{HostRule, NetworkCall, Outbound, is_reset, relay_holding, reset};
+use belljar_wire::{Call, Error, ErrorCode, Guest};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::intercept::intercept;
+use super::opening::{Opening, Protocol};
+use super::proxy::PlainHttp;
+use super::{Destination, Gate, forward};
+use crate::Inside;
+
+/// Where the way out depends on the protocol, how long the client has to speak first.
+const WEB_PATIENCE: Duration = Duration::from_secs(10);
+const OTHER_PATIENCE: Duration = Duration::from_millis(250);
+const LONGEST_OPENING: Duration = Duration::from_secs(30);
+
+/// How a connection leaves. The bytes are those that were read from the client to decide that.
+enum Way {
+    Untouched(TcpStream),
+    WithSecrets(Vec<u8>),
+    ByHttpProxy(PlainHttp, Vec<u8>),
+}
+
+enum Stop {
+    /// For the outcome's `denied_hosts`.
+    Denied(String),
+    Failed(Error),
+    ClientLeft,
+}
+
+pub(super) async fn serve(
+    gate: Arc<Gate>,
+    guest: Arc<Guest>,
+    Outbound { id, host, port }: Outbound,
+    sending: impl Send,
+) {
+    let claimed = Inside::take(&guest, |carry| NetworkCall::Claim { id, carry }).await;
+    let Ok(mut client) = claimed.map(|inside| inside.socket) else { return };
+    let mut policy = gate.policy.subscribe();
+    let mut denied = std::pin::pin!(async {
+        drop(policy.wait_for(|policy| !policy.allows(&host, port)).await);
+    });
+    let to = Destination { gate: gate.clone(), host: host.clone(), port };
+    let way = tokio::select! {
+        // First, because the guest's word counts for nothing.
+        biased;
+        () = &mut denied => Err(Stop::Denied(wanted(&host, port))),
+        way = choose_way(&to, &mut client) => way,
+    };
+    match way {
+        Ok(Way::Untouched(mut server)) => {
+            tokio::select! {
+                biased;
+                () = denied => [&client, &server].into_iter().for_each(reset),
+                () = relay_holding(&mut client, &mut server, sending) => {}
+            }
+            close(&guest, id, client).await;
+        }
+        Ok(Way::WithSecrets(read)) => tokio::select! {
+            biased;
+            () = denied => {}
+            () = Box::pin(intercept(rewound(client, read), to)) => {}
+        },
+        Ok(Way::ByHttpProxy(proxy, read)) => tokio::select! {
+            biased;
+            () = denied => {}
+            () = Box::pin(forward(rewound(client, read), proxy)) => {}
+        },
+        Err(stop) => {
+            // Before the reset, so that the program cannot end without it.
+            match stop {
+                Stop::Denied(host) => {
+                    let _ = guest.call::<()>(&Call::Network(NetworkCall::Deny { host })).await;
+                }
+                Stop::Failed(error) => gate.failures.note(&error),
+                Stop::ClientLeft => {}
+            }
+            reset(&client);
+            close(&guest, id, client).await;
+        }
+    }
+}
+
+/// A link would turn a reset into an orderly end, and so pass half an answer for a whole one.
+async fn close(guest: &Guest, id: u64, client: TcpStream) {
+    if guest.is_relayed && is_reset(&client) {
+        let _ = guest.call::<()>(&Call::Network(NetworkCall::Reset { id })).await;
+    }
+}
+
+async fn choose_way(to: &Destination, client: &mut TcpStream) -> Result<Way, Stop> {
+    let gate = &to.gate;
+    let has_secret = || gate.policy().secrets_for(&to.host, to.port).next().is_some();
+    let stop = |error: Error| match error.code() {
+        ErrorCode::EgressBlocked => Stop::Denied(wanted(&to.host, to.port)),
+        _ => Stop::Failed(error),
+    };
+    let http_proxy = PlainHttp::find(to);
+    let patience = if is_web(to.port) { WEB_PATIENCE } else { OTHER_PATIENCE };
+    let has_spoken = (has_secret() || http_proxy.is_some())
+        && timeout(patience, client.peek(&mut [0])).await.is_ok();
+
+    let mut server = None;
+    if !has_spoken {
+        let dialled = to.dial().await.map_err(stop)?;
+        let (mut from_client, mut from_server) = ([0], [0]);
+        tokio::select! {
+            biased;
+            spoken = client.peek(&mut from_client) => spoken.map(drop).map_err(|_| Stop::ClientLeft)?,
+            // A server that greets first, as databases and mail servers do, does not speak TLS.
+            greeting = dialled.peek(&mut from_server) => {
+                return greeting.map(|_| Way::Untouched(dialled)).map_err(|cause| stop(to.failure(cause)));
+            }
+        }
+        server = Some(dialled);
+    }
+    let opening = timeout(LONGEST_OPENING, Opening::read(client)).await;
+    let Ok(Ok(Opening { protocol, bytes })) = opening else { return Err(Stop::ClientLeft) };
+    match (protocol, http_proxy) {
+        // One address often serves many sites, and the name chooses among them.
+        (Protocol::Tls { server_name: Some(name) }, _)
+            if name != to.host && !gate.policy().allows(&name, to.port) =>
+        {
+            return Err(Stop::Denied(wanted(&name, to.port)));
+        }
+        (Protocol::Tls { .. }, _) if has_secret() => return Ok(Way::WithSecrets(bytes)),
+        (Protocol::Http, Some(proxy)) => {
+            to.check_for_proxy().await.map_err(stop)?;
+            return Ok(Way::ByHttpProxy(proxy, bytes));
+        }
+        _ => {}
+    }
+    let mut server = match server {
+        Some(server) => server,
+        None => to.dial().await.map_err(stop)?,
+    };
+    server.write_all(&bytes).await.map_err(|cause| stop(to.failure(cause)))?;
+    Ok(Way::Untouched(server))
+}
+
+/// What the user would have to allow.
+fn wanted(host: &str, port: u16) -> String {
+    let host = host.chars().take(253).collect();
+    HostRule { host, port: (!is_web(port)).then_some(port) }.to_string()
+}
+
+fn is_web(port: u16) -> bool {
+    matches!(port, 80 | 443)
+}
+
+fn rewound(client: TcpStream, read: Vec<u8>) -> impl AsyncRead + AsyncWrite + Send + Unpin {
+    let (reader, writer) = client.into_split();
+    tokio::io::join(Cursor::new(read).chain(reader), writer)
+}

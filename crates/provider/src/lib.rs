@@ -1,0 +1,25 @@
+//! From a sandbox's options to its running guest, wherever that is. No feature lives here.
+
+// Proving that the engines' futures are `Send` goes deep into their clients' types.
+#![recursion_limit = "256"]
+
+mod binary;
+mod choice;
+mod diagnosis;
+mod launcher;
+mod native;
+pub mod remote;
+mod site;
+mod unconfined;
+
+pub use self::binary::locate_binary;
+pub use self::choice::{check, copy_destination, launch, workspace};
+pub use self::diagnosis::explain;
+pub use self::launcher::spare::fork_launcher;
+pub use self::launcher::{LAUNCHER_ARGUMENT, Launcher, records_launch};
+pub use self::native::guard::{
+    Guard as Warden, Sources, run_by_host, settings_depth, take_stored_notices,
+};
+pub use self::native::{hidden_paths, limits, overlays};
+pub use self::site::Site;
+use self::site::guest_config;

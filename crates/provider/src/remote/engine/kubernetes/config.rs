@@ -1,0 +1,65 @@
+//! Finds the cluster.
+
+use std::path::PathBuf;
+
+use belljar_spec::{Caller, SandboxSpec};
+use belljar_wire::{Error, Result};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::remote::engine::root_cause;
+use crate::remote::unavailable;
+
+/// With no kubeconfig, Belljar is taken to run in the cluster.
+pub(in crate::remote::engine) fn with_defaults(mut spec: SandboxSpec) -> Result<SandboxSpec> {
+    if spec.kubeconfig.is_empty() {
+        let named = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+        let usual = || vec![Caller::current().home.join(".kube/config")];
+        let files: Vec<PathBuf> =
+            named.map_or_else(usual, |paths| std::env::split_paths(&paths).collect());
+        spec.kubeconfig = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+    }
+    if let Some(kubeconfig) = read_kubeconfig(&spec)? {
+        spec.context = spec.context.or(kubeconfig.current_context);
+        let context =
+            kubeconfig.contexts.into_iter().find(|it| Some(&it.name) == spec.context.as_ref());
+        let namespace = context.and_then(|it| it.context?.namespace);
+        spec.namespace.get_or_insert(namespace.unwrap_or_else(|| "default".to_owned()));
+    }
+    Ok(spec)
+}
+
+fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
+    spec.kubeconfig.iter().try_fold(None, |earlier: Option<Kubeconfig>, file| {
+        let merged =
+            Kubeconfig::read_from(file).and_then(|next| earlier.unwrap_or_default().merge(next));
+        // The parser's own message quotes the file, which holds credentials.
+        let wrong = |error| {
+            let cause = root_cause(&error);
+            Error::invalid(format!(
+                "cannot read {}: {}",
+                file.display(),
+                cause.lines().next().unwrap_or_default()
+            ))
+        };
+        merged.map(Some).map_err(wrong)
+    })
+}
+
+pub(super) async fn load(spec: &SandboxSpec) -> Result<Config> {
+    let mut config = match read_kubeconfig(spec)? {
+        Some(kubeconfig) => {
+            let options = KubeConfigOptions { context: spec.context.clone(), ..Default::default() };
+            let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+            config.map_err(|error| Error::invalid(format!("cannot use the kubeconfig: {error}")))?
+        }
+        None => Config::incluster().map_err(|_| {
+            unavailable("there is no kubeconfig, and this is not a pod")
+                .with_hint("set KUBECONFIG or --kubeconfig")
+        })?,
+    };
+    if let Some(namespace) = &spec.namespace {
+        config.default_namespace.clone_from(namespace);
+    }
+    Ok(config)
+}

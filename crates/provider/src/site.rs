@@ -1,0 +1,61 @@
+//! What every provider starts a guest from.
+
+use std::path::{Path, PathBuf};
+
+use belljar_spec::{PRIVATE_WORKSPACE, Provider};
+use belljar_storage::Record;
+use belljar_wire::{GuestConfig, LogLimits, OsText};
+
+/// All that a provider needs to know to start one sandbox.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub name: &'a str,
+    pub record: &'a Record,
+    /// The folder for its private files. Without one they are in memory.
+    pub data: Option<&'a Path>,
+    /// Belljar's state folder, which it must not see.
+    pub state: &'a Path,
+}
+
+impl Site<'_> {
+    /// The workspace's path as programs see it, where the guest runs on this host.
+    pub(crate) fn workspace(self) -> PathBuf {
+        match (&self.record.spec.workspace, self.data) {
+            (Some(workspace), _) => workspace.clone(),
+            (None, Some(data)) if self.record.spec.chosen_provider() != Provider::Native => {
+                data.join("workspace")
+            }
+            (None, _) => PRIVATE_WORKSPACE.into(),
+        }
+    }
+}
+
+/// The part of a guest's configuration that is the same on every provider.
+pub fn guest_config(site: Site<'_>, home: PathBuf, more: &[(&str, &Path)]) -> GuestConfig {
+    let Record { spec, caller, .. } = site.record;
+    let mut environment: Vec<(OsText, OsText)> =
+        caller.variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let user = Path::new(&caller.user);
+    let own = [("HOME", home.as_path()), ("USER", user), ("LOGNAME", user)];
+    environment.extend(own.iter().chain(more).map(|(name, value)| (name.into(), value.into())));
+    let given = spec.env.iter().filter_map(|pair| Some((&pair.name, pair.value.as_ref()?)));
+    environment.extend(given.map(|(name, value)| (name.into(), value.into())));
+    let usual = LogLimits::default();
+    let log_limits = LogLimits {
+        stream_bytes: spec.log_size.map_or(usual.stream_bytes, |size| size.0),
+        total_bytes: spec.total_log_size.map_or(usual.total_bytes, |size| size.0),
+        finished_processes: spec
+            .finished_processes
+            .map_or(usual.finished_processes, |count| count as usize),
+    };
+    GuestConfig {
+        log_limits,
+        workspace: site.workspace(),
+        home,
+        environment,
+        seeds: caller.seeds(),
+        idle_timeout: spec.idle_timeout.map(|time| time.0),
+        ttl: spec.ttl.map(|time| time.0),
+        ..GuestConfig::default()
+    }
+}

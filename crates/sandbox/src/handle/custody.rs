@@ -1,0 +1,89 @@
+//! Keeps held changes from being lost when a sandbox is started, changed or removed.
+
+use belljar_base::blocking;
+use belljar_provider::remote::{Scope, is_mirrored};
+use belljar_spec::SandboxSpec;
+use belljar_storage::{Folder, Lock, Record, Role, Volumes};
+use belljar_wire::{Error, ErrorCode, Result};
+
+use crate::{KeeperCall, Sandbox};
+
+impl Sandbox {
+    /// Removes a temporary sandbox, unless it holds changes: then it is stopped, and lasts.
+    /// Returns whether it was kept.
+    pub async fn remove_unless_changed(&self) -> Result<bool> {
+        if let Some(folder) = self.folder().filter(|_| self.record().spec.is_overlay()) {
+            let lock = folder.lock().await?;
+            self.stop_under(Some(&lock)).await?;
+            if self.host().keep_if_changed(folder).await? {
+                // Otherwise it would stop the sandbox when this program ends, whoever uses it then.
+                self.call_keeper::<()>(&KeeperCall::Exit, None).await?;
+                return Lock::shared(&folder.keeper_lock()).await.map(|_| true);
+            }
+        }
+        self.remove().await.map(|()| false)
+    }
+
+    /// Stops an overlay sandbox, unless it holds changes, which is an error.
+    pub async fn stop_if_unchanged(&self, lock: Option<&Lock>) -> Result<()> {
+        let record = self.reload()?;
+        let Some(folder) = self.folder().filter(|_| record.spec.is_overlay()) else {
+            return Ok(());
+        };
+        loop {
+            let was_running = self.is_running()?;
+            self.pull(Scope::Held)
+                .await
+                .map_err(|error| error.with_hint("`rm --force` does without"))?;
+            if self.host().holds_changes(folder, record.clone()).await {
+                let name = self.name();
+                let message = format!("the sandbox {name} holds changes that would be lost");
+                let hint = format!(
+                    "see `belljar diff {name}`, then apply or discard them, or use `rm --force`"
+                );
+                return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
+            }
+            if !was_running {
+                return Ok(());
+            }
+            self.stop_under(lock).await?;
+        }
+    }
+
+    /// The volumes that it needs with other options.
+    pub async fn volumes_for(&self, spec: &SandboxSpec, lock: Option<&Lock>) -> Result<Volumes> {
+        let record = self.record();
+        let held = |spec: &SandboxSpec| spec.workspace.clone().filter(|_| spec.is_overlay());
+        if held(spec) == held(&record.spec) {
+            return Ok(record.volumes.clone());
+        }
+        let mut volumes = belljar_provider::overlays(spec)?;
+        volumes.check_apart_from(self.host().store.root())?;
+        self.stop_if_unchanged(lock).await?;
+        let private = record.volumes.by_role.iter().filter(|(_, it)| it.base.host.is_none());
+        volumes.by_role.extend(private.map(|(role, volume)| (*role, volume.clone())));
+        Ok(volumes)
+    }
+
+    /// Before a start: the sandbox is about to see the host as it is, so what the user has changed
+    /// so far is a conflict only where changes are held already.
+    pub async fn renew_baseline(&self) {
+        let (record, state) = (self.record(), self.host().store.root().to_owned());
+        let Some(data) = self.folder().map(Folder::data) else { return };
+        // A remote guest may be running yet, on what it was sent before.
+        if record.spec.is_remote() && !self.folder().is_some_and(is_mirrored) {
+            return;
+        }
+        let overlay = record.volumes.by_role.get(&Role::Overlay);
+        if overlay.is_none_or(|volume| volume.is_new(&data)) || record.volumes.baseline.is_applying
+        {
+            return;
+        }
+        let (mut renewed, hooks) = (Record::clone(&record), self.host().hooks);
+        if let Ok(baseline) = blocking(move || (hooks.baseline)(&record, &state, &data)).await {
+            renewed.volumes.baseline = baseline;
+            // On a full disk the old baseline serves, and the sandbox can start to make room.
+            let _ = self.save(renewed);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Creating, starting, changing, stopping and removing a sandbox.
+
+use belljar_provider::{limits, remote};
+use belljar_spec::SandboxSpec;
+use belljar_storage::{Folder, Lock, Record, release};
+use belljar_wire::{Call, Error, Result};
+
+use super::{Backing, Sandbox};
+use crate::Host;
+use crate::keeper::{self, KeeperCall};
+
+impl Sandbox {
+    /// Starts it, unless it is running. Callers at the same time share one start.
+    pub async fn start(&self) -> Result<()> {
+        self.start_under(self.lock().await?.as_ref()).await
+    }
+
+    /// Ends every process, with SIGTERM and then SIGKILL. Its files and logs stay.
+    pub async fn stop(&self) -> Result<()> {
+        self.stop_under(self.lock().await?.as_ref()).await
+    }
+
+    /// Changes the options that `changes` sets; lists and variables are added to. Labels, allowed
+    /// hosts and secrets change at once, and the rest at the next start.
+    pub async fn update(&self, changes: SandboxSpec) -> Result<()> {
+        let lock = self.lock().await?;
+        let mut record = Record::clone(&*self.reload()?);
+        let changes = changes.resolve(&record.caller)?;
+        let spec = record.spec.overlaid_with(&changes)?;
+        if spec.provider != record.spec.provider {
+            return Err(Error::invalid("a sandbox's provider cannot be changed")
+                .with_hint("create another sandbox"));
+        }
+        self.host().admit(&spec)?;
+        record.spec.check_remote_update(&spec)?;
+        belljar_provider::check(&spec, &record.caller)?;
+        record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
+        self.supply_new_secrets(&changes).await?;
+        record.spec = spec;
+        self.save(record)?;
+        self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
+    }
+
+    /// Stops it and deletes its private files and logs. A host workspace is left as it is.
+    /// If it holds changes back, the answer is a conflict.
+    pub async fn remove(&self) -> Result<()> {
+        match &self.shared.backing {
+            Backing::Folder { folder, .. } => {
+                let lock = folder.lock().await?;
+                let (known, found) = (self.record(), folder.load()?);
+                // It has gone already, and another has its name.
+                if known.is_temporary && known.created_at_ms != found.created_at_ms {
+                    return Ok(());
+                }
+                self.stop_if_unchanged(Some(&lock)).await?;
+                destroy(self.host(), folder, &lock).await?;
+                release(&self.host().store, &self.record().volumes).await
+            }
+            Backing::Memory(keeper) => {
+                let Some(guest) = keeper.guest() else { return Ok(()) };
+                keeper.gate.settle().await;
+                let is_empty = guest.call::<()>(&Call::Shutdown).await.is_ok();
+                guest.kill();
+                // With no program left, only cgroups would show that the kernel is still tidying up.
+                if !is_empty || limits(&self.record().spec) != Default::default() {
+                    guest.ended().await;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The lock for starting, stopping and changing it. A sandbox in memory needs none.
+    pub async fn lock(&self) -> Result<Option<Lock>> {
+        let Some(folder) = self.folder() else { return Ok(None) };
+        loop {
+            let lock = folder.lock().await?;
+            if !self.is_kept_out() {
+                return Ok(Some(lock));
+            }
+            drop(lock);
+            self.wait_to_be_let_in().await?;
+        }
+    }
+
+    pub async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
+        self.reload()?;
+        let was_running = self.is_kept()?;
+        let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
+        if !was_running {
+            self.renew_baseline().await;
+            self.announce_copies()?;
+        }
+        match &self.shared.backing {
+            Backing::Memory(keeper) => drop(keeper.start(None).await?),
+            Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),
+        }
+        if was_running && !self.awaits_copies() {
+            return Ok(());
+        }
+        let copied = self.make_copies().await;
+        if copied.is_err() {
+            self.stop_under(lock).await?;
+        }
+        copied
+    }
+
+    pub async fn stop_under(&self, _lock: Option<&Lock>) -> Result<()> {
+        self.call_keeper::<()>(&KeeperCall::Stop, None).await?;
+        if let Some(remote) = self.remote()? {
+            Box::pin(remote.stop()).await?;
+        }
+        match self.folder() {
+            // A sandbox whose keeper was killed may still be on its way out.
+            Some(folder)
+                if !self.record().spec.is_remote()
+                    || Lock::try_shared(&folder.keeper_lock())?.is_some() =>
+            {
+                Lock::shared(&folder.running_lock()).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A remote guest that has lost its link counts, until it is found to have ended.
+    pub fn is_running(&self) -> Result<bool> {
+        let folder = self.folder().filter(|_| self.record().spec.is_remote());
+        Ok(self.is_kept()? || folder.is_some_and(remote::was_running))
+    }
+
+    /// Whether a keeper has its guest.
+    fn is_kept(&self) -> Result<bool> {
+        match &self.shared.backing {
+            Backing::Memory(keeper) => Ok(keeper.guest().is_some()),
+            Backing::Folder { folder, .. } => folder.is_running(),
+        }
+    }
+
+    /// A handle that never starts the sandbox, for work that is done under its lock.
+    pub fn without_starting(&self) -> Self {
+        Self { may_start: false, ..self.clone() }
+    }
+}
+
+/// Ends a sandbox's processes and its keeper, then deletes its folder.
+pub async fn destroy(host: &Host, folder: &Folder, _lock: &Lock) -> Result<()> {
+    let _no_keeper = keeper::dismiss(folder).await?;
+    let _no_guest = Lock::shared(&folder.running_lock()).await?;
+    let elsewhere = remote::remove(&host.store, folder, |spec| host.binary(spec)).await;
+    host.store.discard(folder.path()).await?;
+    belljar_storage::forget_unused_secrets(&host.store).await.and(elsewhere)
+}

@@ -1,0 +1,37 @@
+use belljar_spec::{Caller, Mapping, SandboxSpec};
+use serde::{Deserialize, Serialize};
+
+use crate::Volumes;
+
+pub(super) const VERSION: u32 = 1;
+
+/// A sandbox's `sandbox.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub created_at_ms: u64,
+    pub spec: SandboxSpec,
+    /// Kept so that the sandbox is the same whoever starts it next.
+    pub caller: Caller,
+    /// It is removed when the program that made it ends.
+    pub is_temporary: bool,
+    /// The copies that have been made.
+    pub copied: Vec<Mapping>,
+    #[serde(default, skip_serializing_if = "Volumes::is_empty")]
+    pub volumes: Volumes,
+}
+
+impl Record {
+    pub fn new(spec: SandboxSpec, caller: Caller, is_temporary: bool) -> Self {
+        let created_at_ms = crate::json::now_ms();
+        Self {
+            version: VERSION,
+            created_at_ms,
+            spec,
+            caller,
+            is_temporary,
+            copied: Vec::new(),
+            volumes: Volumes::default(),
+        }
+    }
+}

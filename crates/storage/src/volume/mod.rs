@@ -1,0 +1,172 @@
+//! Volumes: a sandbox's home and workspace, each a list of shared layers under one writable folder.
+
+pub mod layers;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use belljar_base::name;
+use belljar_jail::{Overlay, Source};
+use belljar_wire::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{Baseline, Layer, list, make_private, remove_tree};
+
+/// In a sandbox's data, the folder of the writable folders.
+const WRITABLE: &str = "volumes";
+/// A layer's or a writable folder's tree. It is one level down, since the workload picks its mode.
+const FILES: &str = "files";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Home,
+    /// A private workspace.
+    Workspace,
+    /// A host workspace whose changes are held.
+    Overlay,
+    /// The Git folder of a linked worktree whose changes are held.
+    Repository,
+}
+
+/// What lies under a writable folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Base {
+    /// The topmost first.
+    pub layers: Vec<Layer>,
+    /// The folder beneath them all.
+    pub host: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Volume {
+    /// The name of its writable folder. Saving a record with another swaps all its files at once.
+    writable: String,
+    #[serde(flatten)]
+    pub base: Base,
+}
+
+/// The part of a sandbox's record that says where its files are. A home or a private workspace
+/// that is not named here is a plain folder in the sandbox's data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Volumes {
+    pub by_role: BTreeMap<Role, Volume>,
+    pub baseline: Baseline,
+}
+
+impl Role {
+    fn plain_folder(self) -> Option<&'static str> {
+        match self {
+            Self::Home => Some("home"),
+            Self::Workspace => Some("workspace"),
+            Self::Overlay | Self::Repository => None,
+        }
+    }
+}
+
+impl Volume {
+    /// With nothing written yet.
+    pub fn over(base: Base) -> Result<Self> {
+        Ok(Self { writable: name::random("volume")?, base })
+    }
+
+    /// Whether it has no layers, and has never been mounted.
+    pub fn is_new(&self, data: &Path) -> bool {
+        self.base.layers.is_empty() && !data.join(self.in_data(FILES)).exists()
+    }
+
+    /// Its writable tree, which is made like the folder beneath it if it is missing.
+    pub fn prepare(&self, state: &Path, data: &Path) -> Result<PathBuf> {
+        let files = data.join(self.in_data(FILES));
+        if !files.exists() {
+            let beneath = self.lower(state).into_iter().next();
+            let mode = beneath.map(|path| {
+                let metadata = path.metadata().map_err(|cause| Error::io("find", &path, cause))?;
+                Ok(metadata.permissions())
+            });
+            let mode = mode.transpose()?;
+            make_private(&files)?;
+            let set = mode.map_or(Ok(()), |mode| std::fs::set_permissions(&files, mode));
+            set.map_err(|cause| Error::io("set the mode of", &files, cause))?;
+        }
+        Ok(files)
+    }
+
+    /// Its writable tree and its layers, the topmost first.
+    pub fn trees(&self, state: &Path, data: &Path) -> Result<Vec<PathBuf>> {
+        let layers = self.base.layers.iter().map(|layer| layer.files(state));
+        Ok([self.prepare(state, data)?].into_iter().chain(layers).collect())
+    }
+
+    /// Readies it to be mounted.
+    pub fn source(&self, state: &Path, data: &Path, is_volatile: bool) -> Result<Source> {
+        self.prepare(state, data)?;
+        let (lower, upper, work) = (self.lower(state), self.in_data(FILES), self.in_data("work"));
+        if lower.is_empty() {
+            return Ok(Source::Private { name: upper, mode: 0o700 });
+        }
+        // The kernel refuses a folder that a volatile mount has used.
+        remove_tree(&data.join(&work))?;
+        make_private(&data.join(&work))?;
+        Ok(Source::Overlay(Overlay { lower, upper, work, is_volatile }))
+    }
+
+    fn lower(&self, state: &Path) -> Vec<PathBuf> {
+        let layers = self.base.layers.iter().map(|layer| layer.files(state));
+        layers.chain(self.base.host.clone()).collect()
+    }
+
+    fn in_data(&self, part: &str) -> PathBuf {
+        Path::new(WRITABLE).join(&self.writable).join(part)
+    }
+}
+
+impl Volumes {
+    pub fn is_empty(&self) -> bool {
+        self.by_role.is_empty()
+    }
+
+    pub fn has_layers(&self) -> bool {
+        self.layers().next().is_some()
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.by_role.values().flat_map(|volume| &volume.base.layers)
+    }
+
+    /// The volumes over host folders, each with its folder.
+    pub fn held(&self) -> impl Iterator<Item = (Role, &Volume, &Path)> {
+        let volumes = self.by_role.iter();
+        volumes.filter_map(|(role, volume)| Some((*role, volume, volume.base.host.as_deref()?)))
+    }
+
+    /// An overlay cannot lie over the folder that holds its own changes.
+    pub fn check_apart_from(&self, state: &Path) -> Result<()> {
+        let Some((.., host)) = self.held().find(|(.., host)| state.starts_with(host)) else {
+            return Ok(());
+        };
+        let message =
+            format!("--overlay: {} holds Belljar's state, {}", host.display(), state.display());
+        Err(Error::invalid(message).with_hint("set BELLJAR_HOME to a folder outside it"))
+    }
+
+    /// A role's writable tree, and what is under it.
+    pub fn parts(&self, role: Role, state: &Path, data: &Path) -> Result<Option<(PathBuf, Base)>> {
+        Ok(match self.by_role.get(&role) {
+            Some(volume) => Some((volume.prepare(state, data)?, volume.base.clone())),
+            None => {
+                let plain = role.plain_folder().map(|name| data.join(name));
+                plain.filter(|path| path.exists()).map(|path| (path, Base::default()))
+            }
+        })
+    }
+
+    /// The writable folders in `data` that these volumes have replaced.
+    pub fn stale_folders(&self, data: &Path) -> Result<Vec<PathBuf>> {
+        let mut stale = list(&data.join(WRITABLE))?;
+        stale.retain(|path| !self.by_role.values().any(|volume| path.ends_with(&volume.writable)));
+        let plain = self.by_role.keys().filter_map(|role| role.plain_folder());
+        stale.extend(plain.map(|name| data.join(name)));
+        Ok(stale)
+    }
+}
