@@ -1307,7 +1307,6 @@ export interface components {
              */
             sandbox_tools?: boolean;
         };
-        /** @description The options of a [`Command`] that can be written as text. */
         DeployAppRequest: {
             /** @description The id of the upload to deploy. */
             upload?: string | null;
@@ -1372,7 +1371,6 @@ export interface components {
                 [key: string]: string;
             };
         };
-        /** @description The options of a [`Command`] that can be written as text. */
         DeployWorkerRequest: {
             /** @description The id of the upload to deploy. */
             upload?: string | null;
@@ -1475,7 +1473,6 @@ export interface components {
         };
         /** @description The kind of an [`Error`], for programs to act on. */
         ErrorCode: "FEATURE_NOT_SUPPORTED" | "CAPABILITY_UNAVAILABLE" | "INVALID_ARGUMENT" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "ALREADY_EXISTS" | "PERMISSION_DENIED" | "CONFLICT" | "TIMEOUT" | "SANDBOX_STOPPED" | "PROVIDER_UNAVAILABLE" | "GIT_MISSING" | "CLONE_FAILED" | "PULL_FAILED" | "COMMIT_FAILED" | "PUSH_FAILED" | "PR_FAILED" | "SETUP_FAILED" | "TEARDOWN_FAILED" | "EGRESS_BLOCKED" | "UPLOAD_FAILED" | "INSTALL_FAILED" | "LAUNCH_FAILED" | "HEALTH_CHECK_FAILED" | "IO_ERROR";
-        /** @description The options of a [`Command`] that can be written as text. */
         ExecRequest: {
             command: components["schemas"]["CommandLine"];
             /**
@@ -2118,7 +2115,6 @@ export interface components {
         };
         /** @description Bytes, or text such as `512M` or `1.5G`. Every unit is binary. */
         Size: number | string;
-        /** @description The options of a [`Command`] that can be written as text. */
         SpawnRequest: {
             command: components["schemas"]["CommandLine"];
             /**
@@ -2233,7 +2229,6 @@ export interface components {
         State: "starting" | "running" | "exited" | "signaled" | "timed_out" | "cancelled" | "resource_exhausted" | "lost" | "failed" | "provider_unavailable";
         /** @description One of a process's outputs. */
         Stream: "stdout" | "stderr";
-        /** @description The options of a [`Command`] that can be written as text. */
         StreamExecRequest: {
             command: components["schemas"]["CommandLine"];
             /**
