@@ -3,5 +3,6 @@
 
 mod command;
 pub mod config;
+pub mod index;
 
 pub use self::command::{Git, reason};

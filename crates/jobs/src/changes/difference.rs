@@ -1,5 +1,6 @@
 //! How a sandbox's tree differs from a host folder, however that was found out.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use belljar_storage::Kind;
@@ -116,6 +117,8 @@ impl Comparison {
         group_of: impl Fn(&Difference) -> Option<Group>,
     ) -> Vec<(Change, Option<&'a Difference>)> {
         let mut rows: Vec<(Change, Option<&Difference>)> = Vec::new();
+        // Tracked files can stand between the members of a group.
+        let mut row_of: HashMap<PathBuf, usize> = HashMap::new();
         let mut differences = differences.peekable();
         while let Some(difference) = differences.next() {
             let count = u64::from(!difference.is_implied_by(differences.peek().copied()));
@@ -129,14 +132,13 @@ impl Comparison {
                 continue;
             };
             let top = self.shown(leading(&difference.path, group.depth));
-            match rows.last_mut() {
-                Some((Change { path, summarised: Some(members), conflict, .. }, _))
-                    if *path == top =>
-                {
+            match row_of.get(&top).map(|row| &mut rows[*row].0) {
+                Some(Change { summarised: Some(members), conflict, .. }) => {
                     *members += count;
                     *conflict |= own.conflict;
                 }
                 _ => {
+                    row_of.insert(top.clone(), rows.len());
                     let above = Change {
                         folder: true,
                         conflict: own.conflict,

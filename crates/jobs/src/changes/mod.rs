@@ -1,6 +1,7 @@
 //! Changes to a host folder that a sandbox holds back, for a person to review and then apply.
 
 mod classify;
+mod clutter;
 mod custody;
 mod diff;
 mod difference;
@@ -23,7 +24,6 @@ use belljar_wire::{Capability, Result};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use self::classify::Rules;
 pub(crate) use self::custody::{baseline, holds_changes};
 pub use self::diff::Diff;
 use self::difference::Comparison;
@@ -120,11 +120,7 @@ impl Changes {
         self.sandbox.pull(belljar_provider::remote::Scope::Held).await?;
         blocking(move || {
             let mut compared = scan::scan(&record, &state, &data, Extent::Everything)?;
-            let host = |index: usize| compared.get(index).map(|(_, it)| it.host.as_path());
-            let missing = || belljar_wire::Error::invalid("the sandbox's record names no overlay");
-            let mut rules = Rules::read(host(0).ok_or_else(missing)?, host(1));
-            compared.iter_mut().for_each(|(_, comparison)| rules.classify(comparison));
-            Ok(compared)
+            classify::classify(&mut compared).map(|()| compared)
         })
         .await
     }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod checkpoints;
+mod clutter;
 mod custody;
 mod diff;
 mod failures;
