@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::process::exit;
 
 use belljar::text::printable;
-use belljar::{Error, Outcome, Result, State};
+use belljar::{Error, Outcome, Result, State, Stream};
 use clap::error::ErrorKind;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
@@ -15,7 +15,7 @@ use serde::Serialize;
 pub const SUCCESS: u8 = 0;
 const OWN_ERROR: i32 = 125;
 /// As after SIGPIPE.
-const READER_GONE: i32 = 141;
+pub const READER_GONE: u8 = 141;
 /// A wider cell sticks out, and leaves the other rows as they are.
 const WIDEST_COLUMN: usize = 200;
 
@@ -135,11 +135,31 @@ pub fn table<const N: usize>(
 }
 
 pub fn write_stdout(bytes: &[u8]) -> Result<()> {
-    write_all(io::stdout(), bytes).map_err(|cause| Error::os("write to stdout", cause))
+    offer(Stream::Stdout, bytes).map(exit_unless_read)
 }
 
 pub fn write_stderr(bytes: &[u8]) -> Result<()> {
-    write_all(io::stderr(), bytes).map_err(|cause| Error::os("write to stderr", cause))
+    offer(Stream::Stderr, bytes).map(exit_unless_read)
+}
+
+fn exit_unless_read(is_read: bool) {
+    if !is_read {
+        crate::terminal::restore();
+        exit(READER_GONE.into())
+    }
+}
+
+/// Writes, and returns whether there is still a reader.
+pub fn offer(stream: Stream, bytes: &[u8]) -> Result<bool> {
+    let (name, written) = match stream {
+        Stream::Stderr => ("write to stderr", write_all(io::stderr(), bytes)),
+        _ => ("write to stdout", write_all(io::stdout(), bytes)),
+    };
+    match written {
+        Ok(()) => Ok(true),
+        Err(Errno::PIPE) => Ok(false),
+        Err(cause) => Err(Error::os(name, cause)),
+    }
 }
 
 fn write_all(output: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
@@ -151,10 +171,7 @@ fn write_all(output: impl AsFd, mut bytes: &[u8]) -> rustix::io::Result<()> {
             Err(Errno::AGAIN) => {
                 let _ = rustix::event::poll(&mut [PollFd::new(&output, PollFlags::OUT)], None);
             }
-            Err(Errno::PIPE) => {
-                crate::terminal::restore();
-                exit(READER_GONE)
-            }
+
             Err(cause) => return Err(cause),
         }
     }

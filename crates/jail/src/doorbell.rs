@@ -22,6 +22,11 @@ impl Doorbell {
         signal_descriptor(&[libc::SIGRTMIN(), libc::SIGIO]).map(Self)
     }
 
+    /// One that must not be armed, for a process with threads.
+    pub fn mute() -> io::Result<Self> {
+        Ok(Self(rustix::event::eventfd(0, rustix::event::EventfdFlags::CLOEXEC)?))
+    }
+
     /// Makes it ring once, at the next change in `folder`, unless that is closed first.
     pub fn arm(&self, folder: impl AsFd) -> io::Result<()> {
         let folder = folder.as_fd().as_raw_fd();

@@ -18,7 +18,7 @@ pub use self::diagnosis::explain;
 pub use self::launcher::spare::fork_launcher;
 pub use self::launcher::{LAUNCHER_ARGUMENT, Launcher, records_launch};
 pub use self::native::guard::{
-    Guard as Warden, Sources, run_by_host, settings_depth, take_stored_notices,
+    Guard as Warden, Lookout, Sources, run_by_host, settings_depth, take_stored_notices,
 };
 pub use self::native::{hidden_paths, limits, overlays};
 pub use self::site::Site;

@@ -1,10 +1,16 @@
 //! `create`, `update`, `start`, `stop`, `rm` and `prune`.
 
+use std::time::Duration;
+
 use belljar::{Error, Result, Sandbox, SandboxSpec, SandboxState};
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::Context;
 use crate::report;
+
+/// `rm --force` must not wait long for a sandbox that is stuck.
+const FORCED_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Create {
@@ -78,9 +84,9 @@ impl Rm {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let mut failures = Vec::new();
         for name in &self.names {
-            // `--force` must not wait for a sandbox that is stuck.
-            if let Some(sandbox) = context.belljar.open(name).ok().filter(|_| !self.force) {
-                report::notes(sandbox.notices().await);
+            if let Ok(sandbox) = context.belljar.open(name) {
+                let patience = if self.force { FORCED_PATIENCE } else { Duration::MAX };
+                report::notes(timeout(patience, sandbox.notices()).await.unwrap_or_default());
             }
             let remove = async {
                 match self.force {

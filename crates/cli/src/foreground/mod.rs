@@ -8,7 +8,9 @@ use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use belljar::{Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox};
+use belljar::{
+    Capability, Child, ChildStdin, Command, Error, Event, Outcome, Result, Sandbox, Stream,
+};
 use rustix::event::{PollFd, PollFlags};
 
 use crate::options::ProgramOptions;
@@ -53,7 +55,7 @@ pub async fn run(
         never = feed(stdin) => never,
     };
     terminal::restore();
-    let outcome = finished?;
+    let Some(outcome) = finished? else { return Ok(report::READER_GONE) };
     if format == Format::Text {
         report::note_intervention(&outcome);
         if !outcome.success() && outcome.denied_hosts.is_empty() {
@@ -68,19 +70,20 @@ pub async fn run(
     Ok(outcome.shell_status())
 }
 
+/// There is no outcome if the reader of its output has gone.
 async fn finish(
     mut child: Child,
     format: Format,
     forward_signals: impl FnOnce(),
-) -> Result<Outcome> {
+) -> Result<Option<Outcome>> {
     if format == Format::Json {
         forward_signals();
         let output = child.output().await?;
-        return report::print_json(&output).map(|()| output.outcome);
+        return report::print_json(&output).map(|()| Some(output.outcome));
     }
     let first = tokio::time::timeout(BRIEF, child.next()).await.ok().transpose()?;
     if let Some(Event::Ended(outcome)) = first {
-        return Ok(outcome);
+        return Ok(Some(outcome));
     }
     forward_signals();
     let mut event = first;
@@ -88,13 +91,17 @@ async fn finish(
         match event {
             Some(Event::Stdout(bytes)) => {
                 let is_flood = bytes.len() >= DEFAULT_PIPE_SIZE && enlarge_stdout();
-                report::write_stdout(bytes)?;
+                if !report::offer(Stream::Stdout, bytes)? {
+                    return Ok(None);
+                }
                 if is_flood {
                     child.splice_stdout(io::stdout().as_fd()).await;
                 }
             }
-            Some(Event::Stderr(bytes)) => report::write_stderr(bytes)?,
-            Some(Event::Ended(outcome)) => return Ok(outcome),
+            Some(Event::Stderr(bytes)) if !report::offer(Stream::Stderr, bytes)? => {
+                return Ok(None);
+            }
+            Some(Event::Ended(outcome)) => return Ok(Some(outcome)),
             _ => {}
         }
         event = Some(child.next().await?);

@@ -11,7 +11,7 @@ impl Sandbox {
     /// What the host may run that is new or changed, and what is beside the workspace and will be
     /// lost. Each is given once.
     pub async fn notices(&self) -> Vec<String> {
-        if self.provider() != Provider::Native {
+        if !self.is_guarded() {
             return Vec::new();
         }
         let asked = self.call_keeper::<Vec<String>>(&KeeperCall::Notices, None).await;
@@ -29,7 +29,7 @@ impl Sandbox {
         remove: impl Future<Output = Result<T>>,
         tell: impl FnOnce(Vec<String>),
     ) -> Result<T> {
-        if self.folder().is_none() || self.provider() != Provider::Native {
+        if self.folder().is_none() || !self.is_guarded() {
             let removed = remove.await;
             tell(self.notices().await);
             return removed;
@@ -37,5 +37,9 @@ impl Sandbox {
         let stopped = self.stop().await;
         tell(self.notices().await);
         stopped.and(remove.await)
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.provider() == Provider::Native || self.record().spec.workspace_in_container().is_some()
     }
 }

@@ -9,11 +9,11 @@ mod standby;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use belljar_base::locked;
+use belljar_base::{blocking, locked};
 use belljar_network::ports::Table;
 use belljar_network::{Gate, Route};
 use belljar_provider::remote::{self, Remote};
-use belljar_provider::{Launcher, Site};
+use belljar_provider::{Launcher, Lookout, Site};
 use belljar_storage::{Folder, Lock, Record, Socket, release};
 use belljar_wire::{
     Call, Connection, Error, ErrorCode, Guest, Hold, Ready, Request, Result, VERSION,
@@ -83,6 +83,7 @@ pub struct Keeper {
     pub gate: Arc<Gate>,
     pub ports: Table,
     standby: Standby,
+    lookout: Arc<Mutex<Option<Lookout>>>,
     resident: OnceLock<Arc<dyn Resident>>,
     start_as_caller: Start,
     /// Held while a stopped sandbox is started for a client of a port.
@@ -111,6 +112,7 @@ impl Keeper {
             ports: Table::new(folder.clone()),
             folder,
             standby: Standby::default(),
+            lookout: Arc::default(),
             resident: OnceLock::new(),
             start_as_caller,
             waking: tokio::sync::Mutex::default(),
@@ -162,16 +164,32 @@ impl Keeper {
 
     /// Links to a remote guest. If none runs and it may not start one, there is nothing.
     async fn link(self: &Arc<Self>, folder: &Folder, may_start: bool) -> Result<Option<Guest>> {
-        let spec = &self.record().spec;
-        let remote = Remote::open(&self.host.store, folder, &self.host.binary(spec)?)?;
-        remote::launch(
-            self.clone(),
-            remote,
-            &self.name,
-            self.gate.prepare(self.host.store.root(), spec)?,
-            may_start,
-        )
-        .await
+        let record = self.record();
+        let remote = Remote::open(&self.host.store, folder, &self.host.binary(&record.spec)?)?;
+        let network = self.gate.prepare(self.host.store.root(), &record.spec)?;
+        if locked(&self.lookout).is_none() {
+            let data = folder.data();
+            let lookout = blocking(move || Lookout::start(&record, data)).await?;
+            *locked(&self.lookout) = lookout;
+        }
+        let guest = remote::launch(self.clone(), remote, &self.name, network, may_start).await?;
+        if let Some(ended) = guest.as_ref().map(Guest::ended) {
+            let (keeper, hold) = (self.clone(), self.hold());
+            tokio::spawn(async move {
+                ended.await;
+                let _ = keeper.with_lookout(Lookout::store_notices).await;
+                drop(hold);
+            });
+        }
+        Ok(guest)
+    }
+
+    async fn with_lookout<T: Default + Send + 'static>(
+        &self,
+        ask: fn(&mut Lookout) -> T,
+    ) -> Result<T> {
+        let lookout = self.lookout.clone();
+        blocking(move || Ok(locked(&lookout).as_mut().map(ask).unwrap_or_default())).await
     }
 
     fn ended(&self) -> Error {
@@ -182,8 +200,8 @@ impl Keeper {
         let guest = Arc::new(guest);
         *locked(&self.guest) = Some(guest.clone());
         self.gate.attend(&guest, self.hold());
-        if let Some(a) = self.resident.get().cloned() {
-            Resident::revive(a)
+        if let Some(resident) = self.resident.get() {
+            resident.clone().revive();
         }
         guest
     }
@@ -233,8 +251,8 @@ impl Keeper {
             KeeperCall::Notices => {
                 let guest = locked(&self.guest).clone();
                 let notices = match guest {
-                    Some(guest) => guest.notices().await?,
-                    None => Vec::new(),
+                    Some(guest) if !guest.is_relayed => guest.notices().await?,
+                    _ => self.with_lookout(Lookout::notices).await?,
                 };
                 return caller.send(&notices).await;
             }

@@ -46,6 +46,12 @@ impl SandboxSpec {
         self.workspace.as_ref().filter(|_| !self.is_overlay())
     }
 
+    /// The host folder that a container's programs change directly.
+    pub fn workspace_in_container(&self) -> Option<&PathBuf> {
+        self.mounted_workspace()
+            .filter(|_| self.chosen_provider() == Provider::Docker && !self.is_read_only())
+    }
+
     /// The size of a pod's claim.
     pub fn volume_bytes(&self, is_temporary: bool) -> u64 {
         self.volume_size.map_or(if is_temporary { 0 } else { USUAL_VOLUME_BYTES }, |size| size.0)

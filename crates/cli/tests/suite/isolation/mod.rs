@@ -32,7 +32,7 @@ fn settle(world: &World) -> Run {
 }
 
 /// The paths in the notice that has these words.
-fn named<'a>(run: &'a Run, words: &str) -> Vec<&'a str> {
+pub fn named<'a>(run: &'a Run, words: &str) -> Vec<&'a str> {
     let notices = run.stderr.lines().filter(|it| it.starts_with("belljar: ") && it.contains(words));
     notices.flat_map(|line| line.rsplit_once(": ").unwrap().1.split(", ")).collect()
 }

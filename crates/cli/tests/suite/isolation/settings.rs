@@ -60,6 +60,10 @@ fn a_new_setting_is_named_and_the_exit_code_stays(world: World) {
     assert!(named(&closed, "may run")[0].starts_with('c'), "{closed:?}");
     world.host("chmod 700 c").ok();
 
+    let cut_short =
+        format!("{} run -- sh -c 'touch old/.envrc; yes' | head -n 1", world.binary.display());
+    assert_eq!(named(&world.host(&cut_short), "may run"), ["old/.envrc"]);
+
     let ended = world.run(&["--ttl", "2s"], "touch .exrc; sleep 300");
     assert_eq!(named(&ended, "may run").len(), usize::from(world.exists(".exrc")));
 }
@@ -73,6 +77,10 @@ fn what_a_background_process_left_is_named_by_stop_and_rm(world: World) {
     world.spawn(&[], "touch .exrc");
     eventually("the file was made", || world.exists(".exrc"));
     assert_eq!(named(&world.belljar(&["rm", "dev"]), "may run"), [".exrc"]);
+    world.create(&[]);
+    world.spawn(&[], "touch .mcp.json");
+    eventually("the file was made", || world.exists(".mcp.json"));
+    assert_eq!(named(&world.belljar(&["rm", "--force", "dev"]), "may run"), [".mcp.json"]);
 }
 
 fn a_large_tree_is_searched_to_its_end(world: World) {

@@ -1,7 +1,8 @@
 use serde_json::json;
 
 use super::{assert_worker_is_lost, refusal, state};
-use crate::support::World;
+use crate::isolation::named;
+use crate::support::{World, eventually};
 
 on_engines!(
     [docker],
@@ -10,6 +11,7 @@ on_engines!(
         an_image_needs_no_shell_and_no_c_library,
         the_container_follows_the_sandbox,
         mounts_keep_their_owner_and_their_access,
+        what_the_host_may_run_is_named,
         a_daemon_over_tcp_gets_an_upload_and_no_mounts,
         what_keeps_a_container_from_starting_is_named,
     )
@@ -61,6 +63,25 @@ fn mounts_keep_their_owner_and_their_access(world: World) {
         world.sh(refused).fails_with("Read-only file system");
     }
     world.sh("mv .git other").fails_with("busy");
+}
+
+fn what_the_host_may_run_is_named(world: World) {
+    world.host("git init -q .; git init -q nested; touch .envrc").ok();
+    assert_eq!(named(&world.run(&[], "touch .exrc plain"), "may run"), [".exrc"]);
+
+    world.create(&[]);
+    assert_eq!(world.sh("touch other").stderr, "");
+    let made = world.sh("touch .mcp.json; echo >>nested/.git/config; echo .. >.git/commondir");
+    assert_eq!(named(&made, "may run"), [".mcp.json", "nested/.git/config"]);
+    assert!(made.stderr.contains("planted commondir") && !world.exists(".git/commondir"));
+
+    world.host("touch saved; mv saved .envrc").ok();
+    world.sh("true").ok();
+    assert_eq!(named(&world.sh("echo >>.envrc"), "may run"), [".envrc"]);
+
+    world.spawn(&[], "touch nested/.envrc");
+    eventually("the file was made", || world.exists("nested/.envrc"));
+    assert_eq!(named(&world.belljar(&["stop", "dev"]), "may run"), ["nested/.envrc"]);
 }
 
 fn a_daemon_over_tcp_gets_an_upload_and_no_mounts(world: World) {

@@ -38,11 +38,18 @@ enum State {
 pub(super) struct Ledger {
     states: HashMap<PathBuf, State>,
     sealed_count: usize,
+    /// Where seals cannot be relied on: what each sealed path was last like.
+    unenforced: Option<HashMap<PathBuf, Stamps>>,
     /// What the user has yet to be told of.
     pub changed: BTreeSet<PathBuf>,
 }
 
 impl Ledger {
+    /// One that also notices changes to what it has sealed.
+    pub fn wary() -> Self {
+        Self { unenforced: Some(HashMap::new()), ..Self::default() }
+    }
+
     /// Returns whether the part is to be sealed. `is_hosts` says that the host is known to have
     /// made it.
     pub fn admit(
@@ -73,6 +80,11 @@ impl Ledger {
         let is_wanted = (is_vouched || is_old) && age != Age::OldPackage;
         let state = if is_wanted && self.sealed_count < MOST_SEALED && exists(path) {
             self.sealed_count += 1;
+            if let Some(unenforced) = &mut self.unenforced {
+                let mut old = stamps(path);
+                old.retain(|_, stamp| started.is_none_or(|started| stamp.2 < started));
+                unenforced.insert(path.clone(), old);
+            }
             State::Sealed { is_missing: false }
         } else {
             State::Open(if is_old { stamps(path) } else { Stamps::new() })
@@ -90,17 +102,18 @@ impl Ledger {
 
     /// Notes what has changed among the paths that are not sealed, and forgets all but `wanted`.
     pub fn compare(&mut self, wanted: &BTreeSet<PathBuf>) {
-        self.states.retain(|path, state| {
-            let State::Open(before) = state else { return true };
-            if !wanted.contains(path) {
-                return false;
-            }
+        self.states
+            .retain(|path, state| matches!(state, State::Sealed { .. }) || wanted.contains(path));
+        let open = self.states.iter_mut().filter_map(|(path, state)| match state {
+            State::Open(before) => Some((path, before)),
+            State::Sealed { .. } => None,
+        });
+        for (path, before) in open.chain(self.unenforced.iter_mut().flatten()) {
             let now = stamps(path);
             let differing = now.iter().filter(|(file, stamp)| before.get(*file) != Some(stamp));
             self.changed.extend(differing.map(|(file, _)| file.clone()));
             *before = now;
-            true
-        });
+        }
     }
 }
 

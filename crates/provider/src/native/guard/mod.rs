@@ -4,6 +4,7 @@
 mod disk;
 mod index;
 mod ledger;
+mod lookout;
 mod notices;
 mod orders;
 mod seals;
@@ -22,6 +23,8 @@ use belljar_jail::{Cover, Covers, Doorbell, Lid, Warden};
 use belljar_wire::{Error, Result};
 use rustix::process::{Resource, Rlimit};
 
+use self::ledger::Ledger;
+pub use self::lookout::Lookout;
 pub use self::notices::take_stored_notices;
 pub(super) use self::orders::Orders;
 use self::seals::Seals;
@@ -81,7 +84,7 @@ impl Warden for Guard {
         let mut guard = Self {
             bell: Doorbell::new().map_err(|cause| Error::os("watch for changes", cause))?,
             tree: tree.transpose()?,
-            seals: Seals::new(descriptors / 8),
+            seals: Seals::new(descriptors / 8, Ledger::default()),
             indexes_seen: disk::now(),
             told_neighbours: BTreeSet::new(),
             failure: None,
@@ -128,28 +131,18 @@ impl Warden for Guard {
 
     fn notices(&mut self) -> Vec<String> {
         self.hear();
-        let since = std::mem::replace(&mut self.indexes_seen, disk::now());
-        let git_folders = self.seals.git_folders.iter();
-        let packages: Vec<_> = git_folders.flat_map(|it| index::packages_in(it, since)).collect();
+        let packages = self.seals.packages_since(&mut self.indexes_seen);
         self.seals.is_due = true;
         self.work(|tree, bell| {
             tree.include_packages(&packages);
             tree.catch_up(bell)
         });
         let unreadable = self.tree.as_mut().map(|tree| std::mem::take(&mut tree.unreadable));
-        let (changed, refused) = self.seals.take_news();
-        let lists = [
-            ("Git would have followed a planted commondir, so it was renamed", refused),
-            ("new or changed, and the host may run what it says; read it first", changed),
-            ("cannot be searched for what the host may run", unreadable.unwrap_or_default()),
-            (
-                "beside the workspace but not on the host, and lost when the sandbox is removed",
-                self.new_neighbours(),
-            ),
-        ];
-        let workspace = self.orders.workspace.as_deref();
-        let named =
-            lists.iter().filter_map(|(lead, paths)| notices::naming(lead, paths, workspace));
+        let mut lists = self.seals.take_news(unreadable.unwrap_or_default());
+        let beside =
+            "beside the workspace but not on the host, and lost when the sandbox is removed";
+        lists.push((beside, self.new_neighbours()));
+        let named = notices::naming(lists, self.orders.workspace.as_deref());
         self.failure.take().into_iter().chain(named).collect()
     }
 

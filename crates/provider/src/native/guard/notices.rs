@@ -10,17 +10,23 @@ use belljar_base::text::printable;
 const FILE: &str = "notices";
 const MOST_NAMED: usize = 50;
 
-/// `lead` and the paths, from the top of the workspace where they lie in it.
-pub(super) fn naming(lead: &str, paths: &[PathBuf], workspace: Option<&Path>) -> Option<String> {
+/// What is said of some paths, and those paths.
+pub(super) type Listed = (&'static str, Vec<PathBuf>);
+
+/// A line for each list that has paths, from the top of the workspace where they lie in it.
+pub(super) fn naming(lists: Vec<Listed>, workspace: Option<&Path>) -> Vec<String> {
     let short = |path: &PathBuf| {
         let inside = workspace.and_then(|workspace| path.strip_prefix(workspace).ok());
         printable(&inside.unwrap_or(path).to_string_lossy())
     };
-    let mut names: Vec<_> = paths.iter().take(MOST_NAMED).map(short).collect();
-    if paths.len() > MOST_NAMED {
-        names.push(format!("and {} more", paths.len() - MOST_NAMED));
-    }
-    (!names.is_empty()).then(|| format!("{lead}: {}", names.join(", ")))
+    let line = |(lead, paths): Listed| {
+        let mut names: Vec<_> = paths.iter().take(MOST_NAMED).map(short).collect();
+        if paths.len() > MOST_NAMED {
+            names.push(format!("and {} more", paths.len() - MOST_NAMED));
+        }
+        (!names.is_empty()).then(|| format!("{lead}: {}", names.join(", ")))
+    };
+    lists.into_iter().filter_map(line).collect()
 }
 
 pub(super) fn store(data: &Path, notices: &[String]) -> std::io::Result<()> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::View;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(in crate::native) struct Orders {
     pub view: View,
     pub workspace: Option<PathBuf>,

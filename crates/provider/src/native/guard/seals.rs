@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use belljar_jail::{Cover, Doorbell, Lid};
 use belljar_wire::{Error, ErrorCode, Result};
 
-use super::disk::{Moment, set_aside};
+use super::disk::{Moment, now, set_aside};
 use super::ledger::{Age, Ledger, exists};
+use super::notices::Listed;
 use super::orders::{Orders, is_opened};
-use super::settings;
 use super::survey::{Part, Role, Survey, is_repository};
 use super::tree::Tree;
 use super::view::Pins;
 use super::watches::Watches;
+use super::{index, settings};
 
 /// A `commondir` that is put back again and again would be there when the host's Git looks.
 const MOST_PLANTINGS: usize = 3;
@@ -25,7 +26,7 @@ pub(super) struct Seals {
     /// Whether something may have changed since the last review.
     pub is_due: bool,
     /// Those of the last review.
-    pub git_folders: Vec<PathBuf>,
+    git_folders: Vec<PathBuf>,
     /// Every path of the last review.
     parts: BTreeSet<PathBuf>,
     plantings: HashMap<PathBuf, usize>,
@@ -33,8 +34,8 @@ pub(super) struct Seals {
 }
 
 impl Seals {
-    pub fn new(most_watches: usize) -> Self {
-        let (ledger, git_folders, parts, plantings, refused) = Default::default();
+    pub fn new(most_watches: usize, ledger: Ledger) -> Self {
+        let (git_folders, parts, plantings, refused) = Default::default();
         Self {
             ledger,
             watches: Watches::new(most_watches),
@@ -54,12 +55,23 @@ impl Seals {
         !self.watches.unwatched.is_empty()
     }
 
-    /// What is new or changed, and what was set aside, since the last call.
-    pub fn take_news(&mut self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    /// The folders of packages into which an index leads that has changed since `seen`, which moves on.
+    pub fn packages_since(&self, seen: &mut Moment) -> Vec<&'static str> {
+        let since = std::mem::replace(seen, now());
+        self.git_folders.iter().flat_map(|it| index::packages_in(it, since)).collect()
+    }
+
+    /// What was set aside, and what is new or changed, since the last call.
+    pub fn take_news(&mut self, unreadable: Vec<PathBuf>) -> Vec<Listed> {
         self.ledger.compare(&self.parts);
         self.plantings.clear();
-        let changed = std::mem::take(&mut self.ledger.changed);
-        (changed.into_iter().collect(), std::mem::take(&mut self.refused))
+        let changed = std::mem::take(&mut self.ledger.changed).into_iter().collect();
+        let refused = std::mem::take(&mut self.refused);
+        vec![
+            ("Git would have followed a planted commondir, so it was renamed", refused),
+            ("new or changed, and the host may run what it says; read it first", changed),
+            ("cannot be searched for what the host may run", unreadable),
+        ]
     }
 
     /// Returns every cover that should be on, but those of hide patterns.

@@ -7,7 +7,7 @@ use belljar_jail::{Access, Cover, Lid};
 use serde::{Deserialize, Serialize};
 
 /// Each host path that is mounted, its place, and what can be done to the host's files there.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(in crate::native) struct View(pub Vec<(PathBuf, PathBuf, Access)>);
 
 /// Whether a covered path's folders are kept from being renamed, which would free its name.
