@@ -15,8 +15,8 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MOST_ENTRIES: usize = 1_000_000;
 const DEEPEST: usize = 128;
 const LONGEST_PATH: usize = 4096;
-/// The one file that the host reads, and would read through a link.
-const IGNORE_FILE: &str = ".belljarignore";
+/// The files that the host reads, and would read through a link.
+const SETTINGS: [&str; 2] = [".belljarignore", "belljar.toml"];
 /// More than the headers of any honest entry. The parser keeps those in memory.
 const LARGEST_HEADERS: u64 = 1 << 20;
 
@@ -73,7 +73,7 @@ fn place(
         EntryType::XGlobalHeader => return Ok(()),
         EntryType::Directory if path.as_os_str().is_empty() => return Ok(()),
         EntryType::Directory => tree::Entry::Folder { mode: 0o700 },
-        EntryType::Symlink if path != Path::new(IGNORE_FILE) => {
+        EntryType::Symlink if !SETTINGS.iter().any(|name| path == Path::new(name)) => {
             tree::Entry::Link { target: (&*target).into() }
         }
         EntryType::Link => return hard_link(writer, top, &plain(&target), &path).map_err(failed),

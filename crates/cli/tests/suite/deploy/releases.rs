@@ -122,6 +122,17 @@ fn secrets_dependencies_and_ignored_files_are_left_out() {
 }
 
 #[test]
+fn what_the_project_hides_is_never_deployed() {
+    let world = World::new();
+    for file in ["src/kept", "src/a/id.key", "src/private/notes"] {
+        world.write(file, "");
+    }
+    world.write("belljar.toml", "hide = ['*.key', 'src/private']");
+    world.write("src/.belljarignore", "!*.key\n.belljarignore");
+    assert_eq!(run_worker(&world, "w", &[], LIST).1, "./kept ");
+}
+
+#[test]
 fn belljars_own_state_is_never_deployed() {
     let mut world = World::new();
     world.state = world.mkdir("src").join("state");

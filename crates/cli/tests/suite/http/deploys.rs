@@ -86,6 +86,7 @@ fn an_archive_can_neither_write_nor_read_outside_its_folder() {
         &[(Link, "copy", private)],
         &[(Symlink, "link", outside), (Link, "copy", "link/private")],
         &[(Symlink, ".belljarignore", private)],
+        &[(Symlink, "belljar.toml", private)],
         &[(Symlink, "link", private), (Link, ".belljarignore", "link")],
         &[(Fifo, "pipe", "")],
     ] {
