@@ -105,6 +105,12 @@ export class Sandbox extends Resource implements AsyncDisposable {
     return this.connection.call("POST /v1/sandboxes/{name}/stop", { path: this.path, signal });
   }
 
+  /** What to tell the user about files that the host may run. Each is given once. */
+  async notices({ signal }: Abortable = {}): Promise<string[]> {
+    const call = { path: this.path, signal };
+    return (await this.connection.call("POST /v1/sandboxes/{name}/notices", call)).notices;
+  }
+
   /** It takes `force` where held changes or unpushed work would be lost. */
   async remove({ force, signal }: { force?: boolean } & Abortable = {}): Promise<void> {
     const call = { path: this.path, query: { force }, signal };

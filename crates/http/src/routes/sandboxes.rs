@@ -23,6 +23,7 @@ pub fn add(api: &mut Api) {
     api.add("DELETE /v1/sandboxes/{name}", "removeSandbox", "Remove it", remove);
     api.add("POST start", "startSandbox", "Start it", start);
     api.add("POST stop", "stopSandbox", "End its processes, and keep its files", stop);
+    api.add("POST notices", "takeNotices", "Hear what it has left for the host to run", notices);
     api.add(
         "GET lease",
         "leaseSandbox",
@@ -225,6 +226,16 @@ async fn stop(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<SandboxInfo>
         sandbox.inspect().await
     });
     Ok(Json(stopped.await?))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Notices {
+    /// To show the user. Each is given once.
+    notices: Vec<String>,
+}
+
+async fn notices(sandbox: Sandbox) -> Answer<Json<Notices>> {
+    Ok(Json(Notices { notices: sandbox.notices().await }))
 }
 
 async fn lease(

@@ -31,6 +31,16 @@ fn a_projects_file_narrows_a_clients_sandbox_and_grants_it_nothing() {
 }
 
 #[test]
+fn a_client_hears_once_of_what_the_host_may_run() {
+    let world = World::new();
+    let server = Server::with_policy(&world, "[allow]\nwrite = ['ROOT/work']");
+    server.create("dev", json!({ "workspace": world.workspace }));
+    server.sh("touch .envrc");
+    assert!(text(&server.ask("POST notices").ok()["notices"][0]).ends_with(": .envrc"));
+    assert_eq!(server.ask("POST notices").ok()["notices"], json!([]));
+}
+
+#[test]
 fn by_default_no_route_takes_anything_of_the_host() {
     let mut world = World::new();
     world.variables.push(("OWN".into(), "the server's".into()));
