@@ -1,7 +1,7 @@
-//! Runs the host's Git, and only ever in a repository that Belljar made.
+//! Runs the host's Git, never with hooks, and never in a sandbox's repository.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Output, Stdio};
 
@@ -67,6 +67,21 @@ impl Git {
         Self { input: text.into_bytes(), ..self }
     }
 
+    pub fn input_bytes(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
+    }
+
+    /// It reaches no remote, not even for what a partial clone lacks, and takes objects as they are.
+    pub fn offline(self) -> Self {
+        let git = self.env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
+        git.env("GIT_NO_REPLACE_OBJECTS", "1")
+    }
+
+    pub fn user(mut self, uid: u32, gid: u32) -> Self {
+        self.command.uid(uid).gid(gid);
+        self
+    }
+
     pub fn input_file(mut self, file: std::fs::File) -> Self {
         self.command.stdin(file);
         self
@@ -79,13 +94,7 @@ impl Git {
 
     /// Starts it and feeds it its input.
     pub fn spawn(mut self) -> Result<Child> {
-        let mut child = self.command.spawn().map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => {
-                Error::new(ErrorCode::GitMissing, "the host has no git on PATH")
-                    .with_hint("install Git")
-            }
-            _ => Error::os("run git", cause),
-        })?;
+        let mut child = self.command.spawn().map_err(not_started)?;
         if let Some(mut stdin) = child.stdin.take().filter(|_| !self.input.is_empty()) {
             // If Git stops reading, its exit says why.
             tokio::spawn(async move { stdin.write_all(&self.input).await });
@@ -108,14 +117,53 @@ impl Git {
     }
 
     pub async fn finish(child: Child) -> Result<Vec<u8>> {
-        let output = wait(child).await?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let said = String::from_utf8_lossy(&output.stderr);
-        let error = Error::new(ErrorCode::IoError, reason(&said));
-        Err(error.with_command("git", output.status.code(), &said))
+        stdout_of(wait(child).await?)
     }
+
+    /// As [`run`](Self::run), for a thread that may block.
+    pub fn run_blocking(self) -> Result<Vec<u8>> {
+        stdout_of(self.output_blocking()?)
+    }
+
+    pub fn text_blocking(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run_blocking()?).trim_end().to_owned())
+    }
+
+    /// For a command whose exit code 1 means no: its answer, and its stdout.
+    pub fn answer_blocking(self) -> Result<(bool, Vec<u8>)> {
+        match self.output_blocking()? {
+            output if output.status.code() == Some(1) => Ok((false, output.stdout)),
+            output => Ok((true, stdout_of(output)?)),
+        }
+    }
+
+    fn output_blocking(self) -> Result<Output> {
+        let Self { mut command, input } = self;
+        let mut child = command.as_std_mut().spawn().map_err(not_started)?;
+        std::thread::scope(|scope| {
+            if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+                scope.spawn(move || stdin.write_all(&input));
+            }
+            child.wait_with_output().map_err(|cause| Error::os("wait for git", cause))
+        })
+    }
+}
+
+fn not_started(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => Error::new(ErrorCode::GitMissing, "the host has no git on PATH")
+            .with_hint("install Git"),
+        _ => Error::os("run git", cause),
+    }
+}
+
+fn stdout_of(output: Output) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    let error = Error::new(ErrorCode::IoError, reason(&said));
+    Err(error.with_command("git", output.status.code(), &said))
 }
 
 async fn wait(child: Child) -> Result<Output> {

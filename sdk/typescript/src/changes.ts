@@ -1,6 +1,6 @@
 import { Resource } from "./resource.js";
 import { whole } from "./transport/http.js";
-import type { Abortable, Applied, Change, Options } from "./types.js";
+import type { Abortable, Applied, Change, Commit, GitRef, Options } from "./types.js";
 
 type Selection = Abortable & {
   /** Also `.git` and ignored paths, which are otherwise summarised. */
@@ -25,6 +25,18 @@ export class Changes extends Resource {
       await this.connection.open("GET /v1/sandboxes/{name}/changes/patch", call),
       signal,
     );
+  }
+
+  /** The commits that the host's own branches lack, the newest first. */
+  commits({ signal }: Abortable = {}): Promise<Commit[]> {
+    const call = { path: this.path, signal };
+    return this.connection.call("GET /v1/sandboxes/{name}/changes/commits", call);
+  }
+
+  /** Brings the commits to the host's branch `belljar/NAME`, and leaves its files alone. */
+  fetch({ signal }: Abortable = {}): Promise<GitRef[]> {
+    const call = { path: this.path, signal };
+    return this.connection.call("POST /v1/sandboxes/{name}/changes/fetch", call);
   }
 
   /** Stops the sandbox, and writes them to the host. */

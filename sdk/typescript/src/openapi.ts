@@ -540,6 +540,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{name}/changes/commits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the commits among them */
+        get: operations["listCommits"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/changes/fetch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Bring those to a branch on the host */
+        post: operations["fetchCommits"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{name}/checkpoints": {
         parameters: {
             query?: never;
@@ -1029,12 +1063,16 @@ export interface components {
             applied: components["schemas"]["Change"][];
             /** @description What the sandbox still holds. */
             left: components["schemas"]["Change"][];
+            /** @description The host's refs that keep the sandbox's commits. */
+            fetched: components["schemas"]["GitRef"][];
+            /** @description The host's branches that were fast-forwarded or merged. */
+            merged: components["schemas"]["GitRef"][];
         };
         ApplyRequest: {
             /** @description Only these, with what is in them. */
             paths?: string[] | null;
             /**
-             * @description Take `.git` and ignored paths too.
+             * @description Merge its commits, and take ignored paths too.
              * @default false
              */
             all?: boolean;
@@ -1281,6 +1319,15 @@ export interface components {
             rows: number;
             /** Format: uint16 */
             columns: number;
+        };
+        /** @description A commit that the sandbox has, and the host's own branches and tags have not. */
+        Commit: {
+            /** @description Its Git folder, from the top of the workspace. For a linked worktree it is absolute. */
+            repository: string;
+            /** @description Its full hash. */
+            id: string;
+            /** @description The first line of its message. */
+            subject: string;
         };
         CommitRequest: {
             message: string;
@@ -1582,6 +1629,15 @@ export interface components {
             secrets?: {
                 [key: string]: string;
             };
+        };
+        /** @description A ref on the host that holds a sandbox's commits. */
+        GitRef: {
+            /** @description Its Git folder, from the top of the workspace. For a linked worktree it is absolute. */
+            repository: string;
+            /** @description Such as `refs/heads/belljar/fix`. */
+            name: string;
+            /** @description The full hash that it points to. */
+            id: string;
         };
         /** @description What an app's health check finds. */
         Health: "healthy" | "unhealthy" | "unknown";
@@ -3799,6 +3855,68 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listCommits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Commit"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    fetchCommits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GitRef"][];
+                };
             };
             /** @description An error */
             default: {

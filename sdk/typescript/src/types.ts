@@ -88,6 +88,8 @@ export interface Chunk {
   dropped_bytes: number;
 }
 
+export type Commit = Schemas["Commit"];
+export type GitRef = Schemas["GitRef"];
 export type Applied = Schemas["Applied"];
 export type AppStatus = Schemas["AppStatus"];
 export type Change = Schemas["Change"];

@@ -69,6 +69,7 @@ test("held changes are listed, discarded and applied", async () => {
   );
   assert.match(Buffer.from(await sandbox.changes.patch()).toString(), /-old\n\+new\n/);
   await refused(sandbox.remove(), "CONFLICT");
+  assert.deepEqual([await sandbox.changes.commits(), await sandbox.changes.fetch()], [[], []]);
   await sandbox.changes.discard({ paths: ["b"] });
   assert.equal(read(workspace, "a"), "old\n");
   await sandbox.changes.apply();

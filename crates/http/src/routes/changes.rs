@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use belljar::changes::{Applied, ApplyOptions, Change};
+use belljar::changes::{Applied, ApplyOptions, Change, Commit, GitRef};
 use belljar::{Error, Result, Sandbox};
 use futures_util::stream::poll_fn;
 use schemars::JsonSchema;
@@ -18,6 +18,8 @@ pub fn add(api: &mut Api) {
     api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
     api.add("POST changes/apply", "applyChanges", "Stop it, and write them to the host", apply);
     api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
+    api.add("GET changes/commits", "listCommits", "List the commits among them", commits);
+    api.add("POST changes/fetch", "fetchCommits", "Bring those to a branch on the host", fetch);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,7 +47,7 @@ struct ApplyRequest {
     /// Only these, with what is in them.
     #[schemars(length(min = 1))]
     paths: Option<Vec<String>>,
-    /// Take `.git` and ignored paths too.
+    /// Merge its commits, and take ignored paths too.
     #[serde(default)]
     all: bool,
     /// Overwrite what has changed on the host meanwhile.
@@ -91,6 +93,18 @@ async fn patch(sandbox: Sandbox, Query(query): Query<PatchQuery>) -> Answer<Raw>
         }
     });
     Ok(Raw(Body::from_stream(poll_fn(move |context| pieces.poll_recv(context)))))
+}
+
+async fn commits(sandbox: Sandbox) -> Answer<Json<Vec<Commit>>> {
+    let changes = sandbox.changes()?;
+    Ok(Json(changes.commits(&changes.diff().await?).await?))
+}
+
+async fn fetch(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<Vec<GitRef>>> {
+    let changes = sandbox.changes()?;
+    let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
+    judged.map_err(|error| error.context("cannot fetch"))?;
+    Ok(Json(server.finish(async move |_| changes.fetch().await).await?))
 }
 
 async fn apply(

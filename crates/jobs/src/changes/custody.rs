@@ -1,13 +1,16 @@
 //! What a sandbox asks about its held changes when it is started, changed or removed.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use belljar_storage::{Baseline, Record};
+use belljar_storage::{Baseline, Record, Role};
 use belljar_wire::Result;
 
 use super::clutter::{summarise, without_caches};
+use super::commits::fetched;
 use super::difference::Comparison;
 use super::scan::{Extent, scan};
+use super::select::marked;
 
 /// A start must not take longer the more the sandbox holds. Past this, the baseline stays old, which
 /// can only make an apply more careful.
@@ -16,7 +19,7 @@ const AT_START: Extent = Extent::Conflicts { most_entries: 1000 };
 pub(crate) fn holds_changes(record: &Record, state: &Path, data: &Path) -> bool {
     let compared = scan(record, state, data, Extent::Everything);
     let compared = compared.and_then(|mut all| summarise(&mut all).map(|()| all));
-    compared.map_or(true, |all| all.iter().any(|(_, comparison)| holds_work(comparison)))
+    compared.and_then(|all| holds_work(&all)).unwrap_or(true)
 }
 
 pub(crate) fn baseline(record: &Record, state: &Path, data: &Path) -> Result<Baseline> {
@@ -27,8 +30,10 @@ pub(crate) fn baseline(record: &Record, state: &Path, data: &Path) -> Result<Bas
     Ok(baseline)
 }
 
-/// Even `git status` writes the index anew.
-fn holds_work(comparison: &Comparison) -> bool {
-    let is_in_git = |path: &Path| comparison.prefix.is_absolute() || path.starts_with(".git");
-    without_caches(comparison).any(|it| !(is_in_git(&it.path) && it.path.ends_with("index")))
+fn holds_work(compared: &[(Role, Comparison)]) -> Result<bool> {
+    let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
+    Ok(all.iter().zip(fetched(&all)?).any(|(comparison, is_fetched)| {
+        let kept: HashSet<_> = marked(comparison, &is_fetched, true).map(|it| &it.path).collect();
+        without_caches(comparison).any(|it| !kept.contains(&it.path))
+    }))
 }

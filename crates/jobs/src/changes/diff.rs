@@ -69,6 +69,10 @@ impl Diff {
         Self { all: false, withholds_private: true, ..self }
     }
 
+    pub(super) fn comparisons(&self) -> &[Comparison] {
+        &self.comparisons
+    }
+
     fn rows<'a>(&self, comparison: &'a Comparison) -> Vec<Row<'a>> {
         comparison.describe(comparison.differences.iter(), |it| it.summary.filter(|_| !self.all))
     }

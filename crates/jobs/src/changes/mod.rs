@@ -2,6 +2,8 @@
 
 mod classify;
 mod clutter;
+mod commits;
+mod conflict;
 mod custody;
 mod diff;
 mod difference;
@@ -24,6 +26,7 @@ use belljar_wire::{Capability, Result};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+pub use self::commits::{Commit, GitRef};
 pub(crate) use self::custody::{baseline, holds_changes};
 pub use self::diff::Diff;
 use self::difference::Comparison;

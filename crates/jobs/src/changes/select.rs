@@ -7,6 +7,7 @@ use belljar_base::host_path::normalize;
 use belljar_storage::Kind;
 use belljar_wire::{Error, ErrorCode, Result};
 
+use super::commits::git_state;
 use super::difference::{Comparison, Difference, Group, parents};
 
 /// The host paths that a user named. With none, everything is meant.
@@ -48,6 +49,11 @@ impl Named {
         }
     }
 
+    /// Whether all of the workspace is meant.
+    pub fn is_whole(&self, workspace: &Comparison) -> bool {
+        self.0.is_empty() || self.0.contains(&workspace.host)
+    }
+
     /// The closest named path that holds a difference.
     fn reach(&self, comparison: &Comparison, difference: &Difference) -> Reach {
         if self.0.is_empty() {
@@ -76,12 +82,13 @@ impl Reach {
     }
 }
 
-/// For each difference, whether to apply it.
+/// For each difference, whether to write it. Git alone writes its refs, index and objects.
 pub(super) fn to_apply(comparison: &Comparison, named: &Named, all: bool) -> Vec<bool> {
-    let differences = &comparison.differences;
+    let (differences, is_gits) = (&comparison.differences, git_state(comparison));
     let is_asked_for = |(index, difference): (usize, &Difference)| {
         let reach = named.reach(comparison, difference);
         reach != Reach::None
+            && !is_gits[index]
             && (all || reach.enters(difference.summary))
             && reach.enters(difference.guard)
             && difference.new.is_none_or(|new| new.kind != Kind::Pipe)

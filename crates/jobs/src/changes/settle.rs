@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use belljar_base::blocking;
 use belljar_sandbox::Purpose;
 use belljar_storage::{Base, Baseline, Lock, Record, Role, Volume, Volumes};
-use belljar_wire::{Call, Error, ErrorCode, FileCall, Flush, Metadata, PATCH_JOURNAL, Result};
+use belljar_wire::{Call, Error, FileCall, Flush, Metadata, PATCH_JOURNAL, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::commits::{GitRef, Goal, Import};
+use super::conflict::conflict;
 use super::difference::{Comparison, Difference, Group};
 use super::guard::Refusal;
 use super::scan::{Extent, scan};
 use super::select::{self, Named, marked};
 use super::turn::Turn;
 use super::{Change, Changes, Diff, rebuild, write};
-
-const MOST_CONFLICTS_NAMED: usize = 100;
 
 /// What [`Changes::apply`] takes. By default it is what a diff shows in full.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,10 @@ pub struct Applied {
     pub applied: Vec<Change>,
     /// What the sandbox still holds.
     pub left: Vec<Change>,
+    /// The host's refs that keep the sandbox's commits.
+    pub fetched: Vec<GitRef>,
+    /// The host's branches that were fast-forwarded or merged.
+    pub merged: Vec<GitRef>,
 }
 
 /// The differences from one host folder, and which of them are to be held no longer.
@@ -41,6 +45,14 @@ struct Settlement {
     role: Role,
     comparison: Comparison,
     taken: Vec<bool>,
+}
+
+/// All that an apply is to do.
+struct Plan {
+    settlements: Vec<Settlement>,
+    import: Import,
+    /// How many of the workspace's layers hold merged files, and are not the sandbox's.
+    merged_layers: usize,
 }
 
 impl ApplyOptions {
@@ -56,7 +68,8 @@ impl ApplyOptions {
         self
     }
 
-    /// Whether to take `.git` and ignored paths too.
+    /// Whether to take ignored paths too and, unless only some paths are named, to merge the
+    /// sandbox's commits into the host's branch.
     pub fn all(self, all: bool) -> Self {
         Self { all, ..self }
     }
@@ -91,46 +104,78 @@ impl Settlement {
     }
 }
 
+impl Plan {
+    fn new(
+        compared: Vec<(Role, Comparison)>,
+        named: &Named,
+        options: &ApplyOptions,
+        sandbox: &str,
+        scratch: &Path,
+    ) -> Result<Self> {
+        let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
+        let goal = if options.all && named.is_whole(all[0]) { Goal::Merge } else { Goal::Flatten };
+        let import = Import::plan(&all, sandbox, scratch, goal)?;
+        let mut settlements = settle(compared, |it| Ok(select::to_apply(it, named, options.all)))?;
+        let Settlement { comparison, taken, .. } = &mut settlements[0];
+        let merged_layers = import.reconcile(comparison, taken)?;
+        if !options.force {
+            settlements.iter().try_for_each(|it| refuse_conflicts(&it.comparison, &it.taken))?;
+        }
+        Ok(Self { settlements, import, merged_layers })
+    }
+
+    /// Returns what was done, what to hold, and the paths that the host would not give up.
+    fn carry_out(
+        self,
+        options: &ApplyOptions,
+        sandbox: &str,
+    ) -> Result<(Applied, Vec<Settlement>, Vec<String>)> {
+        let Self { mut settlements, import, merged_layers } = self;
+        let (fetched, mut refused) = (import.fetch()?, Vec::new());
+        for settlement in &mut settlements {
+            refused.extend(settlement.write(sandbox, options.force)?);
+        }
+        let merged = import.merge()?;
+        settlements[0].comparison.held.drain(..merged_layers);
+        let summary = |it: &Difference| it.summary.filter(|_| !options.all);
+        let applied = describe(&settlements, true, summary);
+        settlements.iter_mut().for_each(|it| import.release(&it.comparison, &mut it.taken));
+        let left = describe(&settlements, false, |it| summary(it).or(it.guard));
+        Ok((Applied { applied, left, fetched, merged }, settlements, refused))
+    }
+}
+
 impl Changes {
     /// Stops the sandbox and writes changes to the host. If one of the paths has changed there too,
-    /// the answer is [`Conflict`](ErrorCode::Conflict) and nothing is written. A path that changes
+    /// the answer is [`Conflict`](belljar_wire::ErrorCode::Conflict) and nothing is written. A path that changes
     /// there meanwhile stays held, which is a `Conflict` too, and the others are written. If it is
-    /// cut short, calling it again finishes the work.
+    /// cut short, calling it again finishes the work. It also does a [`fetch`](Self::fetch).
     pub async fn apply(&self, options: ApplyOptions) -> Result<Applied> {
         let lock = self.sandbox.lock().await?;
         let record = self.sandbox.reload()?;
         let turn = Turn::take(record.volumes.held().map(|(.., host)| host).collect()).await?;
-        let choose = |comparison: &_, named: &_| {
-            let taken = select::to_apply(comparison, named, options.all);
-            if options.force {
-                Ok(taken)
-            } else {
-                refuse_conflicts(comparison, &taken).map(|()| taken)
-            }
+        let (scratch, scratch_lock) = self.sandbox.host().store.scratch().await?;
+        let name = self.sandbox.name().to_owned();
+        let choose = {
+            let (options, name) = (options.clone(), name.clone());
+            move |compared, named: &_| Plan::new(compared, named, &options, &name, &scratch)
         };
-        let mut settlements = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
+        let plan = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
         let mut record = Record::clone(&self.sandbox.record());
         record.volumes.baseline.is_applying = true;
         self.sandbox.save(record)?;
 
-        let (name, force) = (self.sandbox.name().to_owned(), options.force);
         // The locks go along, since the writing goes on if this future is dropped.
         let written = blocking(move || {
-            let mut refused = Vec::new();
-            for settlement in &mut settlements {
-                refused.extend(settlement.write(&name, force)?);
-            }
-            drop(turn);
-            Ok((settlements, refused, lock))
+            let done = plan.carry_out(&options, &name)?;
+            drop((turn, scratch_lock));
+            Ok((done, lock))
         });
         let unfinished = |error: Error| error.with_hint("nothing is lost: apply again to finish");
-        let (settlements, refused, _lock) = written.await.map_err(unfinished)?;
-        let summary = |it: &Difference| it.summary.filter(|_| !options.all);
-        let applied = describe(&settlements, true, summary);
-        let left = describe(&settlements, false, |it| summary(it).or(it.guard));
+        let ((applied, settlements, refused), _lock) = written.await.map_err(unfinished)?;
         self.hold_the_rest(settlements).await.map_err(unfinished)?;
         let problem = "the rest was applied, but these changed on the host meanwhile";
-        conflict(problem, refused.into_iter()).map(|()| Applied { applied, left })
+        conflict(problem, refused.into_iter()).map(|()| applied)
     }
 
     /// Stops the sandbox and drops the changes to these paths, and to what is in them. A relative
@@ -144,7 +189,8 @@ impl Changes {
             return Ok(Vec::new());
         }
         let lock = self.sandbox.lock().await?;
-        let settlements = self.stop_and_choose(&paths, select::to_discard, lock.as_ref()).await?;
+        let choose = |compared, named: &_| settle(compared, |it| select::to_discard(it, named));
+        let settlements = self.stop_and_choose(&paths, choose, lock.as_ref()).await?;
         let discarded = describe(&settlements, true, |it| it.summary);
         self.hold_the_rest(settlements).await.map(|()| discarded)
     }
@@ -176,12 +222,12 @@ impl Changes {
         self.sandbox.replace_volumes(Volumes { baseline: Baseline::now(), ..volumes }, None).await
     }
 
-    async fn stop_and_choose(
+    async fn stop_and_choose<T: Send + 'static>(
         &self,
         paths: &[PathBuf],
-        choose: impl Fn(&Comparison, &Named) -> Result<Vec<bool>>,
+        choose: impl Fn(Vec<(Role, Comparison)>, &Named) -> Result<T> + Clone + Send + 'static,
         lock: Option<&Lock>,
-    ) -> Result<Vec<Settlement>> {
+    ) -> Result<T> {
         let mut may_mend = true;
         // It is first tried on the running sandbox, so that a refusal costs no process its life.
         loop {
@@ -199,12 +245,10 @@ impl Changes {
             if !self.sandbox.record().volumes.baseline.is_applying {
                 named.check_known(&all)?;
             }
-            let settle = |(role, comparison)| {
-                Ok(Settlement { role, taken: choose(&comparison, &named)?, comparison })
-            };
-            let settlements = compared.into_iter().map(settle).collect::<Result<_>>()?;
+            let choose = choose.clone();
+            let chosen = blocking(move || choose(compared, &named)).await?;
             if !was_running {
-                return Ok(settlements);
+                return Ok(chosen);
             }
             self.sandbox.stop_under(lock).await?;
         }
@@ -246,6 +290,14 @@ impl Changes {
     }
 }
 
+fn settle(
+    compared: Vec<(Role, Comparison)>,
+    choose: impl Fn(&Comparison) -> Result<Vec<bool>>,
+) -> Result<Vec<Settlement>> {
+    let one = |(role, comparison)| Ok(Settlement { role, taken: choose(&comparison)?, comparison });
+    compared.into_iter().map(one).collect()
+}
+
 fn describe(
     settlements: &[Settlement],
     wanted: bool,
@@ -261,16 +313,4 @@ fn refuse_conflicts(comparison: &Comparison, taken: &[bool]) -> Result<()> {
     let conflicts = marked(comparison, taken, true).filter(|it| it.is_conflict);
     let show = |it: &Difference| comparison.prefix.join(&it.path).display().to_string();
     conflict("nothing was applied, since these changed on the host too", conflicts.map(show))
-}
-
-/// An error, unless there are no `paths`.
-fn conflict(problem: &str, mut paths: impl Iterator<Item = String>) -> Result<()> {
-    let mut named: Vec<_> = paths.by_ref().take(MOST_CONFLICTS_NAMED).collect();
-    match paths.count() {
-        _ if named.is_empty() => return Ok(()),
-        0 => {}
-        more => named.push(format!("and {more} more")),
-    }
-    Err(Error::new(ErrorCode::Conflict, format!("{problem}: {}", named.join(", ")))
-        .with_hint("discard the sandbox's changes to them, or overwrite yours with --force"))
 }

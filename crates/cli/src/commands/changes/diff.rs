@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use belljar::Result;
-use belljar::changes::{Change, Style};
+use belljar::changes::{Change, Changes, Style};
 
 use crate::commands::Context;
 use crate::report::{self, Format, SUCCESS};
@@ -20,13 +20,26 @@ pub struct Diff {
     /// Show .git and ignored paths in full
     #[arg(long)]
     all: bool,
+
+    /// List only the commits
+    #[arg(long, conflicts_with_all = ["stat", "all"])]
+    commits: bool,
 }
 
 struct Stdout;
 
 impl Diff {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let diff = context.belljar.open(&self.name)?.changes()?.diff().await?.all(self.all);
+        let changes = context.belljar.open(&self.name)?.changes()?;
+        let diff = changes.diff().await?.all(self.all);
+        if self.commits {
+            let commits = changes.commits(&diff).await?;
+            let lines = || commits.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+            return context.format.print(&commits, lines);
+        }
+        if matches!(context.format, Format::Text) {
+            print_commits(&changes, &diff).await?;
+        }
         if self.stat {
             let changes = diff.count_lines()?;
             return context.format.print(&changes, || statistics(&changes));
@@ -37,6 +50,16 @@ impl Diff {
         }
         .map(|()| SUCCESS)
     }
+}
+
+/// As comments, which `git apply` skips. A damaged repository does not keep the files from review.
+async fn print_commits(changes: &Changes, diff: &belljar::changes::Diff) -> Result<()> {
+    let commits = changes.commits(diff).await.unwrap_or_else(|error| {
+        report::note(error.message().to_owned());
+        Vec::new()
+    });
+    let lines: String = commits.iter().map(|commit| format!("# commit {commit}\n")).collect();
+    report::write_stdout(lines.as_bytes())
 }
 
 fn style() -> Style {

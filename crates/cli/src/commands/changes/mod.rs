@@ -14,6 +14,8 @@ use crate::report;
 pub enum Commands {
     /// Show the changes that an --overlay sandbox holds back, as a patch
     Diff(diff::Diff),
+    /// Bring an --overlay sandbox's commits to the branch belljar/NAME
+    Fetch(settle::Fetch),
     /// Stop an --overlay sandbox and write its changes to the host
     Apply(settle::Apply),
     /// Stop an --overlay sandbox and drop its changes
@@ -27,6 +29,7 @@ impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         match self {
             Self::Diff(command) => command.run(context).await,
+            Self::Fetch(command) => command.run(context).await,
             Self::Apply(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,
             Self::Checkpoint(command) => command.run(context).await,

@@ -1,5 +1,6 @@
-//! `apply` and `discard`.
+//! `fetch`, `apply` and `discard`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use belljar::Result;
@@ -7,6 +8,12 @@ use belljar::changes::{ApplyOptions, Change, Reason};
 use serde_json::json;
 
 use crate::commands::Context;
+
+#[derive(clap::Args)]
+pub struct Fetch {
+    /// The sandbox
+    name: String,
+}
 
 #[derive(clap::Args)]
 pub struct Apply {
@@ -17,7 +24,7 @@ pub struct Apply {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
-    /// Take .git and ignored paths too; hooks and settings that start programs must be named
+    /// Merge commits and take ignored paths too; hooks and settings that start programs must be named
     #[arg(long)]
     all: bool,
 
@@ -36,6 +43,14 @@ pub struct Discard {
     paths: Vec<PathBuf>,
 }
 
+impl Fetch {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let fetched = context.belljar.open(&self.name)?.changes()?.fetch().await?;
+        let text = || section("Fetched", &fetched).join("\n");
+        context.format.print(&json!({ "fetched": fetched }), text)
+    }
+}
+
 impl Apply {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let options = ApplyOptions::new().all(self.all).force(self.force);
@@ -46,7 +61,15 @@ impl Apply {
         };
         let way = if done.left.iter().all(is_guarded) || self.all { "" } else { "use --all, or " };
         let left = format!("Left in the sandbox ({way}name them to apply them)");
-        context.format.print(&done, || listing(&[("Applied", &done.applied), (&left, &done.left)]))
+        let sections = || {
+            [
+                section("Applied", &done.applied),
+                section("Fetched", &done.fetched),
+                section("Merged", &done.merged),
+                section(&left, &done.left),
+            ]
+        };
+        context.format.print(&done, || sections().concat().join("\n"))
     }
 }
 
@@ -58,17 +81,13 @@ impl Discard {
         } else {
             changes.discard(self.paths).await?
         };
-        context
-            .format
-            .print(&json!({ "discarded": discarded }), || listing(&[("Discarded", &discarded)]))
+        context.format.print(&json!({ "discarded": discarded }), || {
+            section("Discarded", &discarded).join("\n")
+        })
     }
 }
 
-fn listing(sections: &[(&str, &[Change])]) -> String {
-    let mut lines = Vec::new();
-    for (heading, changes) in sections.iter().filter(|(_, changes)| !changes.is_empty()) {
-        lines.push(format!("{heading}:"));
-        lines.extend(changes.iter().map(|change| format!("  {change}")));
-    }
-    lines.join("\n")
+fn section(heading: &str, rows: &[impl Display]) -> Vec<String> {
+    let heading = rows.first().map(|_| format!("{heading}:"));
+    heading.into_iter().chain(rows.iter().map(|row| format!("  {row}"))).collect()
 }

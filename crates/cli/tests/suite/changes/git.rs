@@ -81,6 +81,7 @@ fn a_linked_worktrees_git_folder_is_held_back_too(world: World) {
 
     world.apply(&[]);
     assert_eq!(world.host("git log --format=%s linked").ok(), "first");
+    assert_eq!(world.host("git log --format=%s belljar/dev").ok(), "second\nfirst");
     assert_eq!(world.apply(&["--all"]), [format!("modified {repository}/config")]);
     assert_eq!(
         world.host("cd ../linked; git fsck; git status -s; git log --format=%s").ok(),

@@ -3,6 +3,7 @@
 mod apply;
 mod checkpoints;
 mod clutter;
+mod commits;
 mod custody;
 mod diff;
 mod failures;

@@ -90,6 +90,26 @@ fn held_changes_are_listed_discarded_and_applied() {
 }
 
 #[test]
+fn commits_are_listed_and_fetched_only_into_a_folder_that_may_be_written() {
+    for (policy, may_write) in [("allow.write = ['work']", true), ("allow.read = ['work']", false)]
+    {
+        let world = World::new();
+        world.host("git init -q; git config user.name T; git config user.email t@example.com").ok();
+        let server = Server::with_policy(&world, policy);
+        server.create("dev", json!({ "workspace": world.workspace, "overlay": true }));
+        server.sh("git commit -q --allow-empty -m agent");
+        assert_eq!(server.ask("GET changes/commits").ok()[0]["subject"], "agent");
+        let fetched = server.ask("POST changes/fetch");
+        if may_write {
+            assert_eq!(fetched.ok()[1]["name"], "refs/heads/belljar/dev");
+        } else {
+            fetched.error(403, "PERMISSION_DENIED");
+        }
+        assert_eq!(world.host("git log --all --format=%s").ok() == "agent", may_write);
+    }
+}
+
+#[test]
 fn a_published_port_leads_to_a_server_inside() {
     let world = World::new();
     let server = Server::with_dev(&world);

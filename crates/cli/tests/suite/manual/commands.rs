@@ -42,7 +42,8 @@ fn run(script: &str) -> Run {
     std::os::unix::fs::symlink(&world.binary, bin.join("belljar")).unwrap();
     Run::of(Command::new("cp").arg("-R").arg(repository().join("examples")).arg(&examples)).ok();
     world.write("README.md", "# A project\n");
-    let commit = "git -c user.name=Test -c user.email=test@example.com commit -qm Begin";
+    let commit =
+        "git config user.name Test; git config user.email test@example.com; git commit -qm Begin";
     world.host(&format!("cp -R ../examples .; git init -qb main; git add .; {commit}")).ok();
     let script = format!("PATH={}:$PATH{PRELUDE}{script}", bin.display());
     Run::of(world.host_command("bash").args(["-c", &script]))
