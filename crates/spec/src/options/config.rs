@@ -20,8 +20,8 @@ impl SandboxSpec {
         Self::from_toml(options).map_err(|error| error.context(path.display()))
     }
 
-    /// In TOML, a line that is added at the end of a file lands in its last table.
-    #[doc(hidden)]
+    /// Reads the options of a TOML table. It refuses an option's name in an inner table, which is
+    /// where a line lands that is added at the end of a file.
     pub fn from_toml(options: Map<String, Value>) -> Result<Self> {
         let known = Self::default().all_options()?;
         let is_option = |key: &&String| known.contains_key(&key.replace('-', "_"));
