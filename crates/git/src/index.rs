@@ -88,5 +88,5 @@ fn skip(index: &mut impl Read, count: usize) -> io::Result<()> {
 }
 
 fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "it is not a Git index of version 2, 3 or 4")
+    io::Error::other("it is not a Git index of version 2, 3 or 4")
 }

@@ -51,7 +51,7 @@ fn every_form_of_index_and_checkout_says_what_is_tracked() {
     assert_eq!(world.apply(&[]), names.map(|name| format!("added {name}/c.log")));
 
     world.write("split/.git/index", "this is no index");
-    assert!(world.refused(&["diff", "dev"], "INVALID_ARGUMENT").contains("split/.git/index"));
+    assert!(world.refused(&["diff", "dev"], "IO_ERROR").contains("split/.git/index"));
     world.refused(&["rm", "dev"], "CONFLICT");
 }
 
