@@ -15,5 +15,5 @@
 //! ```
 
 pub use belljar_jobs::changes::{
-    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Reason, Style,
+    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Reason, Style, Unread,
 };

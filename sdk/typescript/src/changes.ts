@@ -39,6 +39,12 @@ export class Changes extends Resource {
     return this.connection.call("POST /v1/sandboxes/{name}/changes/fetch", call);
   }
 
+  /** Names them as they are. With it as `expect`, `apply` takes no others. */
+  async digest({ signal }: Abortable = {}): Promise<string> {
+    const call = { path: this.path, signal };
+    return (await this.connection.call("GET /v1/sandboxes/{name}/changes/digest", call)).digest;
+  }
+
   /** Stops the sandbox, and writes them to the host. */
   apply(options: Options<"POST /v1/sandboxes/{name}/changes/apply"> = {}): Promise<Applied> {
     return this.post("POST /v1/sandboxes/{name}/changes/apply", options);

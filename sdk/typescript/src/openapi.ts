@@ -506,6 +506,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{name}/changes/digest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a digest of them, to apply no others */
+        get: operations["getDigest"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{name}/changes/apply": {
         parameters: {
             query?: never;
@@ -1081,6 +1098,8 @@ export interface components {
              * @default false
              */
             force?: boolean;
+            /** @description Answer `CONFLICT`, and write nothing, unless the changes still have this digest. */
+            expect?: string | null;
         };
         /** @description Who commits. */
         Author: {
@@ -1119,6 +1138,10 @@ export interface components {
         };
         /** @description What a sandbox did to a path. */
         ChangeKind: "added" | "modified" | "deleted";
+        ChangesDigest: {
+            /** @description For an apply's `expect`. */
+            digest: string;
+        };
         /** @description A description of a checkpoint. */
         CheckpointInfo: {
             /** @description Its name. */
@@ -3786,6 +3809,37 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": string;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    getDigest: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChangesDigest"];
                 };
             };
             /** @description An error */

@@ -70,9 +70,11 @@ test("held changes are listed, discarded and applied", async () => {
   assert.match(Buffer.from(await sandbox.changes.patch()).toString(), /-old\n\+new\n/);
   await refused(sandbox.remove(), "CONFLICT");
   assert.deepEqual([await sandbox.changes.commits(), await sandbox.changes.fetch()], [[], []]);
+  const stale = await sandbox.changes.digest();
   await sandbox.changes.discard({ paths: ["b"] });
+  await refused(sandbox.changes.apply({ expect: stale }), "CONFLICT");
   assert.equal(read(workspace, "a"), "old\n");
-  await sandbox.changes.apply();
+  await sandbox.changes.apply({ expect: await sandbox.changes.digest() });
   assert.deepEqual([read(workspace, "a"), existsSync(join(workspace, "b"))], ["new\n", false]);
 });
 

@@ -6,7 +6,7 @@ use belljar::changes::{Applied, ApplyOptions, Change, Commit, GitRef};
 use belljar::{Error, Result, Sandbox};
 use futures_util::stream::poll_fn;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
@@ -16,6 +16,7 @@ use crate::api::{Answer, Api, Json, Query, Raw};
 pub fn add(api: &mut Api) {
     api.add("GET changes", "listChanges", "List the changes that an overlay holds", list);
     api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
+    api.add("GET changes/digest", "getDigest", "Get a digest of them, to apply no others", digest);
     api.add("POST changes/apply", "applyChanges", "Stop it, and write them to the host", apply);
     api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
     api.add("GET changes/commits", "listCommits", "List the commits among them", commits);
@@ -53,6 +54,14 @@ struct ApplyRequest {
     /// Overwrite what has changed on the host meanwhile.
     #[serde(default)]
     force: bool,
+    /// Answer `CONFLICT`, and write nothing, unless the changes still have this digest.
+    expect: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChangesDigest {
+    /// For an apply's `expect`.
+    digest: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,15 +116,23 @@ async fn fetch(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<Vec<GitRef>
     Ok(Json(server.finish(async move |_| changes.fetch().await).await?))
 }
 
+async fn digest(sandbox: Sandbox) -> Answer<Json<ChangesDigest>> {
+    let diff = sandbox.changes()?.diff().await?;
+    let digest = spawn_blocking(move || diff.digest()).await;
+    let digest = digest.map_err(|cause| Error::os("read the changes", cause))??;
+    Ok(Json(ChangesDigest { digest }))
+}
+
 async fn apply(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(ApplyRequest { paths, all, force }): Json<ApplyRequest>,
+    Json(ApplyRequest { paths, all, force, expect }): Json<ApplyRequest>,
 ) -> Answer<Json<Applied>> {
     let changes = sandbox.changes()?;
     let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
     judged.map_err(|error| error.context("cannot apply"))?;
     let options = ApplyOptions::new().all(all).force(force);
+    let options = expect.into_iter().fold(options, ApplyOptions::expect);
     let options = named(paths)?.into_iter().fold(options, ApplyOptions::path);
     Ok(Json(server.finish(async move |_| changes.apply(options).await).await?))
 }

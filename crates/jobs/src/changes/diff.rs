@@ -1,14 +1,16 @@
 //! The changes that a sandbox holds, as a list or as a patch.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belljar_wire::{Error, ErrorCode, Result};
 
 use super::Change;
 use super::difference::{Comparison, Difference};
+use super::digest::digest;
 use super::patch::{Contents, Printer, Sides, Style, count_lines};
-use super::scan::has_vanished;
+use super::reading::Reading;
+use super::scan::is_out_of_reach;
 
 /// What differed when [`Changes::diff`](super::Changes::diff) looked. Contents are read, blocking,
 /// when a patch or its lines are asked for.
@@ -17,13 +19,18 @@ pub struct Diff {
     comparisons: Vec<Comparison>,
     all: bool,
     withholds_private: bool,
+    reading_file: Option<PathBuf>,
 }
 
 type Row<'a> = (Change, Option<&'a Difference>);
 
 impl Diff {
     pub(super) fn new(comparisons: Vec<Comparison>) -> Self {
-        Self { comparisons, all: false, withholds_private: false }
+        Self { comparisons, all: false, withholds_private: false, reading_file: None }
+    }
+
+    pub(super) fn remembered_in(self, file: PathBuf) -> Self {
+        Self { reading_file: Some(file), ..self }
     }
 
     /// Whether to show `.git` and ignored paths in full, rather than as summaries.
@@ -39,7 +46,7 @@ impl Diff {
     /// As [`changes`](Self::changes), with the insertions and deletions of each text file.
     pub fn count_lines(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.visit(|mut change, read| {
+        self.visit(|_, mut change, read| {
             let counts = read.and_then(|(_, contents)| count_lines(&contents));
             (change.insertions, change.deletions) = counts.unzip();
             changes.push(change);
@@ -54,8 +61,46 @@ impl Diff {
     }
 
     pub fn write_as(&self, style: Style, out: impl Write) -> Result<()> {
+        self.write_noting(style, out, None)
+    }
+
+    /// Writes a patch for a person, and remembers for [`Changes::unread`](super::Changes::unread)
+    /// the very contents that it was made from.
+    pub fn show(&self, style: Style, out: impl Write) -> Result<()> {
+        let Some(file) = &self.reading_file else { return self.write_as(style, out) };
+        let mut reading = Reading::of(&self.comparisons[0]);
+        // The program may end when its reader leaves.
+        reading.save(file);
+        for comparison in &self.comparisons {
+            for difference in comparison.told().filter(|it| it.summary.is_some()) {
+                let added = reading.add(comparison, difference, &[None, None]);
+                added.map_err(|cause| Error::io("show", &difference.path, cause))?;
+            }
+        }
+        let written = self.write_noting(style, out, Some(&mut reading));
+        reading.save(file);
+        written
+    }
+
+    /// Names these changes for [`ApplyOptions::expect`](super::ApplyOptions::expect): the paths,
+    /// modes and contents on both sides, summarised or not.
+    pub fn digest(&self) -> Result<String> {
+        digest(&self.comparisons, true, |_, _, _| {})
+    }
+
+    fn write_noting(
+        &self,
+        style: Style,
+        out: impl Write,
+        mut reading: Option<&mut Reading>,
+    ) -> Result<()> {
         let mut printer = Printer::new(BufWriter::with_capacity(64 << 10, out), style);
-        self.visit(|change, read| printer.change(&change, read))?;
+        self.visit(|comparison, change, read| {
+            if let Some((reading, (difference, sides))) = reading.as_mut().zip(read.as_ref()) {
+                reading.add(comparison, difference, sides)?;
+            }
+            printer.change(&change, read)
+        })?;
         printer.finish().map_err(|cause| Error::os("write the patch", cause))
     }
 
@@ -80,7 +125,11 @@ impl Diff {
     /// Gives `act` each change and, unless it is a summary or cannot be read, its two sides.
     fn visit(
         &self,
-        mut act: impl FnMut(Change, Option<(&Difference, [Option<Contents>; 2])>) -> io::Result<()>,
+        mut act: impl FnMut(
+            &Comparison,
+            Change,
+            Option<(&Difference, [Option<Contents>; 2])>,
+        ) -> io::Result<()>,
     ) -> Result<()> {
         for comparison in &self.comparisons {
             let failed = |path: &Path, cause| Error::io("show", comparison.host.join(path), cause);
@@ -91,11 +140,10 @@ impl Diff {
                 let path = change.path.clone();
                 let shown = difference.filter(|it| !(self.withholds_private && it.is_private));
                 let read = match shown.map(|it| Ok((it, sides.read(it)?))).transpose() {
-                    Err(cause) if has_vanished(&cause) => None,
-                    Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => None,
+                    Err(cause) if is_out_of_reach(&cause) => None,
                     read => read.map_err(|cause| failed(&path, cause))?,
                 };
-                act(change, read).map_err(|cause| failed(&path, cause))?;
+                act(comparison, change, read).map_err(|cause| failed(&path, cause))?;
             }
             check_still_held(comparison)?;
         }
@@ -104,7 +152,7 @@ impl Diff {
 }
 
 /// Otherwise a patch with parts missing could pass for a whole one.
-fn check_still_held(comparison: &Comparison) -> Result<()> {
+pub(super) fn check_still_held(comparison: &Comparison) -> Result<()> {
     if comparison.held[0].exists() {
         return Ok(());
     }

@@ -46,7 +46,7 @@ pub(super) struct Difference {
 }
 
 /// The differences from one host folder.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Comparison {
     pub host: PathBuf,
     /// What a user sees before each path: nothing for the workspace, else the host folder.
@@ -153,6 +153,12 @@ impl Comparison {
             }
         }
         rows
+    }
+
+    /// The differences, without the folders that need no mention.
+    pub fn told(&self) -> impl Iterator<Item = &Difference> {
+        let all = self.differences.iter().enumerate();
+        all.filter(|(at, it)| !it.is_implied_by(self.differences.get(at + 1))).map(|(_, it)| it)
     }
 
     fn shown(&self, path: PathBuf) -> PathBuf {

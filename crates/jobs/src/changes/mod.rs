@@ -7,8 +7,10 @@ mod conflict;
 mod custody;
 mod diff;
 mod difference;
+mod digest;
 mod guard;
 mod patch;
+mod reading;
 mod rebuild;
 mod scan;
 mod select;
@@ -31,6 +33,7 @@ pub(crate) use self::custody::{baseline, holds_changes};
 pub use self::diff::Diff;
 use self::difference::Comparison;
 pub use self::patch::Style;
+pub use self::reading::Unread;
 use self::scan::Extent;
 pub use self::settle::{Applied, ApplyOptions};
 
@@ -113,7 +116,7 @@ impl Changes {
     pub async fn diff(&self) -> Result<Diff> {
         let _lock = self.sandbox.lock().await?;
         let comparisons = self.compare().await?.into_iter().map(|(_, comparison)| comparison);
-        Ok(Diff::new(comparisons.collect()))
+        Ok(Diff::new(comparisons.collect()).remembered_in(self.reading_file()?))
     }
 
     /// The workspace comes first. The caller holds the sandbox's lock.

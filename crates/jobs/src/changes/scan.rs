@@ -198,6 +198,10 @@ pub(super) fn has_vanished(cause: &io::Error) -> bool {
     Errno::from_io_error(cause).is_some_and(|errno| gone.contains(&errno))
 }
 
+pub(super) fn is_out_of_reach(cause: &io::Error) -> bool {
+    has_vanished(cause) || cause.kind() == io::ErrorKind::PermissionDenied
+}
+
 fn version(node: &Node) -> Version {
     let mode = node.stat.st_mode & if node.is_folder() { 0o1777 } else { 0o777 };
     Version { kind: node.kind, mode, size: if node.is_folder() { 0 } else { node.size() } }

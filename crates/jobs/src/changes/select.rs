@@ -54,6 +54,11 @@ impl Named {
         self.0.is_empty() || self.0.contains(&workspace.host)
     }
 
+    /// Whether a host path is named, or lies in one that is.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.0.is_empty() || path.ancestors().any(|above| self.0.contains(above))
+    }
+
     /// The closest named path that holds a difference.
     fn reach(&self, comparison: &Comparison, difference: &Difference) -> Reach {
         if self.0.is_empty() {

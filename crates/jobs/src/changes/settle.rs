@@ -21,8 +21,9 @@ use super::{Change, Changes, Diff, rebuild, write};
 /// What [`Changes::apply`] takes. By default it is what a diff shows in full.
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
-    paths: Vec<PathBuf>,
-    all: bool,
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) all: bool,
+    pub(super) expected: Option<String>,
     force: bool,
 }
 
@@ -72,6 +73,12 @@ impl ApplyOptions {
     /// sandbox's commits into the host's branch.
     pub fn all(self, all: bool) -> Self {
         Self { all, ..self }
+    }
+
+    /// Answers `CONFLICT`, and writes nothing, unless the changes still have this
+    /// [digest](Diff::digest) once the sandbox has stopped.
+    pub fn expect(self, digest: impl Into<String>) -> Self {
+        Self { expected: Some(digest.into()), ..self }
     }
 
     /// Whether to overwrite what has changed on the host meanwhile.
@@ -160,7 +167,7 @@ impl Changes {
             let (options, name) = (options.clone(), name.clone());
             move |compared, named: &_| Plan::new(compared, named, &options, &name, &scratch)
         };
-        let plan = self.stop_and_choose(&options.paths, choose, lock.as_ref()).await?;
+        let plan = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
         let mut record = Record::clone(&self.sandbox.record());
         record.volumes.baseline.is_applying = true;
         self.sandbox.save(record)?;
@@ -190,7 +197,8 @@ impl Changes {
         }
         let lock = self.sandbox.lock().await?;
         let choose = |compared, named: &_| settle(compared, |it| select::to_discard(it, named));
-        let settlements = self.stop_and_choose(&paths, choose, lock.as_ref()).await?;
+        let options = ApplyOptions { paths, ..ApplyOptions::new() };
+        let settlements = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
         let discarded = describe(&settlements, true, |it| it.summary);
         self.hold_the_rest(settlements).await.map(|()| discarded)
     }
@@ -224,7 +232,7 @@ impl Changes {
 
     async fn stop_and_choose<T: Send + 'static>(
         &self,
-        paths: &[PathBuf],
+        options: &ApplyOptions,
         choose: impl Fn(Vec<(Role, Comparison)>, &Named) -> Result<T> + Clone + Send + 'static,
         lock: Option<&Lock>,
     ) -> Result<T> {
@@ -241,7 +249,8 @@ impl Changes {
                 self.mend_patch(lock).await?;
                 continue;
             }
-            let named = Named::new(paths, &all)?;
+            let named = Named::new(&options.paths, &all)?;
+            super::digest::check(options, &all, &named).await?;
             if !self.sandbox.record().volumes.baseline.is_applying {
                 named.check_known(&all)?;
             }

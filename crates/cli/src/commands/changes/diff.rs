@@ -21,6 +21,10 @@ pub struct Diff {
     #[arg(long)]
     all: bool,
 
+    /// Print a digest of the changes, for `apply --expect`
+    #[arg(long, conflicts_with_all = ["stat", "commits"])]
+    digest: bool,
+
     /// List only the commits
     #[arg(long, conflicts_with_all = ["stat", "all"])]
     commits: bool,
@@ -32,6 +36,10 @@ impl Diff {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let changes = context.belljar.open(&self.name)?.changes()?;
         let diff = changes.diff().await?.all(self.all);
+        if self.digest {
+            let digest = diff.digest()?;
+            return context.format.print(&serde_json::json!({ "digest": digest }), || digest);
+        }
         if self.commits {
             let commits = changes.commits(&diff).await?;
             let lines = || commits.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
@@ -46,7 +54,7 @@ impl Diff {
         }
         match context.format {
             Format::Json => report::print_json(&diff.changes()),
-            Format::Text => diff.write_as(style(), Stdout),
+            Format::Text => diff.show(style(), Stdout),
         }
         .map(|()| SUCCESS)
     }

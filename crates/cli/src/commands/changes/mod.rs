@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod diff;
+mod question;
 mod settle;
 
 use belljar::{Result, Sandbox};

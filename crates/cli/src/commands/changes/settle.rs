@@ -31,6 +31,10 @@ pub struct Apply {
     /// Overwrite what has changed on the host meanwhile
     #[arg(short, long)]
     force: bool,
+
+    /// Apply nothing unless the changes still have this digest, from `diff --digest`
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -55,7 +59,12 @@ impl Apply {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let options = ApplyOptions::new().all(self.all).force(self.force);
         let options = self.paths.into_iter().fold(options, ApplyOptions::path);
-        let done = context.belljar.open(&self.name)?.changes()?.apply(options).await?;
+        let changes = context.belljar.open(&self.name)?.changes()?;
+        let options = match self.expect {
+            Some(digest) => options.expect(digest),
+            None => super::question::confirm(&changes, options).await?,
+        };
+        let done = changes.apply(options).await?;
         let is_guarded = |change: &Change| {
             matches!(change.reason, Some(Reason::GitConfiguration | Reason::Settings))
         };

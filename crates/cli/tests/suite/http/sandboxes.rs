@@ -83,9 +83,12 @@ fn held_changes_are_listed_discarded_and_applied() {
     assert!(server.ask("GET changes/patch").text().contains("+new"));
     server.ask(&format!("DELETE {DEV}")).error(409, "CONFLICT");
     server.call("POST changes/discard", json!({ "paths": [] })).error(400, "INVALID_ARGUMENT");
+    let expecting = || json!({ "expect": server.ask("GET changes/digest").ok()["digest"] });
+    let stale = expecting();
     server.call("POST changes/discard", json!({ "paths": ["b"] })).ok();
+    server.call("POST changes/apply", stale).error(409, "CONFLICT");
     assert!(!world.exists("a"));
-    assert_eq!(server.ask("POST changes/apply").ok()["applied"][0]["path"], "a");
+    assert_eq!(server.call("POST changes/apply", expecting()).ok()["applied"][0]["path"], "a");
     assert_eq!((world.read("a").as_str(), world.exists("b")), ("new\n", false));
 }
 

@@ -20,11 +20,8 @@ const SIGNATURE: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 pub(in crate::changes) fn without_caches(
     comparison: &Comparison,
 ) -> impl Iterator<Item = &Difference> {
-    let (differences, mut tagged) = (&comparison.differences, HashMap::new());
-    let kept = differences.iter().enumerate().filter(move |&(index, difference)| {
-        if difference.is_implied_by(differences.get(index + 1)) {
-            return false;
-        }
+    let mut tagged = HashMap::new();
+    comparison.told().filter(move |&difference| {
         let Some(group) = difference.summary.filter(|it| it.reason == Reason::Ignored) else {
             return true;
         };
@@ -39,8 +36,7 @@ pub(in crate::changes) fn without_caches(
                         && *tagged.entry(folder).or_insert_with(|| is_tagged(comparison, folder))
             });
         !is_cache
-    });
-    kept.map(|(_, difference)| difference)
+    })
 }
 
 fn is_bytecode(difference: &Difference) -> bool {

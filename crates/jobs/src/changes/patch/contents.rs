@@ -10,6 +10,7 @@ use belljar_storage::{Cursor, Intent, Kind};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::changes::difference::{Comparison, Difference, Version};
+use crate::changes::scan::is_out_of_reach;
 
 /// A larger file is treated as binary, and never held in memory.
 const LARGEST_TEXT: u64 = 16 << 20;
@@ -59,6 +60,16 @@ impl Sides {
             read(&mut self.held, difference.new, false)?,
         ])
     }
+
+    /// As [`read`](Self::read), but a side that is gone or closed to the user is left out.
+    pub fn read_what_can_be(&mut self, of: &Difference) -> io::Result<[Option<Contents>; 2]> {
+        let mut read = |one_side: Difference| match self.read(&one_side) {
+            Err(cause) if is_out_of_reach(&cause) => Ok(None),
+            read => read.map(|[old, new]| old.or(new)),
+        };
+        let old = read(Difference { new: None, ..of.clone() })?;
+        Ok([old, read(Difference { old: None, ..of.clone() })?])
+    }
 }
 
 impl Contents {
@@ -86,7 +97,7 @@ impl Contents {
     }
 
     /// Reads it from its start.
-    pub(super) fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+    pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         Ok(match &self.body {
             Body::Loaded(bytes) => Box::new(&bytes[..]),
             Body::Large(file) => {
