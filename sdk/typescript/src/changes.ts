@@ -2,7 +2,12 @@ import { Resource } from "./resource.js";
 import { whole } from "./transport/http.js";
 import type { Abortable, Applied, Change, Commit, GitRef, Options } from "./types.js";
 
-type Selection = Abortable & {
+type Part = Abortable & {
+  /** Only this, with what is in it. */
+  path?: string;
+};
+
+type Selection = Part & {
   /** Also `.git` and ignored paths, which are otherwise summarised. */
   all?: boolean;
 };
@@ -40,8 +45,8 @@ export class Changes extends Resource {
   }
 
   /** Names them as they are. With it as `expect`, `apply` takes no others. */
-  async digest({ signal }: Abortable = {}): Promise<string> {
-    const call = { path: this.path, signal };
+  async digest({ signal, ...query }: Part = {}): Promise<string> {
+    const call = { path: this.path, query, signal };
     return (await this.connection.call("GET /v1/sandboxes/{name}/changes/digest", call)).digest;
   }
 

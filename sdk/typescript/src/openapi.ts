@@ -1100,6 +1100,11 @@ export interface components {
             force?: boolean;
             /** @description Answer `CONFLICT`, and write nothing, unless the changes still have this digest. */
             expect?: string | null;
+            /**
+             * @description Only tell what would be applied, and leave the sandbox running.
+             * @default false
+             */
+            dry_run?: boolean;
         };
         /** @description Who commits. */
         Author: {
@@ -3755,6 +3760,8 @@ export interface operations {
     listChanges: {
         parameters: {
             query?: {
+                /** @description Only this, with what is in it. */
+                path?: string;
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
                 /** @description Count each file's insertions and deletions. */
@@ -3791,6 +3798,8 @@ export interface operations {
     getPatch: {
         parameters: {
             query?: {
+                /** @description Only this, with what is in it. */
+                path?: string;
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
             };
@@ -3824,7 +3833,10 @@ export interface operations {
     };
     getDigest: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Only this, with what is in it. */
+                path?: string;
+            };
             header?: never;
             path: {
                 name: string;

@@ -70,6 +70,8 @@ test("held changes are listed, discarded and applied", async () => {
   assert.match(Buffer.from(await sandbox.changes.patch()).toString(), /-old\n\+new\n/);
   await refused(sandbox.remove(), "CONFLICT");
   assert.deepEqual([await sandbox.changes.commits(), await sandbox.changes.fetch()], [[], []]);
+  assert.equal((await sandbox.changes.list({ path: "b" })).length, 1);
+  assert.equal((await sandbox.changes.apply({ dry_run: true })).applied.length, 2);
   const stale = await sandbox.changes.digest();
   await sandbox.changes.discard({ paths: ["b"] });
   await refused(sandbox.changes.apply({ expect: stale }), "CONFLICT");

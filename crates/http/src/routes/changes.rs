@@ -26,6 +26,8 @@ pub fn add(api: &mut Api) {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ListQuery {
+    /// Only this, with what is in it.
+    path: Option<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -37,6 +39,8 @@ struct ListQuery {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PatchQuery {
+    /// Only this, with what is in it.
+    path: Option<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -56,6 +60,16 @@ struct ApplyRequest {
     force: bool,
     /// Answer `CONFLICT`, and write nothing, unless the changes still have this digest.
     expect: Option<String>,
+    /// Only tell what would be applied, and leave the sandbox running.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DigestQuery {
+    /// Only this, with what is in it.
+    path: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -87,14 +101,14 @@ impl Write for Pieces {
 }
 
 async fn list(sandbox: Sandbox, Query(query): Query<ListQuery>) -> Answer<Json<Vec<Change>>> {
-    let diff = sandbox.changes()?.diff().await?.all(query.all);
+    let diff = sandbox.changes()?.diff().await?.all(query.all).only(query.path)?;
     let listed =
         spawn_blocking(move || if query.stat { diff.count_lines() } else { Ok(diff.changes()) });
     Ok(Json(listed.await.map_err(|cause| Error::os("list the changes", cause))??))
 }
 
 async fn patch(sandbox: Sandbox, Query(query): Query<PatchQuery>) -> Answer<Raw> {
-    let diff = sandbox.changes()?.diff().await?.all(query.all);
+    let diff = sandbox.changes()?.diff().await?.all(query.all).only(query.path)?;
     let (sender, mut pieces) = mpsc::channel(2);
     spawn_blocking(move || {
         if let Err(error) = diff.write_patch(Pieces(sender.clone())) {
@@ -116,8 +130,8 @@ async fn fetch(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<Vec<GitRef>
     Ok(Json(server.finish(async move |_| changes.fetch().await).await?))
 }
 
-async fn digest(sandbox: Sandbox) -> Answer<Json<ChangesDigest>> {
-    let diff = sandbox.changes()?.diff().await?;
+async fn digest(sandbox: Sandbox, Query(query): Query<DigestQuery>) -> Answer<Json<ChangesDigest>> {
+    let diff = sandbox.changes()?.diff().await?.only(query.path)?;
     let digest = spawn_blocking(move || diff.digest()).await;
     let digest = digest.map_err(|cause| Error::os("read the changes", cause))??;
     Ok(Json(ChangesDigest { digest }))
@@ -126,12 +140,12 @@ async fn digest(sandbox: Sandbox) -> Answer<Json<ChangesDigest>> {
 async fn apply(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(ApplyRequest { paths, all, force, expect }): Json<ApplyRequest>,
+    Json(ApplyRequest { paths, all, force, expect, dry_run }): Json<ApplyRequest>,
 ) -> Answer<Json<Applied>> {
     let changes = sandbox.changes()?;
     let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
     judged.map_err(|error| error.context("cannot apply"))?;
-    let options = ApplyOptions::new().all(all).force(force);
+    let options = ApplyOptions::new().all(all).force(force).dry_run(dry_run);
     let options = expect.into_iter().fold(options, ApplyOptions::expect);
     let options = named(paths)?.into_iter().fold(options, ApplyOptions::path);
     Ok(Json(server.finish(async move |_| changes.apply(options).await).await?))

@@ -11,6 +11,7 @@ use super::digest::digest;
 use super::patch::{Contents, Printer, Sides, Style, count_lines};
 use super::reading::Reading;
 use super::scan::is_out_of_reach;
+use super::select::Named;
 
 /// What differed when [`Changes::diff`](super::Changes::diff) looked. Contents are read, blocking,
 /// when a patch or its lines are asked for.
@@ -20,13 +21,14 @@ pub struct Diff {
     all: bool,
     withholds_private: bool,
     reading_file: Option<PathBuf>,
+    only: Option<Named>,
 }
 
 type Row<'a> = (Change, Option<&'a Difference>);
 
 impl Diff {
     pub(super) fn new(comparisons: Vec<Comparison>) -> Self {
-        Self { comparisons, all: false, withholds_private: false, reading_file: None }
+        Self { comparisons, all: false, withholds_private: false, reading_file: None, only: None }
     }
 
     pub(super) fn remembered_in(self, file: PathBuf) -> Self {
@@ -36,6 +38,20 @@ impl Diff {
     /// Whether to show `.git` and ignored paths in full, rather than as summaries.
     pub fn all(self, all: bool) -> Self {
         Self { all, ..self }
+    }
+
+    /// Keeps only these paths, with what is in them; with none, everything. A relative one starts
+    /// from the workspace. A summary that is named is shown in full.
+    pub fn only(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Self> {
+        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
+        let all: Vec<_> = self.comparisons.iter().collect();
+        let named = Named::new(&paths, &all)?;
+        named.check_known(&all)?;
+        if named.is_whole(all[0]) {
+            return Ok(self);
+        }
+        self.comparisons.iter_mut().for_each(|it| named.narrow(it));
+        Ok(Self { only: Some(named), ..self })
     }
 
     /// The changes, in order of their paths.
@@ -69,6 +85,9 @@ impl Diff {
     pub fn show(&self, style: Style, out: impl Write) -> Result<()> {
         let Some(file) = &self.reading_file else { return self.write_as(style, out) };
         let mut reading = Reading::of(&self.comparisons[0]);
+        if let Some(named) = &self.only {
+            reading.keep_others(file, named);
+        }
         // The program may end when its reader leaves.
         reading.save(file);
         for comparison in &self.comparisons {

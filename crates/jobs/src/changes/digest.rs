@@ -78,12 +78,24 @@ pub(super) async fn check(
         return Err(error.with_hint("`belljar diff NAME --digest` prints one"));
     }
     let has_summaries = takes_summaries(options, all, named);
-    let length = if has_summaries { expected.len() } else { HALF };
-    let whole: Vec<_> = all.iter().copied().cloned().collect();
+    let mut comparisons: Vec<_> = all.iter().copied().cloned().collect();
+    let named = Some(named.clone()).filter(|it| !it.is_whole(all[0]));
+    let has_all = options.all;
     blocking(move || {
-        let found = digest(&whole, has_summaries, |_, _, _| {})?;
-        if found[..length].eq_ignore_ascii_case(&expected[..length]) {
+        let is_expected = |comparisons: &[Comparison], has_summaries: bool| -> Result<bool> {
+            let length = if has_summaries { expected.len() } else { HALF };
+            let found = digest(comparisons, has_summaries, |_, _, _| {})?;
+            Ok(found[..length].eq_ignore_ascii_case(&expected[..length]))
+        };
+        if is_expected(&comparisons, has_summaries)? {
             return Ok(());
+        }
+        // It may be the digest of only the paths that are being applied.
+        if let Some(named) = named {
+            comparisons.iter_mut().for_each(|it| named.narrow(it));
+            if is_expected(&comparisons, has_all)? {
+                return Ok(());
+            }
         }
         let message = "nothing was applied, since the changes are not the ones that were read";
         Err(Error::new(ErrorCode::Conflict, message).with_hint("read the diff again"))

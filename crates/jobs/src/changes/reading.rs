@@ -47,6 +47,15 @@ impl Reading {
         Self { version: VERSION, held, ..Self::default() }
     }
 
+    /// A diff of some paths leaves standing what was read of the others.
+    pub fn keep_others(&mut self, file: &Path, named: &Named) {
+        let Some(mut earlier) = Self::load(file) else { return };
+        for list in [&mut earlier.work, &mut earlier.summarised] {
+            list.retain(|path, _| !named.covers(path.as_ref()));
+        }
+        *self = Self { version: VERSION, ..earlier };
+    }
+
     /// One that cannot be read vouches for nothing.
     fn load(file: &Path) -> Option<Self> {
         json::load(file, VERSION, "").unwrap_or_else(|_| Some(Self::default()))

@@ -11,6 +11,7 @@ use super::commits::git_state;
 use super::difference::{Comparison, Difference, Group, parents};
 
 /// The host paths that a user named. With none, everything is meant.
+#[derive(Clone, Debug)]
 pub(super) struct Named(HashSet<PathBuf>);
 
 impl Named {
@@ -52,6 +53,19 @@ impl Named {
     /// Whether all of the workspace is meant.
     pub fn is_whole(&self, workspace: &Comparison) -> bool {
         self.0.is_empty() || self.0.contains(&workspace.host)
+    }
+
+    /// Leaves only what is named, and the new folders that lead to it. A summary that is named is
+    /// opened.
+    pub fn narrow(&self, comparison: &mut Comparison) {
+        let mut differences = std::mem::take(&mut comparison.differences);
+        differences.retain_mut(|it| {
+            let reach = self.reach(comparison, it);
+            it.summary = it.summary.filter(|group| !reach.enters(Some(*group)));
+            let leads_there = |path: PathBuf| self.0.iter().any(|named| named.starts_with(&path));
+            reach != Reach::None || it.adds_folder() && leads_there(comparison.host.join(&it.path))
+        });
+        comparison.differences = differences;
     }
 
     /// Whether a host path is named, or lies in one that is.

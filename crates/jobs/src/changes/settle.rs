@@ -25,6 +25,7 @@ pub struct ApplyOptions {
     pub(super) all: bool,
     pub(super) expected: Option<String>,
     force: bool,
+    dry_run: bool,
 }
 
 /// What [`Changes::apply`] did.
@@ -79,6 +80,11 @@ impl ApplyOptions {
     /// [digest](Diff::digest) once the sandbox has stopped.
     pub fn expect(self, digest: impl Into<String>) -> Self {
         Self { expected: Some(digest.into()), ..self }
+    }
+
+    /// Whether only to tell what would be applied or refused. The sandbox keeps running.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
     }
 
     /// Whether to overwrite what has changed on the host meanwhile.
@@ -144,11 +150,8 @@ impl Plan {
         }
         let merged = import.merge()?;
         settlements[0].comparison.held.drain(..merged_layers);
-        let summary = |it: &Difference| it.summary.filter(|_| !options.all);
-        let applied = describe(&settlements, true, summary);
-        settlements.iter_mut().for_each(|it| import.release(&it.comparison, &mut it.taken));
-        let left = describe(&settlements, false, |it| summary(it).or(it.guard));
-        Ok((Applied { applied, left, fetched, merged }, settlements, refused))
+        let applied = outcome(&mut settlements, &import, options.all, (fetched, merged));
+        Ok((applied, settlements, refused))
     }
 }
 
@@ -168,6 +171,10 @@ impl Changes {
             move |compared, named: &_| Plan::new(compared, named, &options, &name, &scratch)
         };
         let plan = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
+        if options.dry_run {
+            let Plan { mut settlements, import, .. } = plan;
+            return Ok(outcome(&mut settlements, &import, options.all, import.foreseen()));
+        }
         let mut record = Record::clone(&self.sandbox.record());
         record.volumes.baseline.is_applying = true;
         self.sandbox.save(record)?;
@@ -236,7 +243,7 @@ impl Changes {
         choose: impl Fn(Vec<(Role, Comparison)>, &Named) -> Result<T> + Clone + Send + 'static,
         lock: Option<&Lock>,
     ) -> Result<T> {
-        let mut may_mend = true;
+        let mut may_mend = !options.dry_run;
         // It is first tried on the running sandbox, so that a refusal costs no process its life.
         loop {
             let was_running = self.sandbox.is_running()?;
@@ -256,7 +263,7 @@ impl Changes {
             }
             let choose = choose.clone();
             let chosen = blocking(move || choose(compared, &named)).await?;
-            if !was_running {
+            if !was_running || options.dry_run {
                 return Ok(chosen);
             }
             self.sandbox.stop_under(lock).await?;
@@ -305,6 +312,20 @@ fn settle(
 ) -> Result<Vec<Settlement>> {
     let one = |(role, comparison)| Ok(Settlement { role, taken: choose(&comparison)?, comparison });
     compared.into_iter().map(one).collect()
+}
+
+/// Also marks as taken what Git has carried over.
+fn outcome(
+    settlements: &mut [Settlement],
+    import: &Import,
+    all: bool,
+    (fetched, merged): (Vec<GitRef>, Vec<GitRef>),
+) -> Applied {
+    let summary = |it: &Difference| it.summary.filter(|_| !all);
+    let applied = describe(settlements, true, summary);
+    settlements.iter_mut().for_each(|it| import.release(&it.comparison, &mut it.taken));
+    let left = describe(settlements, false, |it| summary(it).or(it.guard));
+    Applied { applied, left, fetched, merged }
 }
 
 fn describe(

@@ -1,10 +1,12 @@
 //! `diff`.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 
-use belljar::Result;
 use belljar::changes::{Change, Changes, Style};
+use belljar::{Error, Result};
 
+use super::pager;
 use crate::commands::Context;
 use crate::report::{self, Format, SUCCESS};
 
@@ -12,6 +14,10 @@ use crate::report::{self, Format, SUCCESS};
 pub struct Diff {
     /// The sandbox
     name: String,
+
+    /// Only these, from the top of the workspace [default: every change]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
 
     /// List the paths, with the lines added and removed
     #[arg(long)]
@@ -25,8 +31,12 @@ pub struct Diff {
     #[arg(long, conflicts_with_all = ["stat", "commits"])]
     digest: bool,
 
+    /// Print straight to the terminal
+    #[arg(long)]
+    no_pager: bool,
+
     /// List only the commits
-    #[arg(long, conflicts_with_all = ["stat", "all"])]
+    #[arg(long, conflicts_with_all = ["stat", "all", "paths"])]
     commits: bool,
 }
 
@@ -35,7 +45,7 @@ struct Stdout;
 impl Diff {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let changes = context.belljar.open(&self.name)?.changes()?;
-        let diff = changes.diff().await?.all(self.all);
+        let diff = changes.diff().await?.all(self.all).only(&self.paths)?;
         if self.digest {
             let digest = diff.digest()?;
             return context.format.print(&serde_json::json!({ "digest": digest }), || digest);
@@ -45,29 +55,38 @@ impl Diff {
             let lines = || commits.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
             return context.format.print(&commits, lines);
         }
-        if matches!(context.format, Format::Text) {
-            print_commits(&changes, &diff).await?;
-        }
+        let commits = match context.format {
+            Format::Text if self.paths.is_empty() => commit_lines(&changes, &diff).await,
+            _ => String::new(),
+        };
+        let show = |out: &mut dyn Write| {
+            out.write_all(commits.as_bytes())
+                .map_err(|cause| Error::os("write the patch", cause))?;
+            diff.show(style(), out)
+        };
         if self.stat {
+            report::write_stdout(commits.as_bytes())?;
             let changes = diff.count_lines()?;
             return context.format.print(&changes, || statistics(&changes));
         }
         match context.format {
             Format::Json => report::print_json(&diff.changes()),
-            Format::Text => diff.show(style(), Stdout),
+            Format::Text => match pager::chosen().filter(|_| !self.no_pager) {
+                Some(pager) => pager::page(&pager, show),
+                None => show(&mut Stdout),
+            },
         }
         .map(|()| SUCCESS)
     }
 }
 
 /// As comments, which `git apply` skips. A damaged repository does not keep the files from review.
-async fn print_commits(changes: &Changes, diff: &belljar::changes::Diff) -> Result<()> {
+async fn commit_lines(changes: &Changes, diff: &belljar::changes::Diff) -> String {
     let commits = changes.commits(diff).await.unwrap_or_else(|error| {
         report::note(error.message().to_owned());
         Vec::new()
     });
-    let lines: String = commits.iter().map(|commit| format!("# commit {commit}\n")).collect();
-    report::write_stdout(lines.as_bytes())
+    commits.iter().map(|commit| format!("# commit {commit}\n")).collect()
 }
 
 fn style() -> Style {

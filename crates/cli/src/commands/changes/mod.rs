@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod diff;
+mod pager;
 mod question;
 mod settle;
 

@@ -35,6 +35,10 @@ pub struct Apply {
     /// Apply nothing unless the changes still have this digest, from `diff --digest`
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
+
+    /// Only say what would be applied, and leave the sandbox running
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(clap::Args)]
@@ -57,11 +61,12 @@ impl Fetch {
 
 impl Apply {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let options = ApplyOptions::new().all(self.all).force(self.force);
+        let options = ApplyOptions::new().all(self.all).force(self.force).dry_run(self.dry_run);
         let options = self.paths.into_iter().fold(options, ApplyOptions::path);
         let changes = context.belljar.open(&self.name)?.changes()?;
         let options = match self.expect {
             Some(digest) => options.expect(digest),
+            None if self.dry_run => options,
             None => super::question::confirm(&changes, options).await?,
         };
         let done = changes.apply(options).await?;
@@ -70,11 +75,15 @@ impl Apply {
         };
         let way = if done.left.iter().all(is_guarded) || self.all { "" } else { "use --all, or " };
         let left = format!("Left in the sandbox ({way}name them to apply them)");
+        let [applied, fetched, merged] = match self.dry_run {
+            true => ["Would apply", "Would fetch", "Would merge"],
+            false => ["Applied", "Fetched", "Merged"],
+        };
         let sections = || {
             [
-                section("Applied", &done.applied),
-                section("Fetched", &done.fetched),
-                section("Merged", &done.merged),
+                section(applied, &done.applied),
+                section(fetched, &done.fetched),
+                section(merged, &done.merged),
                 section(&left, &done.left),
             ]
         };

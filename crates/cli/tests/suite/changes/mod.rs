@@ -10,6 +10,7 @@ mod failures;
 mod git;
 mod meanwhile;
 mod model;
+mod parts;
 mod reading;
 mod tools;
 

@@ -83,6 +83,9 @@ fn held_changes_are_listed_discarded_and_applied() {
     assert!(server.ask("GET changes/patch").text().contains("+new"));
     server.ask(&format!("DELETE {DEV}")).error(409, "CONFLICT");
     server.call("POST changes/discard", json!({ "paths": [] })).error(400, "INVALID_ARGUMENT");
+    assert!(!server.ask("GET changes/patch?path=b").text().contains("+new"));
+    let planned = server.call("POST changes/apply", json!({ "dry_run": true })).ok();
+    assert_eq!(planned["applied"][1]["path"], "b");
     let expecting = || json!({ "expect": server.ask("GET changes/digest").ok()["digest"] });
     let stale = expecting();
     server.call("POST changes/discard", json!({ "paths": ["b"] })).ok();

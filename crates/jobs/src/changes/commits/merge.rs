@@ -139,6 +139,11 @@ impl Merge {
         Ok(Some(GitRef { repository: repository.shown.clone(), name, id }))
     }
 
+    /// Where the host's branch is to go, if it moves.
+    pub fn update(&self) -> Option<super::fetch::Update> {
+        self.moves().then(|| (self.target.clone(), self.result.clone()))
+    }
+
     fn moves(&self) -> bool {
         self.ours.as_ref() != Some(&self.result)
     }

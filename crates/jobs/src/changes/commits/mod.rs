@@ -163,6 +163,18 @@ impl Import {
         self.merges().filter_map(|(quarantine, it)| it.finish(quarantine).transpose()).collect()
     }
 
+    /// What [`fetch`](Self::fetch) and [`merge`](Self::merge) would return.
+    pub fn foreseen(&self) -> (Vec<GitRef>, Vec<GitRef>) {
+        let (mut fetched, mut merged) = (Vec::new(), Vec::new());
+        for Incoming { quarantine, updates, merge } in self.incoming() {
+            let named =
+                |(name, id)| GitRef { repository: quarantine.repository.shown.clone(), name, id };
+            fetched.extend(updates.iter().cloned().map(named));
+            merged.extend(merge.as_ref().and_then(Merge::update).map(named));
+        }
+        (fetched, merged)
+    }
+
     /// Marks as taken the refs, index and objects that the sandbox has no more need of.
     pub fn release(&self, comparison: &Comparison, taken: &mut [bool]) {
         let mut is_spare = vec![false; taken.len()];
