@@ -123,6 +123,7 @@ impl Plan {
         named: &Named,
         options: &ApplyOptions,
         sandbox: &str,
+        created_at_ms: u64,
         scratch: &Path,
     ) -> Result<Self> {
         let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
@@ -130,7 +131,8 @@ impl Plan {
         let import = Import::plan(&all, sandbox, scratch, goal)?;
         let mut settlements = settle(compared, |it| Ok(select::to_apply(it, named, options.all)))?;
         let Settlement { comparison, taken, .. } = &mut settlements[0];
-        let merged_layers = import.reconcile(comparison, taken)?;
+        let merged_layers =
+            import.reconcile(comparison, taken, (!options.force).then_some(created_at_ms))?;
         if !options.force {
             settlements.iter().try_for_each(|it| refuse_conflicts(&it.comparison, &it.taken))?;
         }
@@ -167,8 +169,11 @@ impl Changes {
         let (scratch, scratch_lock) = self.sandbox.host().store.scratch().await?;
         let name = self.sandbox.name().to_owned();
         let choose = {
-            let (options, name) = (options.clone(), name.clone());
-            move |compared, named: &_| Plan::new(compared, named, &options, &name, &scratch)
+            let (options, name, created_at_ms) =
+                (options.clone(), name.clone(), record.created_at_ms);
+            move |compared, named: &_| {
+                Plan::new(compared, named, &options, &name, created_at_ms, &scratch)
+            }
         };
         let plan = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
         if options.dry_run {

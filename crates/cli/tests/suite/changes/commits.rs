@@ -211,6 +211,33 @@ fn a_git_folder_of_another_name_is_merged_too() {
 }
 
 #[test]
+fn a_commit_on_top_of_the_hosts_does_not_undo_it_unasked() {
+    let world = World::new();
+    project(&world);
+    world.sh_in("dev", "echo agent >>b; git add b");
+    world.host("echo >m; echo mine >>b; git add .; git commit -qm mine").ok();
+    // A restart shows the sandbox the host's branch, whatever the kernel had cached.
+    world.belljar(&["stop", "dev"]).ok();
+    world.sh_in("dev", "git commit -qm agent");
+    assert!(world.refused(&["apply", "dev", "--all"], "CONFLICT").contains("undo yours in: m"));
+    world.sh_in("dev", "git add -A; git commit -qm rest");
+    assert!(world.refused(&["apply", "dev", "--all"], "CONFLICT").contains("host too: b"));
+    world.apply(&["--all", "--force"]);
+    assert_eq!(world.host("git status -s; git log --format=%s").ok(), "rest\nagent\nmine\nfirst");
+}
+
+#[test]
+fn a_branch_gets_its_first_commit_and_what_is_staged_stays() {
+    let world = World::new();
+    world.host("git init -q; git config user.name T; git config user.email t@example.com").ok();
+    world.create(&["--overlay"]);
+    world.sh_in("dev", "echo agent >a; git add a; git commit -qm agent");
+    world.host("echo mine >m; git add m").ok();
+    world.apply(&["--all"]);
+    assert_eq!(world.host("git status -s; git log --format=%s").ok(), "A  m\nagent");
+}
+
+#[test]
 fn a_deleted_git_folder_takes_none_of_the_hosts_history() {
     let world = World::new();
     project(&world);

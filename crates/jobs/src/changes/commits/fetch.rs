@@ -35,7 +35,8 @@ pub(super) fn plan(
         if !(is_head && host.contains_key(&whole)) {
             updates.insert(format!("refs/{own}/{name}"), id.clone());
         }
-        if adopts && is_free(host, &whole) {
+        // The host's own branch may have no commit yet, and only a merge may give it one.
+        if adopts && is_free(host, &whole) && quarantine.repository.checked_out()? != whole {
             updates.insert(whole, id.clone());
         }
     }

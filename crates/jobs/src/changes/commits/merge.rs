@@ -1,6 +1,7 @@
 //! Joins a sandbox's checked-out commit to the host's. Git works out the result in quarantine, and
 //! its files reach the host as any others do, with the same guards.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -38,7 +39,7 @@ impl Merge {
             return Ok(None);
         };
         check_at_rest(repository)?;
-        let target = checked_out(repository)?;
+        let target = repository.checked_out()?;
         if let Some(branch) = &tips.branch
             && *branch != target
             && let Some(hosts) = host_refs.get(branch)
@@ -76,10 +77,13 @@ impl Merge {
         quarantine: &Quarantine,
         workspace: &mut Comparison,
         taken: &[bool],
+        since_ms: Option<u64>,
     ) -> Result<()> {
         let read = |commit| Tree::read(quarantine.git(), commit, &self.top).map(|tree| tree.0);
         let (ours, theirs) = (read(self.ours.as_ref())?, read(Some(&self.theirs))?);
         let (result, layer) = (read(Some(&self.result))?, quarantine.path("merged"));
+        let unseen = since_ms.map(|since| self.unseen(quarantine, since, &ours, &result));
+        let unseen = unseen.transpose()?.unwrap_or_default();
         let mut held = Files::open(&workspace.held)?;
         let mut host = Files::open(std::slice::from_ref(&workspace.host))?;
         for (it, _) in workspace.differences.iter_mut().zip(taken).filter(|(_, taken)| **taken) {
@@ -92,7 +96,7 @@ impl Merge {
             let is_committed = held.has(&it.path, theirs)?
                 && (host.has(&it.path, ours)? || host.has(&it.path, result)?);
             it.is_conflict = match (result, &mut it.new) {
-                _ if !is_committed => true,
+                _ if !is_committed || unseen.contains(&it.path) => true,
                 _ if result == theirs => false,
                 (Some(blob @ Blob { mode: PLAIN | EXECUTABLE, .. }), Some(new))
                     if new.kind == Kind::File =>
@@ -103,11 +107,23 @@ impl Merge {
                 _ => true,
             };
         }
+        let is_untouched = |path: &Path| {
+            workspace.differences.binary_search_by(|it| (*it.path).cmp(path)).is_err()
+        };
+        let mut undone = Vec::new();
+        for path in unseen.iter().filter(|path| is_untouched(path)) {
+            if !host.has(path, result.get(path))? {
+                undone.push(path.display().to_string());
+            }
+        }
+        let problem = "nothing was applied, since the sandbox's commits undo yours in";
+        let hint = "have the sandbox commit them with `git add -A`, or merge anyway with --force";
+        conflict(problem, undone.into_iter()).map_err(|error| error.with_hint(hint))?;
         // Git may carry an edit to a path that the sandbox never wrote, such as the host's new name.
         let mut stranded = Vec::new();
         for (path, blob) in &result {
             if ![&ours, &theirs].iter().any(|tree| tree.get(path) == Some(blob))
-                && workspace.differences.binary_search_by(|it| it.path.cmp(path)).is_err()
+                && is_untouched(path)
                 && !host.has(path, Some(blob))?
             {
                 stranded.push(path.display().to_string());
@@ -129,10 +145,10 @@ impl Merge {
         }
         let (old, git) = (self.ours.as_deref().unwrap_or_default(), || repository.git());
         let now = git()?.args(["rev-parse", "--quiet", "--verify", "HEAD"]).answer_blocking()?.1;
-        if now.trim_ascii() != old.as_bytes() || checked_out(repository)? != self.target {
+        if now.trim_ascii() != old.as_bytes() || repository.checked_out()? != self.target {
             return Err(Error::new(ErrorCode::Conflict, "your branch moved during the apply"));
         }
-        git()?.args(["read-tree", "-mi"]).args(self.trees()).run_blocking()?;
+        git()?.args(["read-tree", "-mi"]).args(self.trees(quarantine)?).run_blocking()?;
         let reason = format!("belljar apply {}", self.sandbox);
         git()?.args(["update-ref", "-m", &reason, "HEAD", &self.result, old]).run_blocking()?;
         let (name, id) = (self.target.clone(), self.result.clone());
@@ -144,19 +160,44 @@ impl Merge {
         self.moves().then(|| (self.target.clone(), self.result.clone()))
     }
 
+    /// The paths that the host has committed meanwhile, and that Git would overwrite. A sandbox sees
+    /// the host's branch move under its own index and files, so a commit on top proves nothing.
+    fn unseen(
+        &self,
+        quarantine: &Quarantine,
+        since_ms: u64,
+        ours: &BTreeMap<PathBuf, Blob>,
+        result: &BTreeMap<PathBuf, Blob>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let Some(commit) = &self.ours else { return Ok(BTreeSet::new()) };
+        let read = |commit| Tree::read(quarantine.git(), commit, &self.top).map(|tree| tree.0);
+        let base = quarantine.git().args(["merge-base", commit, &self.theirs]).text_blocking()?;
+        // A reflog counts whole seconds. Without one, all of the host's files may be new.
+        let then = format!("HEAD@{{{} +0000}}", (since_ms / 1000).saturating_sub(1));
+        let git = quarantine.repository.git()?.args(["rev-parse", "--quiet", "--verify", &then]);
+        let start = git.text_blocking().ok();
+        let (base, start) = (read(Some(&base))?, read(start.as_ref())?);
+        let is_unseen = |path: &&PathBuf| {
+            let [start, base, ours, result] = [&start, &base, ours, result].map(|it| it.get(*path));
+            start != ours && base == ours && result != ours
+        };
+        Ok(ours.keys().chain(result.keys()).filter(is_unseen).cloned().collect())
+    }
+
     fn moves(&self) -> bool {
         self.ours.as_ref() != Some(&self.result)
     }
 
-    fn trees(&self) -> impl Iterator<Item = &String> {
-        self.ours.iter().chain([&self.result])
+    /// From what, and to what, the index changes. A branch without commits has the empty tree.
+    fn trees(&self, quarantine: &Quarantine) -> Result<[String; 2]> {
+        let empty = || quarantine.git().args(["mktree"]).text_blocking();
+        Ok([self.ours.clone().map_or_else(empty, Ok)?, self.result.clone()])
     }
 
     /// What the user has staged stays staged, so it must not be in the merge's way.
     fn try_index(&self, quarantine: &Quarantine) -> Result<()> {
-        let (repository, ours) = (&quarantine.repository, self.ours.as_ref());
-        let Some(commit) = ours else { return Ok(()) };
-        let compare = ["diff-index", "--cached", "--quiet", "--ignore-submodules=dirty", commit];
+        let (repository, trees) = (&quarantine.repository, self.trees(quarantine)?);
+        let compare = ["diff-index", "--cached", "--quiet", "--ignore-submodules=dirty", &trees[0]];
         if repository.git()?.args(compare).answer_blocking()?.0 {
             return Ok(());
         }
@@ -167,7 +208,7 @@ impl Merge {
             git.env("GIT_WORK_TREE", quarantine.path("refs"))
         };
         copy().args(["update-index", "-z", "--index-info"]).input_bytes(staged).run_blocking()?;
-        let tried = copy().args(["read-tree", "-min"]).args(self.trees()).run_blocking();
+        let tried = copy().args(["read-tree", "-min"]).args(&trees).run_blocking();
         tried.map(drop).map_err(|error| {
             let problem = format!("what you have staged is in the way: {}", error.message());
             refusal(&problem).with_hint("commit it or unstage it")
@@ -217,14 +258,6 @@ fn stage(quarantine: &Quarantine, blob: &Blob, path: &Path, version: &mut Versio
         version.mode = version.mode & !0o111 | runs;
     }
     Ok(())
-}
-
-fn checked_out(repository: &Repository) -> Result<String> {
-    let git = repository.git()?.args(["symbolic-ref", "--quiet", "HEAD"]);
-    Ok(match git.answer_blocking()? {
-        (true, name) => String::from_utf8_lossy(name.trim_ascii()).into_owned(),
-        _ => "HEAD".to_owned(),
-    })
 }
 
 fn check_at_rest(repository: &Repository) -> Result<()> {

@@ -140,11 +140,17 @@ impl Import {
     }
 
     /// Makes the workspace's differences lead to the merged files. Returns how many layers of such
-    /// files it has put on top of the sandbox's own.
-    pub fn reconcile(&self, workspace: &mut Comparison, taken: &[bool]) -> Result<usize> {
+    /// files it has put on top of the sandbox's own. What the host has committed after `since_ms`
+    /// is not overwritten.
+    pub fn reconcile(
+        &self,
+        workspace: &mut Comparison,
+        taken: &[bool],
+        since_ms: Option<u64>,
+    ) -> Result<usize> {
         let before = workspace.held.len();
         for (quarantine, merge) in self.merges() {
-            merge.reconcile(quarantine, workspace, taken)?;
+            merge.reconcile(quarantine, workspace, taken, since_ms)?;
         }
         Ok(workspace.held.len() - before)
     }

@@ -164,6 +164,14 @@ impl Repository {
         is_own.then(|| state_in(comparison, &self.common)).into_iter().flatten()
     }
 
+    /// The full name of the host's branch, or `HEAD` if it is detached.
+    pub fn checked_out(&self) -> Result<String> {
+        Ok(match self.git()?.args(["symbolic-ref", "--quiet", "HEAD"]).answer_blocking()? {
+            (true, name) => String::from_utf8_lossy(name.trim_ascii()).into_owned(),
+            _ => "HEAD".to_owned(),
+        })
+    }
+
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
         Ok(config::last(self.settings()?, key))
     }
