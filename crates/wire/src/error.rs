@@ -154,9 +154,9 @@ impl Error {
     }
 }
 
-/// For Belljar's own crates; not part of the library's API.
-#[doc(hidden)]
+/// Ways to make one, as a [`Result`] of a tool or a policy needs.
 impl Error {
+    /// An `InvalidArgument`.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::InvalidArgument, message)
     }
@@ -194,6 +194,7 @@ impl Error {
         Self::new(ErrorCode::ProviderUnavailable, format!("the sandbox sent {what}"))
     }
 
+    /// Replaces its code.
     pub fn with_code(mut self, code: ErrorCode) -> Self {
         self.0.code = code;
         self
@@ -205,11 +206,13 @@ impl Error {
         self
     }
 
+    /// Names the provider that it comes from.
     pub fn with_provider(mut self, provider: impl Into<String>) -> Self {
         self.0.provider = Some(provider.into());
         self
     }
 
+    /// Names the capability that is lacking.
     pub fn with_capability(mut self, capability: Capability) -> Self {
         self.0.capability = Some(capability);
         self
