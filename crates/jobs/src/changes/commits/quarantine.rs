@@ -143,7 +143,7 @@ impl Quarantine {
             }
             let copy = self.path(if is_pack { "packs" } else { "raw" }).join(path);
             copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            dir.with_file(name, |from| copy_contents(&from, &mut File::create(&copy)?))?;
+            dir.with_file(name, |from| copy_contents(&from, &File::create(&copy)?))?;
             packs.extend(is_pack.then_some(copy));
             Ok(())
         })?;
