@@ -190,3 +190,29 @@ fn a_server_gets_the_variables_of_its_file_which_the_sandbox_cannot_change() {
     assert_eq!(run(&world, &[], source).json(), json!(["6", 1]));
     run(&world, &["--sandbox", "dev"], source).fails_with("its envFile");
 }
+
+#[test]
+fn a_server_that_refuses_the_handshake_is_spoken_to_without_one() {
+    let world = World::new();
+    world.write("../notes/a.txt", "from the other server");
+    let filter = script().with_file_name("without_handshake.js");
+    let words = json!([filter, world.binary, "mcp", "--workspace", world.outside("notes")]);
+    configure(&world, json!({ "new": { "command": node(), "args": words } }));
+    let read = run(&world, &[], "return external_new_read_file({ path: 'a.txt' })");
+    assert!(read.ok().contains("from the other server"), "{read:?}");
+}
+
+#[test]
+fn an_editors_placeholders_name_the_project_that_holds_the_file() {
+    let world = World::new();
+    world.write("../project/keys", "TOKEN=sesame");
+    let mut server = test_server(&world, json!({}));
+    server["envFile"] = json!("${workspaceFolder}${/}keys");
+    let asking = test_server(&world, json!({ "TOKEN": "${input:key}" }));
+    let file = json!({ "servers": { "s": server, "asking": asking }, "inputs": [] });
+    world.write("../project/.vscode/mcp.json", file.to_string());
+    let options = ["--servers", "../project/.vscode/mcp.json", "--server-timeout", "2m"];
+    let run = code(&world, &options, "return external_s_token_length()");
+    assert_eq!(run.ok(), "6");
+    assert!(run.stderr.contains("${input:key}"), "{run:?}");
+}

@@ -9,15 +9,17 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
 
 use super::entry::{Entry, is_off, plain};
+use super::placeholders::Placeholders;
 
 const LISTS: [&str; 2] = ["mcpServers", "servers"];
 
 /// Each server that is not disabled, or what is wrong with its entry.
 pub fn read(path: &Path) -> Result<Vec<(String, Result<Entry>)>> {
-    parse(&read_settings(path)?).map_err(|error| error.context(path.display()))
+    parse(&read_settings(path)?, &Placeholders::of(path)?)
+        .map_err(|error| error.context(path.display()))
 }
 
-fn parse(text: &str) -> Result<Vec<(String, Result<Entry>)>> {
+fn parse(text: &str, placeholders: &Placeholders) -> Result<Vec<(String, Result<Entry>)>> {
     let options = ParseOptions::default();
     let file: Value = jsonc_parser::parse_to_serde_value(text, &options)
         .map_err(|cause| Error::invalid(cause.to_string()))?;
@@ -35,10 +37,12 @@ fn parse(text: &str) -> Result<Vec<(String, Result<Entry>)>> {
         let error = Error::invalid(format!("Belljar cannot obey {key}"));
         return Err(error.with_hint("use disabled, includeTools or excludeTools in each server"));
     }
-    if is_off(top)? {
+    if is_off(top, placeholders)? {
         return Ok(Vec::new());
     }
-    let read = |(name, entry): (&String, _)| Some((name.clone(), Entry::read(entry).transpose()?));
+    let read = |(name, entry): (&String, _)| {
+        Some((name.clone(), Entry::read(entry, placeholders).transpose()?))
+    };
     Ok(entries.iter().filter_map(read).collect())
 }
 
@@ -80,7 +84,8 @@ mod tests {
     fn started(entry: &str, rest: &str) -> Result<usize, String> {
         let text =
             format!(r#"{{ "mcpServers": {{ "s": {{ "command": "c", {entry} }} }}, {rest} }}"#);
-        let entries = parse(&text).map_err(|error| error.to_string())?.into_iter();
+        let entries =
+            parse(&text, &Placeholders::default()).map_err(|error| error.to_string())?.into_iter();
         let entries: Result<Vec<_>> = entries.map(|(_, entry)| entry).collect();
         entries.map(|entries| entries.len()).map_err(|error| error.to_string())
     }

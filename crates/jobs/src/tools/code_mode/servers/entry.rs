@@ -9,13 +9,15 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::filter::ToolFilter;
+use super::placeholders::Placeholders;
 
 /// They describe a server, or tune a client's own prompts and waits.
-const IGNORED: [&str; 15] = [
+const IGNORED: [&str; 16] = [
     "alwaysallow",
     "autoapprove",
     "comment",
     "description",
+    "dev",
     "gallery",
     "icon",
     "inittimeout",
@@ -50,16 +52,21 @@ pub struct Program {
 
 impl Entry {
     /// Nothing, for a server that is switched off.
-    pub fn read(entry: &Value) -> Result<Option<Self>> {
+    pub fn read(entry: &Value, placeholders: &Placeholders) -> Result<Option<Self>> {
         let keys = entry.as_object().ok_or_else(needs_address)?;
-        if is_off(keys)? {
+        if is_off(keys, placeholders)? {
             return Ok(None);
         }
         let (mut program, mut filter) = (Program::default(), ToolFilter::default());
         let (mut address, mut headers) = (None, BTreeMap::new());
         for (key, value) in keys.iter().filter(|(_, value)| !value.is_null()) {
+            let name = plain(key);
+            if name.is_empty() || IGNORED.contains(&name.as_str()) {
+                continue;
+            }
             let mut take = || {
-                match plain(key).as_str() {
+                let value = &filled_in(value, placeholders)?;
+                match name.as_str() {
                     "command" => program.command = text(value)?,
                     "args" => program.arguments = texts(value)?,
                     "env" => program.variables = pairs(value)?,
@@ -72,8 +79,7 @@ impl Entry {
                         filter.include(&texts(value)?)?
                     }
                     "excludetools" | "disabledtools" => filter.exclude(&texts(value)?)?,
-                    "disabled" | "enabled" | "" => {}
-                    other if IGNORED.contains(&other) => {}
+                    "disabled" | "enabled" => {}
                     _ => {
                         let error = Error::invalid("Belljar cannot obey this key");
                         return Err(
@@ -100,14 +106,15 @@ pub fn plain(key: &str) -> String {
     key.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-pub fn is_off(keys: &Map<String, Value>) -> Result<bool> {
+pub fn is_off(keys: &Map<String, Value>, placeholders: &Placeholders) -> Result<bool> {
     for (key, value) in keys.iter().filter(|(_, value)| !value.is_null()) {
         let means_off = match plain(key).as_str() {
             "disabled" => true,
             "enabled" => false,
             _ => continue,
         };
-        let is_set = match text(value).unwrap_or_default().trim().to_lowercase().as_str() {
+        let word = filled_in(value, placeholders).and_then(|value| text(&value));
+        let is_set = match word.unwrap_or_default().trim().to_lowercase().as_str() {
             "true" | "1" => true,
             "false" | "0" => false,
             _ => return Err(Error::invalid(format!("{key} must be true or false, not {value}"))),
@@ -117,6 +124,18 @@ pub fn is_off(keys: &Map<String, Value>) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+fn filled_in(value: &Value, placeholders: &Placeholders) -> Result<Value> {
+    let fill = |value| filled_in(value, placeholders);
+    match value {
+        Value::String(text) => placeholders.expand(text).map(Value::from),
+        Value::Array(items) => items.iter().map(fill).collect(),
+        Value::Object(pairs) => {
+            pairs.iter().map(|(name, it)| Ok((name.clone(), fill(it)?))).collect()
+        }
+        other => Ok(other.clone()),
+    }
 }
 
 fn needs_address() -> Error {
@@ -147,41 +166,8 @@ fn pairs(value: &Value) -> Result<BTreeMap<String, String>> {
 
 fn text(value: &Value) -> Result<String> {
     match value {
-        Value::String(text) => expand(text, |name| std::env::var(name).ok()),
+        Value::String(text) => Ok(text.clone()),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
         _ => Err(Error::invalid("expected a string")),
-    }
-}
-
-/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`.
-fn expand(mut text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((inside, after)) = rest.split_once('}')
-    {
-        let inside = inside.strip_prefix("env:").unwrap_or(inside);
-        let value = match inside.split_once(":-") {
-            Some((name, default)) => {
-                variable(name).filter(|it| !it.is_empty()).or(Some(default.into()))
-            }
-            None => variable(inside),
-        };
-        let unset = || Error::invalid(format!("the variable {inside} is not set"));
-        expanded = expanded + before + &value.ok_or_else(unset)?;
-        text = after;
-    }
-    Ok(expanded + text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::expand;
-
-    #[test]
-    fn variables_are_filled_in_once() {
-        let variable = |name: &str| (name == "A").then(|| "${B}".to_owned());
-        let expanded = expand("${A} ${env:A} ${B:-b} $A ${", variable);
-        assert_eq!(expanded.unwrap(), "${B} ${B} b $A ${");
-        assert_eq!(expand("${B}", variable).unwrap_err().message(), "the variable B is not set");
     }
 }

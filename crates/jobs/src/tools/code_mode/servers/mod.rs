@@ -5,6 +5,7 @@ mod entry;
 mod filter;
 mod http;
 mod launch;
+mod placeholders;
 mod process;
 mod remote_tool;
 
@@ -14,11 +15,11 @@ use std::time::Duration;
 use belljar_sandbox::Sandbox;
 use belljar_wire::{Error, ErrorCode, Result};
 use futures_util::future::join_all;
+use rmcp::RoleClient;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::RunningService;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{RoleClient, ServiceExt};
 use tokio::time::timeout;
 
 use self::entry::{Address, Entry};
@@ -123,18 +124,44 @@ impl Servers {
 }
 
 impl Server {
+    /// A server of the protocol's current revision may refuse `initialize`. That is tried first, since
+    /// older ones hang or end when they are asked anything else.
     async fn start(
         name: &str,
-        Entry { address, filter }: Entry,
+        entry: Entry,
         reach: &Reach<'_>,
+        patience: Duration,
+    ) -> Result<Self> {
+        match Self::open(name, &entry, reach, ClientLifecycleMode::Initialize, patience).await {
+            Err(refusal) if refusal.code() == ErrorCode::FeatureNotSupported => {
+                let preferred_versions = vec![ProtocolVersion::LATEST];
+                let mode = ClientLifecycleMode::Discover { preferred_versions };
+                Self::open(name, &entry, reach, mode, patience).await.map_err(|error| {
+                    match error.code() {
+                        ErrorCode::FeatureNotSupported => {
+                            refusal.with_code(ErrorCode::ProviderUnavailable)
+                        }
+                        _ => error,
+                    }
+                })
+            }
+            opened => opened,
+        }
+    }
+
+    async fn open(
+        name: &str,
+        Entry { address, filter }: &Entry,
+        reach: &Reach<'_>,
+        mode: ClientLifecycleMode,
         patience: Duration,
     ) -> Result<Self> {
         match address {
             Address::Program(program) => {
-                let (process, output, input) = Process::start(&Launch::plan(&program, reach)?)?;
+                let (process, output, input) = Process::start(&Launch::plan(program, reach)?)?;
                 let lines = AsyncRwTransport::new_client(output, input);
                 let lines = lines.with_max_line_length(LONGEST_MESSAGE);
-                match Self::greet(name, lines, &filter, patience).await {
+                match Self::greet(name, lines, filter, mode, patience).await {
                     Ok(server) => Ok(Self { process: Some(process), ..server }),
                     Err(error) if error.code() != ErrorCode::ProviderUnavailable => Err(error),
                     Err(error) => Err(process.explain(error).await),
@@ -142,7 +169,7 @@ impl Server {
             }
             Address::Http { url, headers } => {
                 let greeted =
-                    Self::greet(name, http::transport(&url, &headers)?, &filter, patience).await;
+                    Self::greet(name, http::transport(url, headers)?, filter, mode, patience).await;
                 // Some servers take their key in the URL.
                 let origin = url.origin().ascii_serialization();
                 greeted.map_err(|it| {
@@ -156,6 +183,7 @@ impl Server {
         name: &str,
         transport: impl Transport<RoleClient> + 'static,
         filter: &ToolFilter,
+        mode: ClientLifecycleMode,
         patience: Duration,
     ) -> Result<Self> {
         let failed = |cause: String| Error::new(ErrorCode::ProviderUnavailable, cause);
@@ -163,7 +191,7 @@ impl Server {
         let client = ClientConfig::new(ClientCapabilities::default(), identity)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let greeted = async {
-            let service = client.serve(transport).await.map_err(|cause| failed(describe(cause)))?;
+            let service = client.serve_with_lifecycle(transport, mode).await.map_err(ungreeted)?;
             let listed = service.list_all_tools().await.map_err(|it| failed(it.to_string()))?;
             filter.check_against(&listed.iter().map(|tool| &*tool.name).collect::<Vec<_>>())?;
             let listed = listed.into_iter().filter(|tool| filter.admits(&tool.name));
@@ -187,12 +215,21 @@ impl Server {
     }
 }
 
-fn describe(cause: rmcp::service::ClientInitializeError) -> String {
+/// `FeatureNotSupported` stands for a refusal, which another greeting may not meet.
+fn ungreeted(cause: ClientInitializeError) -> Error {
     match cause {
         // Its own text names the transport's Rust type.
-        rmcp::service::ClientInitializeError::TransportError { error, .. } => {
-            error.error.to_string()
+        ClientInitializeError::TransportError { error, .. } => {
+            let is_broken_pipe = error.error.is::<std::io::Error>();
+            let code = match is_broken_pipe {
+                true => ErrorCode::ProviderUnavailable,
+                false => ErrorCode::FeatureNotSupported,
+            };
+            Error::new(code, error.error.to_string())
         }
-        other => other.to_string(),
+        ClientInitializeError::ConnectionClosed(_) => {
+            Error::new(ErrorCode::ProviderUnavailable, cause.to_string())
+        }
+        refused => Error::new(ErrorCode::FeatureNotSupported, refused.to_string()),
     }
 }
