@@ -67,11 +67,13 @@ impl Session {
         let (access, branch) = (self.access(&record)?, &record.branch);
         let pr_failed = failed(ErrorCode::PrFailed, "open a pull request");
         let api = spec.github_api.as_ref().or(record.github_api.as_ref());
-        let github = GitHub::new(&access, api.map(String::as_str)).map_err(&pr_failed)?;
+        let github = GitHub::new(&access, api.map(String::as_str)).await.map_err(&pr_failed)?;
+        // First, so that nothing is pushed where no pull request can follow.
+        let existing = github.find(branch).await.map_err(&pr_failed)?;
         self.push_branch(&record).await?;
 
         let open = async {
-            if let Some(existing) = github.find(branch).await? {
+            if let Some(existing) = existing {
                 return describe(&existing, false);
             }
             let mirror = Mirror::for_sandbox(&self.sandbox, &access.repository).await?;
@@ -84,14 +86,8 @@ impl Session {
             let fields = json!({
                 "title": spec.title, "body": body, "head": branch, "base": target, "draft": spec.draft,
             });
-            match github.create(&fields).await {
-                Ok(created) => describe(&created, true),
-                // Someone else opened it meanwhile, or only the answer was lost.
-                Err(error) => match github.find(branch).await {
-                    Ok(Some(existing)) => describe(&existing, false),
-                    _ => Err(error),
-                },
-            }
+            let (pull, created) = github.create(branch, &fields).await?;
+            describe(&pull, created)
         };
         Box::pin(open).await.map_err(pr_failed)
     }

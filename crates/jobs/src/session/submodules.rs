@@ -94,7 +94,7 @@ impl Submodules<'_> {
         if mirror.obtain(self.access, commit).await?.is_none() {
             return Err(Error::new(ErrorCode::IoError, format!("{origin} has no commit {commit}")));
         }
-        checkout.prepare(origin, Some(commit)).await?;
+        checkout.prepare(&mirror).await?;
         let mut wanted = mirror.tags_in([commit]).await?;
         wanted.insert(WANTED.to_owned(), commit.clone());
         checkout.deliver(&mirror, wanted, &checkout.remote_refs().await?).await?;

@@ -1,5 +1,6 @@
 //! A mock of "List pull requests" and "Create a pull request" in GitHub's REST API.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -11,10 +12,35 @@ pub struct GitHub {
     pub pulls: Vec<Value>,
     /// How many more lists come back empty, as when a pull request is opened just after one.
     pub stale_lists: usize,
+    /// What the next requests to create get in place of their answers.
+    pub mishaps: VecDeque<Mishap>,
+}
+
+pub enum Mishap {
+    /// With this status and these lines of headers.
+    RateLimit(u16, String),
+    /// The gateway fails, and says so before or after the pull request is made.
+    Gateway { is_made: bool },
 }
 
 impl GitHub {
-    pub fn answer(&mut self, request: &Request, repositories: &Path) -> (u16, Value) {
+    pub fn reply(&mut self, request: &Request, repositories: &Path) -> (u16, String, Value) {
+        match (request.method == "POST").then(|| self.mishaps.pop_front()).flatten() {
+            Some(Mishap::RateLimit(status, headers)) => {
+                (status, headers, json!({ "message": "API rate limit exceeded" }))
+            }
+            Some(Mishap::Gateway { is_made }) => {
+                is_made.then(|| self.answer(request, repositories));
+                (502, String::new(), json!({ "message": "Server Error" }))
+            }
+            None => {
+                let (status, reply) = self.answer(request, repositories);
+                (status, String::new(), reply)
+            }
+        }
+    }
+
+    fn answer(&mut self, request: &Request, repositories: &Path) -> (u16, Value) {
         if request.header("user-agent").is_empty() {
             return (403, json!({ "message": "Request forbidden by administrative rules." }));
         }

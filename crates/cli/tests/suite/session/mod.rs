@@ -1,5 +1,6 @@
 //! Git sessions, against real Git: `git http-backend` with a token, and local bare repositories.
 
+mod formats;
 mod github;
 mod interruptions;
 mod library;

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::github::Mishap;
 use super::origin::{Answer, Origin, Sessions, served};
 use super::server::{TOKEN, dead_port};
 use crate::support::World;
@@ -56,6 +57,84 @@ fn each_failure_has_its_code() {
     let api = format!("{}/api/v3", server.url());
     open(&["--github-api", &api, "--token-env", "WRONG"]).refused("PR_FAILED", "Bad credentials");
     let (port, _held) = dead_port();
-    open(&["--github-api", &format!("http://127.0.0.1:{port}")]).error("EGRESS_BLOCKED");
+    open(&["--github-api", &format!("http://127.0.0.1:{port}")])
+        .refused("EGRESS_BLOCKED", "--github-api");
+    assert_eq!(origin.git("branch --list 'belljar/*'"), "");
     open(&["--github-api", &api, "--token-env", "GIT_TOKEN"]).ok();
+}
+
+#[test]
+fn rate_limits_and_server_errors_are_waited_out_and_open_one_pull_request() {
+    let (world, server) = served(World::new());
+    let origin = Origin::new(&world).served_by(&server);
+    origin.start(&[]).ok();
+    world.commit("echo work >b.txt");
+    let spent = |seconds| {
+        let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds;
+        Mishap::RateLimit(
+            403,
+            format!("x-ratelimit-remaining: 0\r\nx-ratelimit-reset: {reset}\r\n"),
+        )
+    };
+    server.state().github.mishaps.push_back(spent(3000));
+    let refused = world.session("pr", &["--title", "Work"]);
+    refused.refused("PR_FAILED", "rate limit: try again in ");
+    assert!(!refused.stdout.contains("token"), "{refused:?}");
+
+    server.state().github.mishaps.extend([
+        spent(1),
+        Mishap::RateLimit(429, "retry-after: 1\r\n".into()),
+        Mishap::Gateway { is_made: false },
+        Mishap::Gateway { is_made: true },
+    ]);
+    assert_eq!(world.session("pr", &["--title", "Work"]).value()["number"], 1);
+    let state = server.state();
+    let posts =
+        state.requests.iter().filter(|it| it.method == "POST" && it.path.ends_with("pulls"));
+    assert_eq!((posts.count(), state.github.pulls.len()), (5, 1));
+}
+
+#[test]
+fn the_api_is_found_behind_an_ssh_alias_or_a_rewritten_address() {
+    let (mut world, server) = served(World::new());
+    Origin::new(&world);
+    // The real ssh reads the configuration, and Git's commands run here.
+    let (settings, remotes) = (world.outside("ssh_config"), world.outside("remotes"));
+    let ssh = format!(
+        "#!/bin/sh\n[ $1 != -G ] || exec /usr/bin/ssh -F {settings} \"$@\"
+         for last; do :; done; cd {remotes}; exec sh -c \"$last\""
+    );
+    world.write("../bin/ssh", ssh);
+    world.host("chmod +x ../bin/ssh; git config --global url.git@work:.insteadOf short:").ok();
+    world.variables.push(("PATH".into(), format!("{}:/usr/bin:/bin", world.outside("bin"))));
+    world.variables.push(("HTTPS_PROXY".into(), server.url()));
+    world.session("start", &["--repo", "short:acme/shop.git"]).ok();
+    for (host, api) in [
+        ("ssh.github.com", "api.github.com:443"),
+        ("acme.ghe.com", "api.acme.ghe.com:443"),
+        ("git.example.com", "git.example.com:443"),
+    ] {
+        world.write(&settings, format!("Host work\n  HostName {host}\n"));
+        world.session("pr", &["--title", "Work"]).refused("EGRESS_BLOCKED", "--github-api");
+        assert_eq!(server.state().requests.pop().unwrap().path, api);
+    }
+}
+
+#[test]
+fn what_the_user_includes_for_one_organisation_applies() {
+    let (world, server) = served(World::new());
+    let origin = Origin::new(&world).served_by(&server);
+    let helper = format!("!echo username=x-access-token; echo password={TOKEN}; :");
+    let settings =
+        format!("[credential]\nhelper = \"{helper}\"\n[user]\nemail = work@example.com\n");
+    world.write(world.home.join("acme"), settings);
+    let condition = format!("hasconfig:remote.*.url:{}/acme/**", server.url());
+    world.write(
+        world.home.join(".gitconfig"),
+        format!("[includeIf \"{condition}\"]\npath = acme\n"),
+    );
+    world.session("start", &["--repo", &origin.url]).ok();
+    world.commit("echo work >b.txt");
+    world.session("pr", &["--title", "Work"]).ok();
+    assert_eq!(origin.git("log -1 --format=%ae belljar/dev"), "work@example.com");
 }

@@ -83,7 +83,7 @@ impl Request {
         self.headers.get(name).map_or("", String::as_str)
     }
 
-    fn read(stream: &TcpStream) -> io::Result<Self> {
+    pub fn read(stream: impl Read) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let first = line(&mut reader)?;
         let (method, rest) = first.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
@@ -124,8 +124,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>, repositories: &Path) -> io
     let request = Request::read(&stream)?;
     state.lock().unwrap().requests.push(request.clone());
     let (status, headers, body) = if request.path.starts_with("/api/") {
-        let (status, reply) = state.lock().unwrap().github.answer(&request, repositories);
-        (status, "Content-Type: application/json".to_owned(), reply.to_string().into_bytes())
+        let (status, headers, reply) = state.lock().unwrap().github.reply(&request, repositories);
+        (status, format!("{headers}Content-Type: application/json"), reply.to_string().into_bytes())
     } else if request.path == "/public" {
         (200, "Content-Type: text/plain".to_owned(), b"package".to_vec())
     } else if request.header("authorization") != format!("Basic {BASIC}") {

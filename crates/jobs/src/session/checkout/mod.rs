@@ -11,7 +11,7 @@ use belljar_sandbox::{Command, Exec, Output, Sandbox};
 use belljar_wire::{Error, ErrorCode, Result};
 
 use super::refs::{self, Refs};
-use super::remote::Repository;
+use super::remote::Mirror;
 
 const LONGEST_OUTPUT: usize = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(60 * 60);
@@ -101,8 +101,8 @@ impl Checkout {
     }
 
     /// Makes a repository unless there is one, and returns its origin's address.
-    pub async fn prepare(&self, origin: &Repository, some_id: Option<&String>) -> Result<String> {
-        self.text(script!("prepare"), &[origin.as_str(), refs::object_format(some_id)]).await
+    pub async fn prepare(&self, mirror: &Mirror) -> Result<String> {
+        self.text(script!("prepare"), &[mirror.repository().as_str(), mirror.object_format()]).await
     }
 
     pub async fn head(&self, branch: &str) -> Result<Head> {

@@ -1,7 +1,9 @@
 //! Runs Git against a session's remote, with its token.
 
+use std::path::Path;
 use std::time::Duration;
 
+use belljar_git::config::Identity;
 use belljar_git::{Git, reason};
 use belljar_wire::{Error, ErrorCode, Result};
 
@@ -32,7 +34,7 @@ impl Access {
         let mut pauses = BACK_OFF.iter();
         loop {
             let token = Token::ask(self.token.as_ref()).await?;
-            let command = self.authorised(git(), token.as_deref()).args(arguments);
+            let command = self.authorised(self.configured(git()), token.as_deref()).args(arguments);
             let output = command.output().await?;
             let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
             if output.status.success() {
@@ -49,6 +51,30 @@ impl Access {
             self.observer.step(format_args!("the transfer was dropped; trying again in {pause:?}"));
             tokio::time::sleep(*pause).await;
         }
+    }
+
+    /// With the settings that the user includes for this remote, by `hasconfig:remote.*.url`.
+    pub fn configured(&self, git: Git) -> Git {
+        git.args(["-c", &format!("remote.belljar.url={}", self.repository)])
+    }
+
+    /// The user's Git as it would be in a clone, for what needs no repository.
+    pub fn users_git(&self) -> Git {
+        self.configured(Git::new(Path::new("/dev/null")))
+    }
+
+    /// The name and email that the user commits with in clones of this remote, if not the usual.
+    pub async fn special_author(&self, usual: &Identity) -> Option<(String, String)> {
+        let pick = async |variable: &str, key: &str, usual: &String| match std::env::var(variable) {
+            Ok(_) => usual.clone(),
+            Err(_) => self.users_git().args(["config", key]).text().await.unwrap_or(usual.clone()),
+        };
+        let (name, email) = tokio::join!(
+            pick("GIT_AUTHOR_NAME", "user.name", &usual.name),
+            pick("GIT_AUTHOR_EMAIL", "user.email", &usual.email),
+        );
+        let is_special = (&name, &email) != (&usual.name, &usual.email);
+        (is_special && !name.is_empty() && !email.is_empty()).then_some((name, email))
     }
 
     /// The token goes to the repository's own origin alone, and no helper there can store it.

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use belljar_git::Git;
+use belljar_git::{Git, config};
 use belljar_sandbox::Sandbox;
 use belljar_spec::SandboxSpec;
 use belljar_storage::{Lock, Store, make_private};
 use belljar_wire::{Error, ErrorCode, Result};
 use tokio::process::Child;
 
-use super::{Access, Repository};
+use super::{Access, Quarantine, Repository};
 use crate::session::refs::{self, Refs};
 
 const GIT_FOLDER: &str = "mirror.git";
@@ -128,16 +128,21 @@ impl Mirror {
 
         let mut names = wanted.to_vec();
         names.extend(default_branch.as_deref().map(refs::branch));
+        let format = match remote.values().next() {
+            None => self.announced_format(access).await?,
+            some_id => refs::object_format(some_id),
+        };
         let is_current = |own: &Refs| {
             let tags = remote.keys().chain(own.keys()).filter(|name| refs::is_tag(name));
-            self.exists() && names.iter().chain(tags).all(|name| remote.get(name) == own.get(name))
+            self.has_format(format)
+                && names.iter().chain(tags).all(|name| remote.get(name) == own.get(name))
         };
         if !is_current(&own) {
             let lock = self.lock().await?;
             // Whoever held the lock has probably fetched the same.
             own = self.refs().await?;
             if !is_current(&own) {
-                self.create(&lock, remote.values().next()).await?;
+                self.create(&lock, format).await?;
                 let is_pull = |name: &&String| name.starts_with("refs/pull/");
                 let pulls = names.iter().filter(is_pull).filter(|name| remote.contains_key(*name));
                 let pulls: Vec<_> = pulls.map(|name| format!("+{name}:{name}")).collect();
@@ -211,13 +216,37 @@ impl Mirror {
         Lock::exclusive(&self.folder.join("fetch.lock")).await
     }
 
-    /// Any id of the remote's tells which hash it uses.
-    async fn create(&self, _lock: &Lock, some_id: Option<&String>) -> Result<()> {
-        if self.exists() {
+    /// The hash that names its objects.
+    pub fn object_format(&self) -> &'static str {
+        let settings = config::read(&self.git_folder().join("config"));
+        let named = config::last(&settings, "extensions.objectformat");
+        if named.as_deref() == Some("sha256") { "sha256" } else { "sha1" }
+    }
+
+    fn has_format(&self, format: &str) -> bool {
+        self.exists() && self.object_format() == format
+    }
+
+    /// An empty remote names its hash only among its capabilities, which no command prints.
+    async fn announced_format(&self, access: &Access) -> Result<&'static str> {
+        let scratch = Quarantine::new(&self.store).await?;
+        let trace = scratch.path("packets");
+        let traced = || self.git().env("GIT_TRACE_PACKET", &trace);
+        access.run(traced, &["ls-remote", "--", self.repository.as_str(), "HEAD"]).await?;
+        let packets = std::fs::read(&trace).map_err(|cause| Error::io("read", &trace, cause))?;
+        let is_long = String::from_utf8_lossy(&packets).contains("object-format=sha256");
+        Ok(if is_long { "sha256" } else { "sha1" })
+    }
+
+    async fn create(&self, _lock: &Lock, format: &str) -> Result<()> {
+        if self.has_format(format) {
             return Ok(());
         }
+        if self.exists() {
+            self.store.discard(&self.git_folder()).await?;
+        }
         let (staged, _scratch) = self.store.scratch().await?;
-        let format = format!("--object-format={}", refs::object_format(some_id));
+        let format = format!("--object-format={format}");
         Git::new(&staged).args(["init", "--bare", "--template=", &format]).run().await?;
         std::fs::rename(&staged, self.git_folder())
             .map_err(|cause| Error::io("create", self.git_folder(), cause))

@@ -27,6 +27,7 @@ use crate::session::submodules::Submodules;
 const IMMATERIAL: &[&str] = &[
     "label",
     "idle_timeout",
+    "start_timeout",
     "ttl",
     "memory",
     "cpus",
@@ -151,7 +152,7 @@ impl Start<'_> {
         let sandbox = Sandbox::temporary(self.host, options).await?;
         let checkout = Checkout::of(&sandbox);
         let built = async {
-            checkout.prepare(&self.access.repository, Some(commit)).await?;
+            checkout.prepare(mirror).await?;
             let mut refs = mirror.tags_in([commit]).await?;
             refs.extend([refs::tracking(branch), refs::BASE.into()].map(|it| (it, commit.clone())));
             checkout.deliver(mirror, refs.clone(), &Refs::new()).await?;

@@ -94,6 +94,9 @@ impl Start<'_> {
             let checked = Checkout::of(&probe).check_git().await;
             checked.and(probe.remove().await)?;
         }
+        if self.record.author.is_none() {
+            self.record.author = self.access.special_author(&Caller::current().git).await;
+        }
         let source = Source::fetch(mirror, &self.access, &self.record).await;
         let source = source.map_err(self.clone_failed())?;
         let forked = if self.is_fresh { None } else { Box::pin(self.fork(&source)).await? };

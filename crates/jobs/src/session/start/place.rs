@@ -43,7 +43,7 @@ impl Start<'_> {
             sandbox.stop().await?;
             checkout.text(script!("unlock"), &[]).await.map_err(&clone_failed)?;
         }
-        let origin = checkout.prepare(&self.access.repository, upstream).await;
+        let origin = checkout.prepare(&source.mirror).await;
         let origin = Repository::parse(&origin.map_err(&clone_failed)?).map(|origin| origin.id());
         if !self.record.is_checked_out && origin != Ok(self.access.repository.id()) {
             let message = format!("the sandbox {} holds another repository", sandbox.name());

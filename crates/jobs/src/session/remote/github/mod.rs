@@ -1,30 +1,33 @@
 //! The two calls of GitHub's REST API that open a pull request.
 
+mod address;
+mod patience;
+
 use std::error::Error as _;
-use std::path::Path;
 use std::time::Duration;
 
-use belljar_git::Git;
 use belljar_network::http_client;
 use belljar_wire::{Error, ErrorCode, Result};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
+use self::patience::{Failure, Outlook, Patience};
 use super::Access;
 use crate::session::Token;
 
-const PUBLIC_HOST: &str = "github.com";
-const PUBLIC_API: &str = "https://api.github.com";
 const API_VERSION: &str = "2022-11-28";
-const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_REQUEST: Duration = Duration::from_secs(60);
+const OTHER_API: &str = "if that is not GitHub's API, name it with --github-api";
 const LONGEST_REPLY: usize = 16 << 20;
 
 pub struct GitHub<'a> {
     access: &'a Access,
     client: Client,
     pulls: Url,
-    owner: &'a str,
+    owner: String,
+    /// What a credential helper knows the repository by.
+    login_url: Option<String>,
 }
 
 pub fn check_api_url(text: &str) -> Result<Url> {
@@ -37,17 +40,15 @@ pub fn check_api_url(text: &str) -> Result<Url> {
 
 impl<'a> GitHub<'a> {
     /// Without an `api`, it is `GITHUB_API_URL`, else the one on the repository's host.
-    pub fn new(access: &'a Access, api: Option<&str>) -> Result<Self> {
-        let repository = &access.repository;
+    pub async fn new(access: &'a Access, api: Option<&str>) -> Result<Self> {
+        let repository = &address::rewritten(access).await;
+        let site = address::site(repository).await;
         let unknown = || {
             Error::new(ErrorCode::PrFailed, format!("{repository} is not on a known GitHub"))
                 .with_hint("name its API with --github-api")
         };
         let named = std::env::var("GITHUB_API_URL").ok().filter(|url| !url.is_empty());
-        let derived = || match repository.host().as_deref() {
-            Some(PUBLIC_HOST) => Some(PUBLIC_API.to_owned()),
-            _ => Some(format!("{}/api/v3", repository.web_origin()?)),
-        };
+        let derived = || site.as_deref().map(address::api);
         let api = api.map(str::to_owned).or(named).or_else(derived).ok_or_else(unknown)?;
         let (owner, name) = repository.owner_and_name().ok_or_else(unknown)?;
         let mut pulls = check_api_url(&api)?;
@@ -57,11 +58,40 @@ impl<'a> GitHub<'a> {
         let client = http_client::for_origin_of(&pulls).map_err(|cause| {
             Error::new(ErrorCode::PrFailed, format!("cannot use HTTP: {cause}"))
         })?;
-        Ok(Self { access, client, pulls, owner })
+        let web_address = Some(repository.to_string()).filter(|it| it.starts_with("http"));
+        Ok(Self { access, client, pulls, owner: owner.to_owned(), login_url: web_address.or(site) })
     }
 
     /// The open pull request from this branch.
     pub async fn find(&self, branch: &str) -> Result<Option<Value>> {
+        let mut patience = Patience::default();
+        loop {
+            match self.find_once(branch).await {
+                Ok(found) => return Ok(found),
+                Err(failure) => patience.outwait(failure, &self.access.observer).await?,
+            }
+        }
+    }
+
+    /// The pull request from this branch, and whether it is known that this call opened it.
+    pub async fn create(&self, branch: &str, fields: &Value) -> Result<(Value, bool)> {
+        let mut patience = Patience::default();
+        loop {
+            let failure = match self.send(self.client.post(self.pulls.clone()).json(fields)).await {
+                Ok(created) => return Ok((created, true)),
+                Err(failure) => failure,
+            };
+            let is_limited = matches!(failure.outlook, Outlook::Limited(_));
+            let waited = patience.outwait(failure, &self.access.observer).await;
+            // Someone else may have opened it meanwhile, or only the answer was lost.
+            if !is_limited && let Ok(Some(existing)) = self.find_once(branch).await {
+                return Ok((existing, false));
+            }
+            waited?;
+        }
+    }
+
+    async fn find_once(&self, branch: &str) -> Result<Option<Value>, Failure> {
         let mut url = self.pulls.clone();
         let head = format!("{}:{branch}", self.owner);
         url.query_pairs_mut().append_pair("state", "open").append_pair("head", &head);
@@ -71,14 +101,10 @@ impl<'a> GitHub<'a> {
         Ok(pulls.find(|pull| pull["head"]["ref"].as_str().is_none_or(|it| it == branch)).cloned())
     }
 
-    pub async fn create(&self, fields: &Value) -> Result<Value> {
-        self.send(self.client.post(self.pulls.clone()).json(fields)).await
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<Value> {
+    async fn send(&self, request: RequestBuilder) -> Result<Value, Failure> {
         let token = self.token().await?;
         let mut request = request
-            .timeout(PATIENCE)
+            .timeout(LONGEST_REQUEST)
             .header("User-Agent", concat!("belljar/", env!("CARGO_PKG_VERSION")))
             .header("Accept", "application/vnd.github+json")
             .header("X-GitHub-Api-Version", API_VERSION);
@@ -90,7 +116,9 @@ impl<'a> GitHub<'a> {
         while let Some(piece) = response.chunk().await.map_err(|cause| self.lost(&cause))? {
             body.extend(piece);
             if body.len() > LONGEST_REPLY {
-                return Err(Error::new(ErrorCode::PrFailed, "the answer is larger than 16 MiB"));
+                return Err(
+                    Error::new(ErrorCode::PrFailed, "the answer is larger than 16 MiB").into()
+                );
             }
         }
         let mut text = String::from_utf8_lossy(&body).into_owned();
@@ -99,29 +127,32 @@ impl<'a> GitHub<'a> {
         }
         match serde_json::from_str(&text) {
             Ok(reply) if status.is_success() => Ok(reply),
-            reply => Err(refusal(status, &reply.unwrap_or_default())),
+            reply => {
+                let error = refusal(status, &reply.unwrap_or_default());
+                let outlook = Outlook::of(status, response.headers(), error.message());
+                Err(Failure { error, outlook })
+            }
         }
     }
 
     /// The session's token, else the password that the user's credential helper has for the host.
     async fn token(&self) -> Result<Option<String>> {
         let token = Token::ask(self.access.token.as_ref()).await?;
-        let (None, Some(origin)) = (&token, self.access.repository.web_origin()) else {
-            return Ok(token);
-        };
-        let own = self.access.repository.as_str();
-        let url = if own.starts_with("http") { own } else { &origin };
-        let fill = Git::new(Path::new("/dev/null")).args(["credential", "fill"]);
+        let (None, Some(url)) = (&token, &self.login_url) else { return Ok(token) };
+        let fill = self.access.users_git().args(["credential", "fill"]);
         let known = fill.input(format!("url={url}\n\n")).text().await.unwrap_or_default();
         Ok(known.lines().find_map(|line| line.strip_prefix("password=")).map(str::to_owned))
     }
 
-    fn lost(&self, error: &reqwest::Error) -> Error {
+    fn lost(&self, error: &reqwest::Error) -> Failure {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-        let code = if error.is_connect() { ErrorCode::EgressBlocked } else { ErrorCode::PrFailed };
         let origin = self.pulls.origin().ascii_serialization();
-        Error::new(code, format!("no answer from {origin}: {cause}"))
+        let lost = |code| Error::new(code, format!("no answer from {origin}: {cause}"));
+        match error.is_connect() {
+            true => lost(ErrorCode::EgressBlocked).with_hint(OTHER_API).into(),
+            false => Failure { error: lost(ErrorCode::PrFailed), outlook: Outlook::Passing },
+        }
     }
 }
 
@@ -136,6 +167,7 @@ fn refusal(status: StatusCode, reply: &Value) -> Error {
     parts.extend([reply].into_iter().chain(details).filter_map(detail));
     let error = Error::new(ErrorCode::PrFailed, parts.join(": "));
     match status.as_u16() {
+        _ if reply["message"].is_null() => error.with_hint(OTHER_API),
         401 | 403 | 404 => {
             error.with_hint("use --token-env, with a token that can open pull requests")
         }
