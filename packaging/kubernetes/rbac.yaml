@@ -18,3 +18,6 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [create, list, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]

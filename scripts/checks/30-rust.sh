@@ -3,7 +3,7 @@ source scripts/checks/common.sh
 # Sandboxes see the system's programs, so these must not be a version manager's.
 need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:curl \
   /usr/bin/ps:procps /usr/bin/less:less /usr/bin/pip3:python3-pip /usr/share/doc/python3-venv:python3-venv \
-  unshare:util-linux /usr/sbin/mkfs.ext4:e2fsprogs /usr/bin/perl:perl
+  unshare:util-linux /usr/sbin/mkfs.ext4:e2fsprogs /usr/bin/perl:perl /usr/bin/ssh:openssh-client
 
 # 50-engines.sh runs the rest.
 # Half of a test's time goes on waiting.

@@ -11,6 +11,7 @@ mod mirror;
 mod mux;
 mod options;
 mod orphans;
+mod progress;
 mod protocol;
 mod relay;
 
@@ -24,13 +25,13 @@ use belljar_wire::{Connection, Error, ErrorCode, Guest, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::ending::cause_of_stop;
-pub use self::engine::report_progress_with;
 use self::engine::{Engine, Need};
 pub use self::far::{GUEST_ARGUMENT, serve_guest};
 pub use self::mirror::{Scope, is_mirrored};
 pub use self::options::with_defaults;
 pub(super) use self::options::{check, copy_destination};
 pub use self::orphans::{prune, remove};
+pub use self::progress::{report_progress_with, show_waits};
 use self::protocol::{Order, Start, Status};
 pub use self::relay::{Keeper, launch};
 use super::Site;
@@ -95,7 +96,8 @@ impl Remote {
                 json::save(&data.join(ADDRESS_FILE), &address).map(|()| address)?
             }
         };
-        let engine = Engine::new(store, &record, &address.id, binary);
+        let mut engine = Engine::new(store, &record, &address.id, binary);
+        engine.wait_file = Some(data.join(progress::WAIT_FILE));
         Ok(Self { store: store.clone(), folder: folder.clone(), record, address, engine })
     }
 

@@ -1,12 +1,9 @@
 //! The options of the remote providers, and what each provider can do.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use belljar_spec::{Caller, Declaration, Mapping, PRIVATE_WORKSPACE, Provider, SandboxSpec};
 use belljar_wire::{Capability, Error, ErrorCode, Result};
-
-const DOCKER_SOCKET: &str = "unix:///var/run/docker.sock";
 
 pub(crate) fn check(spec: &SandboxSpec, caller: &Caller) -> Result<()> {
     let (provider, given) = (spec.chosen_provider(), spec.options()?);
@@ -92,13 +89,10 @@ pub(crate) fn copy_destination(
 }
 
 /// Notes where the environment points now, so that the sandbox is found again from any other.
-pub fn with_defaults(mut spec: SandboxSpec) -> Result<SandboxSpec> {
-    if spec.chosen_provider() == Provider::Docker && spec.host.is_none() {
-        let named = env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
-        spec.host = Some(named.unwrap_or_else(|| DOCKER_SOCKET.to_owned()));
-    }
+pub fn with_defaults(spec: SandboxSpec) -> Result<SandboxSpec> {
+    let mut spec = super::engine::with_defaults(spec)?;
     if spec.is_remote() && !spec.can_mount() && spec.workspace.is_some() && !spec.is_read_only() {
         spec.overlay.get_or_insert(true);
     }
-    super::engine::with_defaults(spec)
+    Ok(spec)
 }

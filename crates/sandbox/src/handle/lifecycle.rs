@@ -93,7 +93,13 @@ impl Sandbox {
         }
         match &self.shared.backing {
             Backing::Memory(keeper) => drop(keeper.start(None).await?),
-            Backing::Folder { .. } => drop(self.call_keeper::<()>(&KeeperCall::Start, lock).await?),
+            Backing::Folder { folder, .. } => {
+                let data = folder.data();
+                tokio::select! {
+                    started = self.call_keeper::<()>(&KeeperCall::Start, lock) => drop(started?),
+                    never = remote::show_waits(&data) => match never {},
+                }
+            }
         }
         if was_running && !self.awaits_copies() {
             return Ok(());

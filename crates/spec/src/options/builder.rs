@@ -226,6 +226,11 @@ impl SandboxSpec {
         Self { volume_size: Some(Size(bytes)), ..self }
     }
 
+    /// How long a pod may take to start.
+    pub fn start_timeout(self, period: Duration) -> Self {
+        Self { start_timeout: Some(Time(period)), ..self }
+    }
+
     /// A pod in YAML or JSON, to which Belljar adds its own settings.
     pub fn pod_template(self, file: impl Into<PathBuf>) -> Self {
         Self { pod_template: Some(file.into()), ..self }

@@ -146,7 +146,7 @@ options! {
     #[arg(long, value_name = "NAME", help_heading = REMOTE)]
     runtime: Option<String> = (Only(&[Docker, Kubernetes]), Choice, Here),
 
-    /// The destination for ssh, or the Docker daemon's address [default for docker: DOCKER_HOST]
+    /// The destination for ssh, or the Docker daemon's address [default for docker: as `docker`]
     #[arg(long, value_name = "HOST", help_heading = REMOTE)]
     host: Option<String> = (Only(&[Docker, Ssh]), Choice, Here),
 
@@ -177,6 +177,10 @@ options! {
     /// The size of a pod's volume claim, or 0 for none [default: 10G, and 0 if temporary]
     #[arg(long, value_name = "SIZE", help_heading = REMOTE)]
     volume_size: Option<Size> = (Only(&[Kubernetes]), Choice, Here),
+
+    /// How long a pod may take to start [default: 10m, or 1m if no node has or makes room]
+    #[arg(long, value_name = "TIME", help_heading = REMOTE)]
+    start_timeout: Option<Time> = (Only(&[Kubernetes]), Choice, Here),
 
     /// A pod in YAML or JSON, to which Belljar adds its own settings
     #[arg(long, value_name = "FILE", help_heading = REMOTE)]

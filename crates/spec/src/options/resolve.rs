@@ -130,6 +130,7 @@ impl SandboxSpec {
                 "--pids must be from 2 to 4194304",
             ),
             (self.idle_timeout.iter().any(is_zero), "--idle-timeout must be more than 0"),
+            (self.start_timeout.iter().any(is_zero), "--start-timeout must be more than 0"),
             (self.ttl.iter().any(is_zero), "--ttl must be more than 0"),
             (self.log_size.is_some_and(|size| size.0 < 1 << 10), "--log-size must be at least 1K"),
             (

@@ -1,8 +1,9 @@
 use serde_json::json;
 
-use super::{assert_worker_is_lost, refusal, state};
+use super::mock::{Mock, Request};
+use super::{assert_worker_is_lost, kill_keeper, refusal, state};
 use crate::isolation::named;
-use crate::support::{World, eventually};
+use crate::support::{World, engines, eventually};
 
 on_engines!(
     [docker],
@@ -14,6 +15,8 @@ on_engines!(
         what_the_host_may_run_is_named,
         a_daemon_over_tcp_gets_an_upload_and_no_mounts,
         what_keeps_a_container_from_starting_is_named,
+        podman_runs_limits_and_stops_a_sandbox,
+        a_failed_kill_fails_a_stop_only_if_the_container_still_runs,
     )
 );
 
@@ -102,4 +105,39 @@ fn what_keeps_a_container_from_starting_is_named(world: World) {
     assert!(
         refusal(&world, &["--read", "..:/all"], "INVALID_ARGUMENT").contains("without showing")
     );
+}
+
+fn podman_runs_limits_and_stops_a_sandbox(world: World) {
+    let host = format!("--host=unix://{}", engines().join("podman.sock").display());
+    world.create(&[&host, "--memory", "128M", "--cpus", "0.5"]);
+    world.sh("echo made >file").ok();
+    assert_eq!(world.read("file"), "made\n");
+    assert_eq!(world.sh("python3 -c 'b\"x\" * (512 << 20)'").status, 137);
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(world.sh("cat file").ok(), "made");
+    world.belljar(&["rm", "dev"]).ok();
+}
+
+fn a_failed_kill_fails_a_stop_only_if_the_container_still_runs(world: World) {
+    let link = world.outside("docker.sock");
+    std::os::unix::fs::symlink(engines().join("docker.sock"), &link).unwrap();
+    world.create(&[&format!("--host=unix://{link}")]);
+    kill_keeper(&world);
+    // From here on the daemon is Podman 4.6, and the container ends just before it is killed.
+    let mut has_ended = [false, true].into_iter();
+    let mut is_running = false;
+    let podman = Mock::on_socket(world.outside("podman.sock"), move |request: &Request| {
+        match request.path.rsplit('/').next().unwrap() {
+            "version" => (200, json!({ "ApiVersion": "1.41" })),
+            "kill" => {
+                is_running = has_ended.next() == Some(false);
+                (500, json!({ "message": "container state improper" }))
+            }
+            _ => (200, json!({ "State": { "Running": std::mem::take(&mut is_running) } })),
+        }
+    });
+    world.host(&format!("ln -sf {} {link}", podman.address)).ok();
+    world.belljar(&["stop", "dev"]).fails_with("state improper");
+    world.belljar(&["stop", "dev"]).ok();
+    world.host(&format!("ln -sf {} {link}", engines().join("docker.sock").display())).ok();
 }

@@ -1,7 +1,9 @@
-use serde_json::json;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
 
 use super::{assert_worker_is_lost, refusal};
-use crate::support::{Run, World, engines, eventually};
+use crate::support::{Background, Run, World, engines, eventually};
 
 on_engines!(
     [kubernetes],
@@ -13,6 +15,9 @@ on_engines!(
         what_a_cluster_cannot_do_is_refused_by_name,
         what_keeps_a_pod_from_starting_is_named,
         an_unschedulable_pod_gives_its_cause,
+        a_start_waits_for_an_autoscaler_and_says_so,
+        a_credential_plugin_runs_once_in_each_process,
+        fifty_starts_at_once_all_succeed_under_a_quota,
         a_policy_that_opens_the_pod_is_refused_by_name_at_every_start,
         a_cluster_that_enforces_no_policy_is_refused_and_doctor_agrees,
         the_first_command_waits_until_the_policy_is_in_force,
@@ -103,7 +108,71 @@ fn what_keeps_a_pod_from_starting_is_named(world: World) {
 
 fn an_unschedulable_pod_gives_its_cause(world: World) {
     let said = refusal(&world, &["--cpus", "4000"], "PROVIDER_UNAVAILABLE");
-    assert!(said.contains("Insufficient cpu"), "{said}");
+    assert!(said.contains("Insufficient cpu") && said.contains("--start-timeout"), "{said}");
+    let said =
+        refusal(&world, &["--cpus", "4000", "--start-timeout", "3s"], "PROVIDER_UNAVAILABLE");
+    assert!(said.contains("after 3s") && said.contains("Insufficient cpu"), "{said}");
+}
+
+fn a_start_waits_for_an_autoscaler_and_says_so(mut world: World) {
+    world.variables.push(("TERM".into(), "xterm".into()));
+    world.write(
+        "../pod.yaml",
+        world.read(engines().join("pod.yaml")) + "  nodeSelector: {new: node}",
+    );
+    let options = world.provider_options(&["--pod-template"]).join(" ");
+    let create = format!(
+        "stty cols 200; {} create dev --provider kubernetes {options} --pod-template ../pod.yaml",
+        world.binary.display()
+    );
+    let mut start = world.host_command("script");
+    let start =
+        Background::start(start.args(["-qefc", &create, "../screen"]).stdin(Stdio::piped()));
+    let shows = |text: &str| world.exists("../screen") && world.read("../screen").contains(text);
+    eventually("it says what it waits for", || shows("waiting for the pod: Unschedulable"));
+    let id = world.remote_id();
+    let event = json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": { "name": id },
+        "involvedObject": { "kind": "Pod", "name": id, "namespace": "sandboxes" },
+        "reason": "TriggeredScaleUp", "message": "pod triggered scale-up",
+    });
+    world.write("../event.json", event.to_string());
+    world.kubectl(&["create", "--validate=false", "-f", "../event.json"]).ok();
+    eventually("it says that a node is coming", || shows("pod triggered scale-up"));
+    // Longer than a pod is waited for when nothing makes room.
+    std::thread::sleep(std::time::Duration::from_secs(62));
+    world.kubectl(&["label", "node", "node", "new=node"]).ok();
+    start.finish().ok();
+}
+
+fn a_credential_plugin_runs_once_in_each_process(world: World) {
+    let mut kubeconfig: Value =
+        serde_json::from_str(&world.read(engines().join("belljar.json"))).unwrap();
+    let version = "client.authentication.k8s.io/v1";
+    let answer = json!({
+        "apiVersion": version, "kind": "ExecCredential",
+        "status": { "token": kubeconfig["users"][0]["user"]["token"], "expirationTimestamp": "2100-01-01T00:00:00Z" },
+    });
+    let script = format!("echo $PPID >>{}; echo '{answer}'", world.outside("runs"));
+    kubeconfig["users"][0]["user"] = json!({
+        "exec": { "apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never" },
+    });
+    world.write("../kubeconfig", kubeconfig.to_string());
+    world.create(&["--kubeconfig", "../kubeconfig"]);
+    world.sh("true").ok();
+    world.belljar(&["rm", "dev"]).ok();
+    assert_eq!(world.host("test -s ../runs; sort ../runs | uniq -d").ok(), "");
+}
+
+fn fifty_starts_at_once_all_succeed_under_a_quota(world: World) {
+    let run = ["run", "--provider", "kubernetes", "--no-workspace", "--network", "host"];
+    let run = [&run[..], &["--image", "example.com/bare:test", "--", "/echo", "ran"]].concat();
+    let start =
+        || world.command(&run).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    for started in Vec::from_iter((0..50).map(|_| start())) {
+        let output = started.wait_with_output().unwrap();
+        assert_eq!(output.stdout, b"ran\n", "{}", String::from_utf8_lossy(&output.stderr));
+    }
 }
 
 /// Succeeds if the pod can connect to its own cluster's API server.

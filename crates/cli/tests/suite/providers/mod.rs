@@ -9,11 +9,14 @@ macro_rules! for_each_remote {
 }
 
 mod capabilities;
+mod clusters;
 mod containers;
+mod daemons;
 mod docker;
 mod isolated;
 mod kubernetes;
 mod links;
+mod mock;
 mod options;
 mod ssh;
 mod uploads;

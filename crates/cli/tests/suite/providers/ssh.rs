@@ -10,6 +10,7 @@ on_engines!(
         an_unknown_host_key_is_refused,
         a_build_for_another_architecture_is_named,
         the_far_host_enforces_limits,
+        the_users_shared_connection_and_credentials_are_left_alone,
     )
 );
 
@@ -46,4 +47,21 @@ fn the_far_host_enforces_limits(world: World) {
         "memory"
     );
     assert_eq!(world.sh("echo alive").ok(), "alive");
+}
+
+fn the_users_shared_connection_and_credentials_are_left_alone(mut world: World) {
+    let (settings, control) = (world.outside("ssh_config"), world.outside("control"));
+    let lines = format!(
+        "Include /etc/ssh/ssh_config\nControlMaster auto\nControlPath {control}\n\
+         GSSAPIDelegateCredentials yes\nForwardAgent yes\n"
+    );
+    world.write(&settings, lines);
+    let (ssh, used) = (format!("/usr/bin/ssh -F {settings}"), world.outside("used"));
+    world.write("../bin/ssh", format!("#!/bin/sh\n{ssh} -G \"$@\" >{used}\nexec {ssh} \"$@\""));
+    world.host("chmod +x ../bin/ssh").ok();
+    world.variables.push(("PATH".into(), format!("{}:/usr/bin:/bin", world.outside("bin"))));
+    world.create(&[]);
+    let used = world.read(used);
+    assert!(used.contains("gssapidelegatecredentials no") && used.contains("forwardagent no"));
+    assert!(!world.exists(&control) && !used.contains("controlpath"), "{used}");
 }

@@ -10,7 +10,6 @@ mod ssh;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use belljar_spec::{PRIVATE_WORKSPACE, Provider, SandboxSpec};
 use belljar_storage::{Record, Store};
@@ -24,8 +23,6 @@ use super::protocol::{CONTAINER_BUNDLE, Ground, Hello, Order, Status, answer};
 #[cfg(any(feature = "docker", feature = "kubernetes"))]
 const LABELS: [&str; 2] = ["belljar.sandbox", "belljar.installation"];
 const LONGEST_WORKSPACE: usize = 4096;
-
-static PROGRESS: OnceLock<fn(Option<&str>)> = OnceLock::new();
 
 #[cfg(any(feature = "docker", feature = "kubernetes"))]
 type Labels = std::collections::HashMap<String, String>;
@@ -44,6 +41,8 @@ pub(super) struct Engine {
     is_temporary: bool,
     store: Store,
     binary: PathBuf,
+    /// Where a start says what it waits for.
+    pub wait_file: Option<PathBuf>,
 }
 
 /// What an engine says of a sandbox's container.
@@ -53,11 +52,6 @@ pub(super) enum Life {
     Running,
     /// With the cause, unless it ended by itself.
     Ended(Option<String>),
-}
-
-/// Names what shows a line about a slow step, and takes it away again when it is given nothing.
-pub fn report_progress_with(show: fn(Option<&str>)) {
-    let _ = PROGRESS.set(show);
 }
 
 pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
@@ -77,6 +71,10 @@ pub(super) fn with_defaults(spec: SandboxSpec) -> Result<SandboxSpec> {
     match spec.chosen_provider() {
         #[cfg(feature = "kubernetes")]
         Provider::Kubernetes => kubernetes::with_defaults(spec),
+        #[cfg(feature = "docker")]
+        Provider::Docker if spec.host.is_none() => {
+            Ok(SandboxSpec { host: Some(docker::daemon()?), ..spec })
+        }
         _ => Ok(spec),
     }
 }
@@ -98,13 +96,14 @@ impl Engine {
             is_temporary: record.is_temporary,
             store: store.clone(),
             binary: record.spec.guest_binary.clone().unwrap_or_else(|| binary.to_owned()),
+            wait_file: None,
         }
     }
 
     /// One that can find and remove containers, but start none.
     pub fn bare(store: &Store, spec: &SandboxSpec, id: &str) -> Self {
         let (id, spec, store) = (id.to_owned(), spec.clone(), store.clone());
-        Self { id, spec, is_temporary: false, store, binary: PathBuf::new() }
+        Self { id, spec, is_temporary: false, store, binary: PathBuf::new(), wait_file: None }
     }
 
     pub fn bundle(&self) -> Result<Bundle> {

@@ -14,9 +14,10 @@ use crate::remote::bundle::{self, Bundle};
 use crate::remote::{GUEST_ARGUMENT, unavailable};
 
 /// Nobody is there to answer a prompt, and nothing of the user's is lent to the far host.
-const OPTIONS: [&str; 6] = [
+const OPTIONS: [&str; 7] = [
     "BatchMode=yes",
     "ClearAllForwardings=yes",
+    "PermitLocalCommand=no",
     "RemoteCommand=none",
     "ServerAliveInterval=10",
     "ServerAliveCountMax=3",
@@ -81,6 +82,8 @@ async fn upload(host: &str, bundle: Bundle, folder: &str) -> Result<()> {
 /// `script` has no single quote, backslash or newline, so every login shell passes it on as it is.
 fn run(host: &str, script: &str) -> Result<Pipe> {
     let mut ssh = Command::new("ssh");
-    ssh.args(["-T", "-a", "-x"]).args(OPTIONS.iter().flat_map(|option| ["-o", option]));
+    // A shared connection would bring the user's forwardings, or take their shells with it.
+    ssh.args(["-T", "-a", "-k", "-x", "-S", "none"]);
+    ssh.args(OPTIONS.iter().flat_map(|option| ["-o", option]));
     Pipe::to(ssh.args(["--", host, &format!("sh -c '{script}'")]), &format!("ssh {host}"))
 }

@@ -19,12 +19,32 @@ pub(super) fn user(spec: &SandboxSpec, daemon: &SystemInfo) -> (u32, u32) {
     let own = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     let owner = spec.mounted_workspace().and_then(|folder| folder.metadata().ok());
     match owner {
-        _ if daemon.security_options.iter().flatten().any(|it| it.contains("name=rootless")) => {
-            (0, 0)
-        }
+        _ if uses(daemon, "rootless") || is_desktop_for_linux(daemon) => (0, 0),
         Some(folder) if own.0 == 0 => (folder.uid(), folder.gid()),
         _ => own,
     }
+}
+
+fn uses(daemon: &SystemInfo, protection: &str) -> bool {
+    let mut parts = daemon.security_options.iter().flatten().flat_map(|it| it.split(','));
+    parts.any(|part| part.strip_prefix("name=") == Some(protection))
+}
+
+/// Its virtual machine sees the user's files as root's. Under WSL they keep their owners.
+fn is_desktop_for_linux(daemon: &SystemInfo) -> bool {
+    daemon.operating_system.as_deref() == Some("Docker Desktop")
+        && daemon.kernel_version.as_ref().is_some_and(|version| version.contains("linuxkit"))
+}
+
+/// With `userns-remap`, no id in a container is the user's.
+pub(super) fn check_owners(mounts: &[Mount], daemon: &SystemInfo) -> Result<()> {
+    if !uses(daemon, "userns") || mounts.iter().all(|mount| mount.read_only == Some(true)) {
+        return Ok(());
+    }
+    let message = "the docker daemon remaps users, so a container cannot write your folders";
+    Err(Error::new(ErrorCode::CapabilityUnavailable, message)
+        .with_capability(Capability::Mounts)
+        .with_hint("use --overlay"))
 }
 
 /// The daemon would drop such a limit with only a warning.
@@ -111,11 +131,15 @@ pub(super) fn mounts(engine: &Engine) -> Result<Vec<Mount>> {
 
 pub(super) fn container(
     engine: &Engine,
+    daemon: &SystemInfo,
     labels: Labels,
-    (user, group): (u32, u32),
     mounts: Vec<Mount>,
 ) -> Result<ContainerCreateBody> {
     let spec = &engine.spec;
+    let (user, group) = user(spec, daemon);
+    // SELinux keeps a labelled container out of the user's folders, and those must keep their labels.
+    let unlabelled = (uses(daemon, "selinux") && !mounts.is_empty()).then_some("label=disable");
+    let protections: Vec<_> = ["no-new-privileges"].into_iter().chain(unlabelled).collect();
     let is_cut_off = !spec.shares_network();
     let memory = spec.memory.map(|size| i64::try_from(size.0).unwrap_or(i64::MAX));
     let texts =
@@ -126,7 +150,7 @@ pub(super) fn container(
     let sysctls = loopback.into_iter().chain(["net.ipv4.ip_unprivileged_port_start"]);
     let host_config = HostConfig {
         cap_drop: texts(&["ALL"]),
-        security_opt: texts(&["no-new-privileges"]),
+        security_opt: texts(&protections),
         network_mode: Some(if is_cut_off { "none" } else { "host" }.to_owned()),
         // The guest is the resolver, and listens on the ports of allowed hosts.
         dns: texts(&["127.0.0.1"]).filter(|_| is_cut_off),

@@ -1,17 +1,17 @@
 //! The `docker` provider: one container for each sandbox, and an exec for each link.
 
 mod config;
+mod context;
 mod exec;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use belljar_base::blocking;
-use belljar_base::text::printable;
 use belljar_spec::{PRIVATE_WORKSPACE, SandboxSpec};
 use belljar_wire::{Error, ErrorCode, Result};
 use bollard::errors::Error as DockerError;
-use bollard::models::{ContainerState, ImageInspect};
+use bollard::models::{ContainerState, ImageInspect, SystemInfo, SystemInfoCgroupVersionEnum};
 use bollard::query_parameters::{
     CreateContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions,
     UploadToContainerOptions,
@@ -19,9 +19,11 @@ use bollard::query_parameters::{
 use bollard::{Docker, body_full};
 use futures_util::StreamExt;
 
+pub(super) use self::context::daemon;
 use super::pipe::Pipe;
-use super::{Engine, LABELS, Life, Need, PROGRESS};
+use super::{Engine, LABELS, Life, Need};
 use crate::remote::bundle::{self, Bundle};
+use crate::remote::progress::Line;
 use crate::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
 use crate::remote::unavailable;
 
@@ -33,8 +35,9 @@ pub(super) struct Container<'a> {
 pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
     let host = spec.host.as_deref().unwrap_or_default();
     if !["unix:///", "tcp://"].iter().any(|scheme| host.starts_with(scheme)) {
-        return Err(Error::invalid(format!("the docker provider cannot reach {host}"))
-            .with_hint("use unix:///PATH or tcp://HOST:PORT in --host or DOCKER_HOST"));
+        return Err(Error::invalid(format!("the docker provider cannot reach {host}")).with_hint(
+            "use unix:///PATH or tcp://HOST:PORT in --host, DOCKER_HOST or the context",
+        ));
     }
     let image = spec.image.as_deref().unwrap_or_default();
     let is_plain = |symbol: char| symbol.is_ascii_alphanumeric() || "._-/:@[]".contains(symbol);
@@ -88,9 +91,7 @@ impl<'a> Container<'a> {
         if let Some(found) = inspect().await? {
             return Ok(found);
         }
-        let pulled = self.pull(image).await;
-        PROGRESS.get().inspect(|show| show(None));
-        pulled.map_err(|error| {
+        self.pull(image).await.map_err(|error| {
             failed(&format!("pull {image}"))(error)
                 .with_hint("if it is private, run `docker pull` first")
         })?;
@@ -147,6 +148,10 @@ impl<'a> Container<'a> {
     pub async fn halt(&self) -> Result<()> {
         let id = &self.engine.id;
         let killed = unless(&[404, 409], self.docker.kill_container(id, None).await);
+        // Some versions of Podman answer 500 for a container that has stopped.
+        if killed.is_err() && self.life().await.is_ok_and(|life| life != Life::Running) {
+            return Ok(());
+        }
         if killed.map_err(failed("stop the container"))?.is_some() {
             // The error is that of any status but 0.
             let _ = self.docker.wait_container(id, None).next().await;
@@ -167,6 +172,7 @@ impl<'a> Container<'a> {
         let options = CreateImageOptions { from_image: Some(name), ..Default::default() };
         let (mut steps, mut layers) =
             (self.docker.create_image(Some(options), None, None), BTreeMap::new());
+        let line = Line;
         while let Some(step) = steps.next().await.transpose()? {
             let counted = step.progress_detail.and_then(|detail| detail.current.zip(detail.total));
             if let Some((id, counts)) =
@@ -176,23 +182,39 @@ impl<'a> Container<'a> {
             }
             let (done, all) =
                 layers.values().fold((0, 0), |(done, all), (more, of)| (done + more, all + of));
-            let line = format!("pulling {}: {} of {} MiB", printable(image), done >> 20, all >> 20);
-            PROGRESS.get().inspect(|show| show(Some(&line)));
+            line.show(&format!("pulling {image}: {} of {} MiB", done >> 20, all >> 20));
         }
         Ok(())
+    }
+
+    async fn describe_daemon(&self) -> Result<SystemInfo, DockerError> {
+        let mut daemon = self.docker.info().await?;
+        // Podman looks for this among the files of cgroup v1 alone. On v2 its runtime refuses to
+        // start a container whose limit it cannot set.
+        if self.engine.spec.cpus.is_some()
+            && daemon.cgroup_version == Some(SystemInfoCgroupVersionEnum::_2)
+        {
+            let parts = self.docker.version().await?.components.unwrap_or_default();
+            if parts.iter().any(|part| part.name == "Podman Engine") {
+                daemon.cpu_cfs_quota = None;
+            }
+        }
+        Ok(daemon)
     }
 
     async fn start(&self, bundle: Bundle, is_new: bool) -> Result<()> {
         let id = &self.engine.id;
         let mounts = config::mounts(self.engine)?;
-        let daemon = self.docker.info().await.map_err(failed("ask the docker daemon"))?;
+        let daemon = self.describe_daemon().await.map_err(failed("ask the docker daemon"))?;
         let user = config::user(&self.engine.spec, &daemon);
         if is_new {
             config::check_limits(&self.engine.spec, &daemon)?;
+            config::check_owners(&mounts, &daemon)?;
             let architecture = self.fetch_image().await?.architecture.unwrap_or_default();
             bundle.check_runs_on(&architecture, "the image")?;
             let options = CreateContainerOptions { name: Some(id.clone()), ..Default::default() };
-            let body = config::container(self.engine, self.engine.labels().await?, user, mounts)?;
+            let labels = self.engine.labels().await?;
+            let body = config::container(self.engine, &daemon, labels, mounts)?;
             let made = self.docker.create_container(Some(options), body).await;
             unless(&[409], made).map_err(failed("create the container"))?;
         }

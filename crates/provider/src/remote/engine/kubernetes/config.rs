@@ -1,5 +1,6 @@
 //! Finds the cluster.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use belljar_spec::{Caller, SandboxSpec};
@@ -29,7 +30,7 @@ pub(in crate::remote::engine) fn with_defaults(mut spec: SandboxSpec) -> Result<
     Ok(spec)
 }
 
-fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
+pub(super) fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
     spec.kubeconfig.iter().try_fold(None, |earlier: Option<Kubeconfig>, file| {
         let merged =
             Kubeconfig::read_from(file).and_then(|next| earlier.unwrap_or_default().merge(next));
@@ -46,12 +47,14 @@ fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
     })
 }
 
-pub(super) async fn load(spec: &SandboxSpec) -> Result<Config> {
-    let mut config = match read_kubeconfig(spec)? {
+pub(super) async fn load(spec: &SandboxSpec, kubeconfig: Option<Kubeconfig>) -> Result<Config> {
+    let mut config = match kubeconfig {
         Some(kubeconfig) => {
+            let named_proxy = named_proxy(&kubeconfig, spec);
             let options = KubeConfigOptions { context: spec.context.clone(), ..Default::default() };
             let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-            config.map_err(|error| Error::invalid(format!("cannot use the kubeconfig: {error}")))?
+            let wrong = |error| Error::invalid(format!("cannot use the kubeconfig: {error}"));
+            choose_proxy(config.map_err(wrong)?, named_proxy)?
         }
         None => Config::incluster().map_err(|_| {
             unavailable("there is no kubeconfig, and this is not a pod")
@@ -61,5 +64,29 @@ pub(super) async fn load(spec: &SandboxSpec) -> Result<Config> {
     if let Some(namespace) = &spec.namespace {
         config.default_namespace.clone_from(namespace);
     }
+    Ok(config)
+}
+
+fn named_proxy(kubeconfig: &Kubeconfig, spec: &SandboxSpec) -> Option<String> {
+    let context = kubeconfig.contexts.iter().find(|it| Some(&it.name) == spec.context.as_ref())?;
+    let name = &context.context.as_ref()?.cluster;
+    let cluster = kubeconfig.clusters.iter().find(|it| it.name == *name)?.cluster.as_ref()?;
+    cluster.proxy_url.clone().filter(|url| !url.is_empty())
+}
+
+/// As `kubectl` does: `proxy-url` always applies, and `HTTPS_PROXY` never to this machine.
+fn choose_proxy(mut config: Config, named: Option<String>) -> Result<Config> {
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let inherited = config.proxy_url.take().filter(|_| !is_local).map(|url| url.to_string());
+    let Some(proxy) = named.or(inherited) else { return Ok(config) };
+    // Its address may hold a password, so no error repeats it.
+    let wrong = || Error::invalid("the cluster's proxy must be an http, https or socks5 URL");
+    let proxy = match proxy.split_once("://") {
+        None => format!("http://{proxy}"),
+        Some(("http" | "https" | "socks5" | "socks5h", _)) => proxy,
+        Some(_) => return Err(wrong()),
+    };
+    config.proxy_url = Some(proxy.parse().map_err(|_| wrong())?);
     Ok(config)
 }

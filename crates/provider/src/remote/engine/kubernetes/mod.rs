@@ -1,38 +1,35 @@
 //! The `kubernetes` provider: a pod while the sandbox runs, and an exec for each link.
 
+mod client;
 mod config;
 mod exec;
 mod objects;
 mod policies;
+mod start;
 mod trouble;
 
 use std::collections::BTreeSet;
-use std::fmt::{Debug, Display};
+use std::fmt::Debug;
 use std::time::Duration;
 
 use belljar_spec::SandboxSpec;
 use belljar_wire::{Error, Result};
 use futures_util::StreamExt;
+use humantime::format_duration;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
-use kube::api::{DeleteParams, ListParams, PostParams, WatchEvent, WatchParams};
-use kube::core::Request;
+use kube::api::{DeleteParams, ListParams, WatchEvent, WatchParams};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
 
 pub(super) use self::config::with_defaults;
-use self::trouble::Trouble;
 use super::pipe::Pipe;
 use super::{Engine, LABELS, Life, Need, root_cause};
 use crate::remote::unavailable;
 
-/// Long enough to pull a large image.
+/// Long enough to add a node and pull a large image.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// How long a volume or a new node may take to turn up.
-const LONGEST_UNSCHEDULABLE: Duration = Duration::from_secs(60);
 
 pub(super) struct Cluster<'a> {
     client: Client,
@@ -59,7 +56,12 @@ pub(super) fn check(spec: &SandboxSpec) -> Result<()> {
 
 fn failed(operation: &str) -> impl Fn(kube::Error) -> Error {
     move |error| match &error {
-        kube::Error::Api(status) => unavailable(format!("cannot {operation}: {}", status.message)),
+        kube::Error::Api(status) => {
+            if status.code == 401 {
+                client::forget_all();
+            }
+            unavailable(format!("cannot {operation}: {}", status.message))
+        }
         other => unavailable(format!("cannot {operation}: {}", root_cause(other))),
     }
 }
@@ -80,9 +82,7 @@ fn is_up(pod: &Pod) -> bool {
 
 impl<'a> Cluster<'a> {
     pub async fn of(engine: &'a Engine) -> Result<Self> {
-        let config = config::load(&engine.spec).await?;
-        let client = Client::try_from(config).map_err(failed("reach the cluster"))?;
-        Ok(Self { client, engine })
+        Ok(Self { client: client::of(&engine.spec).await?, engine })
     }
 
     pub async fn open(&self, need: Need) -> Result<Option<Pipe>> {
@@ -134,7 +134,8 @@ impl<'a> Cluster<'a> {
 
     pub async fn halt(&self) -> Result<()> {
         self.delete::<Pod>().await?;
-        self.watch(|pod| Ok(pod.is_none())).await
+        let gone = tokio::time::timeout(LONGEST_WAIT, self.watch(|pod| Ok(pod.is_none()))).await;
+        gone.unwrap_or_else(|_| Err(self.stuck(LONGEST_WAIT, "it is still being deleted")))
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -158,20 +159,6 @@ impl<'a> Cluster<'a> {
         Ok(listed.into_iter().filter_map(|object| object.metadata.name).collect())
     }
 
-    async fn create<K: Object>(&self, object: Value) -> Result<()> {
-        let (place, body) = (self.api::<K>().resource_url().to_owned(), object.to_string().into());
-        let wrong = |cause: &dyn Display| Error::invalid(format!("cannot make a request: {cause}"));
-        let request = Request::new(place).create(&PostParams::default(), body);
-        let mut request = request.map_err(|cause| wrong(&cause))?;
-        // Otherwise a misspelt field of a template would be dropped without a word.
-        let strict = format!("{}&fieldValidation=Strict", request.uri()).parse();
-        *request.uri_mut() = strict.map_err(|cause| wrong(&cause))?;
-        match self.client.request::<Value>(request).await {
-            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-            made => made.map(drop).map_err(failed(&format!("create the {}", K::kind(&())))),
-        }
-    }
-
     async fn delete<K: Object>(&self) -> Result<()> {
         match self.api::<K>().delete(&self.engine.id, &DeleteParams::default()).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
@@ -179,72 +166,33 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    async fn start(&self) -> Result<()> {
-        let metadata = objects::metadata(self.engine).await?;
-        match self.engine.spec.shares_network() {
-            true => self.delete::<NetworkPolicy>().await?,
-            false => self.create::<NetworkPolicy>(objects::policy(self.engine, &metadata)).await?,
-        }
-        if let Some(claim) = objects::claim(self.engine, &metadata) {
-            self.create::<PersistentVolumeClaim>(claim).await?;
-        }
-        self.create::<Pod>(objects::pod(self.engine, &metadata)?).await?;
-        let has_started = |pod: Option<&Pod>| match pod.map(|pod| (pod, trouble::of(pod))) {
-            None => Err(unavailable("the pod was deleted while it was starting")),
-            Some((_, Some(Trouble::Lasting(cause)))) => {
-                Err(unavailable(format!("the pod cannot start: {cause}")))
-            }
-            Some((pod, _)) => Ok(is_up(pod)),
-        };
-        let stays_unscheduled = async {
-            tokio::time::sleep(LONGEST_UNSCHEDULABLE).await;
-            match self.find().await?.as_ref().and_then(trouble::of) {
-                Some(Trouble::Unschedulable(cause)) => {
-                    Err(unavailable(format!("the pod cannot be scheduled: {cause}")))
-                }
-                _ => std::future::pending().await,
-            }
-        };
-        tokio::select! {
-            started = self.watch(has_started) => started,
-            failed = stays_unscheduled => failed,
-        }
+    fn stuck(&self, period: Duration, cause: &str) -> Error {
+        unavailable(format!("the pod is stuck after {}: {cause}", format_duration(period)))
+            .with_hint(format!("`kubectl get events` says more, for {}", self.engine.id))
     }
 
     /// Shows `is_done` the pod now and after each change.
     async fn watch(&self, is_done: impl Fn(Option<&Pod>) -> Result<bool>) -> Result<()> {
-        let (deadline, id) = (Instant::now() + LONGEST_WAIT, &self.engine.id);
-        let parameters = WatchParams::default().fields(&format!("metadata.name={id}")).timeout(30);
-        let watch = async {
-            loop {
-                let pod = self.find().await?;
-                if is_done(pod.as_ref())? {
-                    return Ok(());
-                }
-                let version = pod
-                    .and_then(|pod| pod.metadata.resource_version)
-                    .unwrap_or_else(|| "0".to_owned());
-                let events = self.api::<Pod>().watch(&parameters, &version).await;
-                let mut events = Box::pin(events.map_err(failed("watch the pod"))?);
-                while let Some(Ok(event)) = events.next().await {
-                    match event {
-                        WatchEvent::Added(pod) | WatchEvent::Modified(pod)
-                            if is_done(Some(&pod))? =>
-                        {
-                            return Ok(());
-                        }
-                        WatchEvent::Deleted(_) | WatchEvent::Error(_) => break,
-                        _ => {}
+        let own = format!("metadata.name={}", self.engine.id);
+        let parameters = WatchParams::default().fields(&own).timeout(30);
+        loop {
+            let pod = self.find().await?;
+            if is_done(pod.as_ref())? {
+                return Ok(());
+            }
+            let version =
+                pod.and_then(|pod| pod.metadata.resource_version).unwrap_or_else(|| "0".to_owned());
+            let events = self.api::<Pod>().watch(&parameters, &version).await;
+            let mut events = Box::pin(events.map_err(failed("watch the pod"))?);
+            while let Some(Ok(event)) = events.next().await {
+                match event {
+                    WatchEvent::Added(pod) | WatchEvent::Modified(pod) if is_done(Some(&pod))? => {
+                        return Ok(());
                     }
+                    WatchEvent::Deleted(_) | WatchEvent::Error(_) => break,
+                    _ => {}
                 }
             }
-        };
-        timeout_at(deadline, watch).await.unwrap_or_else(|_| {
-            Err(unavailable(format!(
-                "the pod has been stuck for {} minutes",
-                LONGEST_WAIT.as_secs() / 60
-            ))
-            .with_hint(format!("`kubectl get events` says why, for {id}")))
-        })
+        }
     }
 }
