@@ -55,7 +55,8 @@ impl Belljar {
     }
 
     /// As [`create`](Self::create), with the workspace and home folder of a checkpoint. No file is
-    /// copied. Paths that were hidden stay hidden; every other option comes from `spec`.
+    /// copied. It keeps the hidden paths, variables and secrets of the checkpoint's sandbox; every
+    /// other option comes from `spec`.
     pub async fn create_from(
         &self,
         name: &str,
@@ -69,6 +70,17 @@ impl Belljar {
     /// program ends in any way. One that holds changes back is kept instead.
     pub async fn temporary(&self, spec: SandboxSpec) -> Result<Sandbox> {
         Core::temporary(&self.0, spec).await.map(Sandbox)
+    }
+
+    /// As [`temporary`](Self::temporary), from a checkpoint.
+    pub async fn temporary_from(&self, checkpoint: &str, spec: SandboxSpec) -> Result<Sandbox> {
+        self.create_as(&name::random("tmp")?, Some(checkpoint), spec, true).await
+    }
+
+    /// As [`temporary`](Self::temporary), but an overlay goes on with the changes that an earlier
+    /// call has left for the same folder and options, unless a program is still using those.
+    pub async fn resumable(&self, spec: SandboxSpec) -> Result<(Sandbox, Origin)> {
+        Core::resumable(&self.0, spec).await.map(|(core, origin)| (Sandbox(core), origin))
     }
 
     /// As [`create`](Self::create), from a checkpoint or not, and temporary or not.
@@ -167,6 +179,12 @@ impl Belljar {
     /// Removes a checkpoint. The sandboxes and checkpoints that were built on it keep their files.
     pub async fn remove_checkpoint(&self, name: &str) -> Result<()> {
         checkpoint::remove(&self.0, Shelf::User, name).await
+    }
+
+    /// Removes all that it can of these checkpoints, and returns the failures. It is much quicker
+    /// than removing them one by one.
+    pub async fn remove_checkpoints(&self, names: &[impl AsRef<str>]) -> Vec<Error> {
+        checkpoint::remove_many(&self.0, names).await
     }
 
     /// Finds or makes a session, starts its sandbox, and sees that it is checked out and set up. It

@@ -1,5 +1,6 @@
 //! What the guest's tasks share.
 
+use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
 use belljar_jail::cgroup::Workload;
@@ -16,6 +17,10 @@ pub struct Guest {
     pub children: Children,
     pub helpers: Pool,
     pub processes: Table,
+    /// The folder that outlasts the guest, in a sandbox that has an overlay.
+    pub records: Option<OwnedFd>,
+    /// Held while a folder of an overlay is being rebuilt, when its files are not all in place.
+    pub loosening: tokio::sync::Mutex<()>,
     pub network: Rc<crate::network::Network>,
     /// What keeps the sandbox from its idle timeout.
     pub activity: Rc<Activity>,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use belljar_jail::cgroup::{Cgroups, Workload};
 use belljar_jail::process::{self, Waited, exit_now};
-use belljar_jail::{Inside, Mechanism, Plan, Side, Warden};
+use belljar_jail::{Inside, Mechanism, Plan, Side, Source, Warden};
 use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descriptors};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
@@ -105,7 +105,9 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
             harden().map_err(|cause| Error::os("protect the guest", cause))?;
             let tether = tether.socket().as_fd().try_clone_to_owned();
             let tether = tether.map_err(|cause| Error::os("take the tether", cause))?;
-            server::run(launch.guest, inside, tether, listener)
+            let mut mounts = launch.jail.iter().flat_map(|plan| &plan.mounts);
+            let has_overlays = mounts.any(|mount| matches!(mount.source, Source::Overlay(_)));
+            server::run(launch.guest, inside, has_overlays, tether, listener)
         }
     }
 }

@@ -16,6 +16,7 @@ mod log;
 mod network;
 mod process;
 mod release;
+mod renames;
 mod script;
 mod seeds;
 mod server;

@@ -3,14 +3,15 @@
 use std::cell::Cell;
 use std::future::pending;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Duration;
 
 use belljar_jail::Inside;
 use belljar_wire::network::{Carry, NetworkCall};
 use belljar_wire::{
-    Call, Confinement, Connection, Error, ErrorCode, GuestConfig, Ready, Request, Result, VERSION,
-    descriptors,
+    Call, Confinement, Connection, Error, ErrorCode, FileCall, GuestConfig, Ready, Request, Result,
+    VERSION, descriptors,
 };
 use rustix::net::SocketFlags;
 use serde::de::IgnoredAny;
@@ -26,10 +27,12 @@ use crate::delegate::{Reuse, delegate};
 use crate::guest::Guest;
 use crate::helper::Pool;
 use crate::process::{self, Table};
-use crate::{seeds, supervise};
+use crate::{renames, seeds, supervise};
 
 /// How long callers get to read their last replies once every process has ended.
 const FAREWELL: Duration = Duration::from_millis(500);
+/// How long a stop waits for a folder that is being rebuilt. The next guest finishes the rest.
+const LAST_RENAME: Duration = Duration::from_secs(4);
 const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
 
 struct Server {
@@ -42,6 +45,7 @@ struct Server {
 pub fn run(
     config: GuestConfig,
     inside: Inside,
+    has_overlays: bool,
     tether: OwnedFd,
     listener: Option<OwnedFd>,
 ) -> Result<()> {
@@ -53,15 +57,23 @@ pub fn run(
             landlock_files: inside.landlock.files,
             landlock_abstract_sockets: inside.landlock.abstract_sockets,
         };
+        let unheard = |cause| Error::os("listen for renames", cause);
+        let (inbox, outbox) =
+            has_overlays.then(UnixStream::pair).transpose().map_err(unheard)?.unzip();
+        let records = inside.records.as_ref().filter(|_| has_overlays).map(OwnedFd::try_clone);
         let guest = Rc::new(Guest {
+            records: records.transpose().map_err(unheard)?,
+            loosening: Default::default(),
             children: Children::new().map_err(|cause| Error::os("watch for signals", cause))?,
-            helpers: Pool::new(),
+            helpers: Pool::new(outbox),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
             network: crate::network::Network::start(&config.network, inside.refusals)?,
             workload: inside.workload,
             config,
         });
+        inbox.map_or(Ok(()), |inbox| renames::listen(&guest, inbox.into())).map_err(unheard)?;
+        renames::mend(&guest).await;
         let listener =
             listener.map(|socket| belljar_jail::watch(socket, Interest::READABLE)).transpose();
         let listener = listener.map_err(|cause| Error::os("listen for calls", cause))?;
@@ -102,6 +114,7 @@ impl Server {
         }
         self.is_stopping.set(true);
         processes.end_all().await;
+        let _files_in_place = timeout(LAST_RENAME, self.guest.loosening.lock()).await;
         self.guest.network.close();
         let _ = timeout(FAREWELL, self.open_calls.idle()).await;
     }
@@ -152,6 +165,9 @@ impl Server {
                 return Err(Error::new(ErrorCode::SandboxStopped, "the sandbox is stopping"));
             }
         };
+        if let Call::File(FileCall::Rename { from, to }) = &call {
+            renames::prepare_call(guest, from, to).await;
+        }
         match call {
             Call::Run(command) => supervise::run(guest, command, connection).await,
             Call::Spawn(command) => connection.send(&supervise::spawn(guest, command).await?).await,
@@ -173,6 +189,7 @@ impl Server {
             Call::Shutdown => {
                 self.stop.notify_one();
                 guest.processes.end_all().await;
+                drop(timeout(LAST_RENAME, guest.loosening.lock()).await);
                 connection.send(&()).await
             }
             Call::Network(call) => {

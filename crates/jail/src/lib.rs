@@ -20,6 +20,7 @@ mod privileges;
 pub mod process;
 mod readiness;
 mod refusals;
+pub mod renames;
 mod seccomp;
 mod sys;
 mod warden;

@@ -19,7 +19,7 @@ pub async fn prune(host: &Host) -> Result<Vec<String>> {
     removed.extend(belljar_provider::remote::prune(&host.store, |spec| host.binary(spec)).await?);
     belljar_jail::cgroup::sweep();
     session::prune(&host.store).await?;
-    crate::checkpoint::prune_internal(host).await?;
+    crate::checkpoint::prune_internal(host)?;
     belljar_storage::collect(&host.store).await?;
     belljar_storage::forget_unused_secrets(&host.store).await?;
     host.store.sweep().await?;

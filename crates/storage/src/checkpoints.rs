@@ -42,6 +42,17 @@ pub struct Saved {
     /// What the sandbox could reach, and so what its files may hold.
     #[serde(default)]
     pub rights: Option<belljar_spec::Options>,
+    #[serde(default)]
+    pub inheritance: Inheritance,
+}
+
+/// The variables and secrets that a checkpoint's forks get.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inheritance {
+    pub env: BTreeMap<String, String>,
+    pub secret: Vec<String>,
+    /// The sealed files of the secrets that were given by value, which go with their sandbox.
+    pub sealed: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl Saved {

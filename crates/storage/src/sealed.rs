@@ -56,15 +56,25 @@ pub fn seal_all(state: &Path) -> Result<()> {
         let is_clear = |bytes: &Vec<u8>| !bytes.is_empty() && !bytes.starts_with(MARK);
         let Some(clear) = std::fs::read(&file).ok().filter(is_clear) else { continue };
         let key = keys::current(state)?;
-        let replace = || {
-            let mut staged = json::stage(&file, &seal(&key, &clear)?)?;
-            staged.file().sync_data()?;
-            staged.commit()?;
-            File::open(file.parent().unwrap_or(state))?.sync_all()
-        };
-        replace().map_err(|cause| Error::io("seal", &file, cause))?;
+        let replaced = seal(&key, &clear).and_then(|sealed| write(&file, &sealed));
+        replaced.map_err(|cause| Error::io("seal", &file, cause))?;
     }
     Ok(())
+}
+
+/// A value's file as it is once sealed, to be kept elsewhere.
+pub fn bytes_of(state: &Path, file: &Path) -> io::Result<Vec<u8>> {
+    match std::fs::read(file)? {
+        sealed if sealed.starts_with(MARK) => Ok(sealed),
+        clear => seal(&keys::current(state).map_err(io::Error::other)?, &clear),
+    }
+}
+
+pub fn write(file: &Path, sealed: &[u8]) -> io::Result<()> {
+    let mut staged = json::stage(file, sealed)?;
+    staged.file().sync_data()?;
+    staged.commit()?;
+    File::open(file.parent().unwrap_or(file))?.sync_all()
 }
 
 /// Reads a secret's value, be it in a variable, in a plain file or in a sealed one.

@@ -74,6 +74,11 @@ export class Belljar implements AsyncDisposable {
     return this.#connection.call("DELETE /v1/checkpoints/{checkpoint}", call);
   }
 
+  /** Removes all that it can, much quicker than one by one. */
+  removeCheckpoints(names: string[], { signal }: Abortable = {}): Promise<void> {
+    return this.#connection.call("POST /v1/checkpoint-removals", { body: { names }, signal });
+  }
+
   /** Sends a tar or tar.gz archive, and returns the `upload` that a deploy takes. */
   async upload(archive: Exclude<Content, string>, { signal }: Abortable = {}): Promise<string> {
     return (await this.#connection.call("POST /v1/uploads", { content: archive, signal })).id;

@@ -1,7 +1,7 @@
 //! The sandbox of a command that serves tools.
 
 use belljar::tools::ToolOptions;
-use belljar::{Belljar, Result, Sandbox, SandboxSpec};
+use belljar::{Belljar, Origin, Result, Sandbox, SandboxSpec};
 
 use crate::report;
 
@@ -13,6 +13,10 @@ pub struct SandboxChoice {
 
     #[command(flatten)]
     pub spec: SandboxSpec,
+
+    /// Whether an unnamed overlay goes on with the changes of an earlier one.
+    #[arg(skip)]
+    pub resumes: bool,
 }
 
 pub struct ChosenSandbox {
@@ -26,6 +30,7 @@ impl SandboxChoice {
         let spec = tools.seal_files(self.spec)?;
         let sandbox = match &self.sandbox {
             Some(name) => belljar.get_or_create(name, spec).await?.0,
+            None if self.resumes => resume(belljar, spec).await?,
             None if spec.needs_no_folder() => belljar.in_memory(spec).await?,
             None => belljar.temporary(spec).await?,
         };
@@ -45,4 +50,12 @@ impl ChosenSandbox {
             Ok(())
         }
     }
+}
+
+async fn resume(belljar: &Belljar, spec: SandboxSpec) -> Result<Sandbox> {
+    let (sandbox, origin) = belljar.resumable(spec).await?;
+    if origin == Origin::Existing {
+        report::note(format!("going on with the changes that {} holds", sandbox.name()));
+    }
+    Ok(sandbox)
 }

@@ -17,7 +17,7 @@ pub struct Create {
     /// A name for the sandbox
     name: String,
 
-    /// Start with the workspace and home folder of this checkpoint
+    /// Start with the files, variables and secrets of this checkpoint
     #[arg(long, value_name = "CHECKPOINT")]
     from: Option<String>,
 

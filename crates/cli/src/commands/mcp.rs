@@ -32,7 +32,8 @@ pub struct Mcp {
 impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let Self::Mcp(command) = self;
-        let Mcp { text_only, choice, tools } = *command;
+        let Mcp { text_only, mut choice, tools } = *command;
+        choice.resumes = true;
         let serve = |tools, instructions, sandbox| {
             stdio::serve(Server {
                 tools,

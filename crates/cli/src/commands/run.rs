@@ -12,6 +12,10 @@ pub struct Run {
     #[arg(long)]
     name: Option<String>,
 
+    /// Start with the files, variables and secrets of this checkpoint
+    #[arg(long, value_name = "CHECKPOINT")]
+    from: Option<String>,
+
     /// Publish a port on the host's loopback while the program runs
     #[arg(short, long, value_name = "[HOST_PORT:]PORT")]
     publish: Vec<network::Publish>,
@@ -38,9 +42,13 @@ impl Run {
         let variables = if exists { self.spec.take_variables() } else { Vec::new() };
         let command = self.capture.apply(self.options.command(&self.words, &variables)?);
         self.spec.check_can_run(self.options.tty)?;
-        let sandbox = match &self.name {
-            Some(name) => belljar.get_or_create(name, self.spec).await?.0,
-            None => belljar.in_memory(self.spec).await?,
+        let sandbox = match (&self.name, &self.from) {
+            (Some(name), None) => belljar.get_or_create(name, self.spec).await?.0,
+            (None, None) => belljar.in_memory(self.spec).await?,
+            (Some(name), Some(from)) => {
+                Box::pin(belljar.create_from(name, from, self.spec)).await?
+            }
+            (None, Some(from)) => Box::pin(belljar.temporary_from(from, self.spec)).await?,
         };
         // Whoever names `local` has chosen it, and its programs' stderr should stay theirs.
         if sandbox.provider() != Provider::Local {

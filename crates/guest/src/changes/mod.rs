@@ -13,6 +13,7 @@ use crate::guest::Guest;
 pub async fn answer(guest: &Rc<Guest>, call: ChangesCall, caller: &mut Connection) -> Result<()> {
     let ChangesCall::Pause = call;
     let _busy = guest.activity.begin();
+    let _files_in_place = guest.loosening.lock().await;
     let _no_new_work = guest.helpers.suspend().await;
     let held = async {
         let _paused = Paused::all().await?;

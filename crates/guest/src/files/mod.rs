@@ -1,6 +1,7 @@
 //! File calls. They run in a helper, so the kernel gives them exactly the workload's rights.
 
 pub mod journal;
+pub mod loosen;
 mod scope;
 pub mod turn;
 

@@ -8,7 +8,7 @@ mod work;
 use std::io;
 
 use belljar_jail::process::Exit;
-use belljar_wire::{Call, CommandSpec};
+use belljar_wire::{Call, CommandSpec, OsText};
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub enum Job<C = CommandSpec> {
     Run { command: C, confirms_start: bool },
     /// Carries the call's stream.
     Answer(Box<Call>),
+    /// Makes a folder of an overlay one that can be renamed.
+    Loosen(OsText),
 }
 
 /// What a helper tells the guest. An error frame means that a program could not be started.

@@ -24,6 +24,8 @@ pub struct Pool {
     open_files: Rlimit,
     /// Locked for writing while the sandbox is paused.
     gate: RwLock<()>,
+    /// Where helpers send the listeners for their renames, in a sandbox that has an overlay.
+    outbox: Option<UnixStream>,
 }
 
 /// Dropping it lets the helper exit once its job is done.
@@ -39,7 +41,7 @@ pub enum Reply {
 }
 
 impl Pool {
-    pub fn new() -> Self {
+    pub fn new(outbox: Option<UnixStream>) -> Self {
         let open_files = rustix::process::getrlimit(Resource::Nofile);
         let raised = Rlimit { current: open_files.maximum, ..open_files };
         let _ = rustix::process::setrlimit(Resource::Nofile, raised);
@@ -48,7 +50,12 @@ impl Pool {
             living: RefCell::default(),
             open_files,
             gate: RwLock::default(),
+            outbox,
         }
+    }
+
+    pub fn has_overlays(&self) -> bool {
+        self.outbox.is_some()
     }
 
     /// Gives `job` to a spare helper or, if none of those is still alive, to a new one.
@@ -122,8 +129,10 @@ impl Pool {
     fn fork(&self, config: &GuestConfig, workload: &Workload) -> Result<Helper> {
         let failed = |cause: io::Error| Error::os("start a helper", cause);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
-        let kept: Vec<_> = workload.entrances().chain([theirs.as_raw_fd()]).collect();
-        let body = || work::serve(theirs, config, workload, self.open_files);
+        let outbox = self.outbox.as_ref().map(UnixStream::try_clone).transpose().map_err(failed)?;
+        let sockets = outbox.iter().chain([&theirs]).map(AsRawFd::as_raw_fd);
+        let kept: Vec<_> = workload.entrances().chain(sockets).collect();
+        let body = || work::serve(theirs, outbox, config, workload, self.open_files);
         let exemption = workload.exempt_one().map_err(failed)?;
         let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();
         self.living.borrow_mut().insert(pid, exemption);

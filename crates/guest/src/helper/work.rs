@@ -1,7 +1,7 @@
 //! A helper's life, from the inside.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use belljar_jail::cgroup::Workload;
@@ -14,14 +14,20 @@ use super::program::{self, Start};
 use super::{Job, Report};
 use crate::files::{self, Scope};
 
-pub fn serve(socket: UnixStream, config: &GuestConfig, workload: &Workload, open_files: Rlimit) {
+pub fn serve(
+    socket: UnixStream,
+    outbox: Option<UnixStream>,
+    config: &GuestConfig,
+    workload: &Workload,
+    open_files: Rlimit,
+) {
     let mut guest = Connection::new(socket);
     let scope = Scope::new(config);
     let served = join(workload)
         .and_then(|()| {
             settle(&scope, open_files).map_err(|cause| Error::os("set up a helper", cause))
         })
-        .and_then(|()| take_jobs(&mut guest, config, &scope));
+        .and_then(|()| take_jobs(&mut guest, outbox, config, &scope));
     if let Err(error) = served {
         let _ = guest.fail(&error);
     }
@@ -41,12 +47,18 @@ fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
     scope.fence()
 }
 
-fn take_jobs(guest: &mut Connection, config: &GuestConfig, scope: &Scope<'_>) -> Result<()> {
+fn take_jobs(
+    guest: &mut Connection,
+    mut outbox: Option<UnixStream>,
+    config: &GuestConfig,
+    scope: &Scope<'_>,
+) -> Result<()> {
     files::turn::mend(scope);
     while let Ok(carried) = descriptors::receive(guest.socket()) {
         files::turn::mend(scope);
         let exit = match guest.receive::<Job>()? {
             Job::Run { command, confirms_start } => {
+                outbox.take().map_or(Ok(()), show_renames)?;
                 shepherd(guest, config, &command, exactly(carried)?, confirms_start)?
             }
             Job::Answer(call) => {
@@ -55,10 +67,23 @@ fn take_jobs(guest: &mut Connection, config: &GuestConfig, scope: &Scope<'_>) ->
                 answer(*call, stream, scope);
                 Exit::default()
             }
+            Job::Loosen(folder) => {
+                guest.send(&Report::Accepted)?;
+                // The rename that waits for this reports that it cannot be done.
+                let _ = files::loosen::loosen(folder.path());
+                Exit::default()
+            }
         };
         guest.send(&Report::Done(exit))?;
     }
     Ok(())
+}
+
+/// Has the guest see the renames of this helper's programs, where the kernel allows that.
+fn show_renames(outbox: UnixStream) -> Result<()> {
+    let Ok(listener) = belljar_jail::renames::hold() else { return Ok(()) };
+    descriptors::send(outbox, &[listener.as_fd()])
+        .map_err(|cause| Error::os("set up a helper", cause))
 }
 
 fn exactly<const N: usize>(carried: Vec<OwnedFd>) -> Result<[OwnedFd; N]> {

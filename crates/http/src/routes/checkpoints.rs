@@ -13,6 +13,7 @@ pub fn add(api: &mut Api) {
     api.add("POST restore", "restoreCheckpoint", "End its processes, and put those back", restore);
     api.add("GET /v1/checkpoints", "listCheckpoints", "List the checkpoints, oldest first", list);
     api.add("DELETE /v1/checkpoints/{checkpoint}", "removeCheckpoint", "Remove one", remove);
+    api.add("POST /v1/checkpoint-removals", "removeCheckpoints", "Remove several", remove_many);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +30,13 @@ struct CheckpointRequest {
 #[serde(deny_unknown_fields)]
 struct RestoreRequest {
     checkpoint: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RemovalRequest {
+    /// The checkpoints. After an error, all that could be removed have been.
+    names: Vec<String>,
 }
 
 /// The sandbox after a restore.
@@ -80,4 +88,14 @@ async fn list(server: Arc<Server>) -> Answer<Json<Vec<CheckpointInfo>>> {
 async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {
     server.judge_checkpoint(&name)?;
     Ok(server.finish(async move |server| server.belljar.remove_checkpoint(&name).await).await?)
+}
+
+async fn remove_many(server: Arc<Server>, Json(body): Json<RemovalRequest>) -> Answer<()> {
+    let removed = server.finish(async move |server| {
+        let (mut names, mut failures) = (body.names, Vec::new());
+        names.retain(|name| server.judge_checkpoint(name).map_err(|it| failures.push(it)).is_ok());
+        failures.extend(server.belljar.remove_checkpoints(&names).await);
+        failures.into_iter().next().map_or(Ok(()), Err)
+    });
+    Ok(removed.await?)
 }

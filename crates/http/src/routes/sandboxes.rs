@@ -124,9 +124,10 @@ async fn create(
     let name = name.map_or_else(|| random_name(if temporary { "tmp" } else { "sandbox" }), Ok)?;
     from.iter().try_for_each(|checkpoint| server.judge_checkpoint(checkpoint))?;
     let (mut spec, making) = server.prepare_as(&name, wanted, Variables::OfSandbox, true).await?;
-    if from.is_none() {
-        spec = private_by_default(spec)?;
-    }
+    spec = match &from {
+        Some(checkpoint) => server.for_fork(checkpoint, spec)?,
+        None => private_by_default(spec)?,
+    };
     let created = server.finish(async move |server| {
         let _making = making;
         let sandbox = server.belljar.create_as(&name, from.as_deref(), spec, temporary).await?;

@@ -132,6 +132,13 @@ impl Server {
         }
         Ok((spec, making))
     }
+
+    /// A policy lets a checkpoint be forked only if clients may see the variables that it passes on.
+    pub fn for_fork(&self, checkpoint: &str, spec: SandboxSpec) -> Result<SandboxSpec> {
+        let rights = self.belljar.checkpoint_rights(checkpoint)?.unwrap_or_default();
+        let is_served = rights.contains_key("env") && !self.policy.is_unrestricted();
+        Ok(if is_served { spec.label(SERVED_LABEL, "true") } else { spec })
+    }
 }
 
 /// The library's default would be the server's current folder.

@@ -7,6 +7,8 @@ use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::{Saved, Shelf};
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 
+use super::inheritance::pass_on;
+
 /// A checkpoint that is missing is `NotFound`.
 pub async fn fork(
     host: &Host,
@@ -21,11 +23,26 @@ pub async fn fork(
     given.require(Capability::Checkpoints, "starting from a checkpoint")?;
     let _pin = belljar_storage::pin_layers(&host.store).await?;
     let saved = host.checkpoint_to_use(shelf, checkpoint)?;
-    let spec = options(&saved).overlaid_with(&given)?;
-    check_fits(&saved, checkpoint, &spec)?;
-    let mut record = new_record(host, spec, is_temporary)?;
-    record.volumes = saved.fresh_volumes()?;
-    Sandbox::create(host, name, record).await
+    // A warm base's options are those of its forks, and a sandbox that exists must gain no secret.
+    let inherits = shelf == Shelf::User && !host.store.folder(name)?.path().exists();
+    let (inherited, secrets) = match inherits {
+        true => pass_on(&host.store, &saved.inheritance, name, &given, options(&saved)).await?,
+        false => (options(&saved), None),
+    };
+    let created = async {
+        let spec = inherited.overlaid_with(&given)?;
+        check_fits(&saved, checkpoint, &spec)?;
+        let mut record = new_record(host, spec, is_temporary)?;
+        record.volumes = saved.fresh_volumes()?;
+        Sandbox::create(host, name, record).await
+    };
+    let created = created.await;
+    if let (Err(_), Some(secrets)) = (&created, secrets) {
+        drop(secrets);
+        // What cannot be removed now, `prune` removes.
+        let _ = belljar_storage::forget_unused_secrets(&host.store).await;
+    }
+    created
 }
 
 pub(super) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Result<()> {

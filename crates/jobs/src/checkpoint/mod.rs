@@ -1,8 +1,8 @@
 //! Checkpoints: a sandbox's workspace and home as they once were, to go back to or to fork from.
 
 mod fork;
+mod inheritance;
 mod own;
-
 mod take;
 
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use belljar_sandbox::{Host, Sandbox};
 use belljar_spec::Options;
 use belljar_storage::{Saved, Shelf};
-use belljar_wire::{Capability, ErrorCode, Result};
+use belljar_wire::{Capability, Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -96,9 +96,17 @@ pub async fn remove(host: &Host, shelf: Shelf, name: &str) -> Result<()> {
     belljar_storage::collect(&host.store).await
 }
 
+/// Removes all that it can, and returns the failures. The layers are searched only once.
+pub async fn remove_many(host: &Host, names: &[impl AsRef<str>]) -> Vec<Error> {
+    let failure = |name: &str| Shelf::User.remove(&host.store, name).err();
+    let mut failures: Vec<_> = names.iter().map(AsRef::as_ref).filter_map(failure).collect();
+    failures.extend(belljar_storage::collect(&host.store).await.err());
+    failures
+}
+
 /// Removes the internal checkpoints that are damaged, or that no sandbox is built on, and
-/// returns their names.
-pub(crate) async fn prune_internal(host: &Host) -> Result<Vec<String>> {
+/// returns their names. Their layers are left to be collected.
+pub(crate) fn prune_internal(host: &Host) -> Result<Vec<String>> {
     let mut used = HashSet::new();
     for name in host.store.names()? {
         if let Ok(record) = host.store.folder(&name)?.load() {
@@ -112,7 +120,7 @@ pub(crate) async fn prune_internal(host: &Host) -> Result<Vec<String>> {
             |saved| !saved.layers().any(|layer| used.contains(&layer.id)),
         );
         if is_useless {
-            match remove(host, Shelf::Internal, &name).await {
+            match Shelf::Internal.remove(&host.store, &name) {
                 Err(error) if error.code() == ErrorCode::NotFound => {}
                 result => removed.push(result.map(|()| name)?),
             }

@@ -121,6 +121,7 @@ impl Checkpoints {
                 volumes,
                 baseline: record.volumes.baseline.clone(),
                 rights: Some(self.sandbox.rights()?),
+                inheritance: super::inheritance::of(store, &record.spec)?,
             };
             let pin = belljar_storage::pin_layers(store).await?;
             belljar_storage::publish(store, &staging, &pin).await?;

@@ -35,11 +35,8 @@ impl Sandbox {
             if let Some(remote) = sandbox.remote()? {
                 remote.fetch_image().await?;
             }
-            if record.is_temporary
-                && let Backing::Folder { ownership, .. } = &sandbox.shared.backing
-            {
-                let owned = sandbox.call_keeper::<()>(&KeeperCall::Own, Some(&lock)).await?;
-                *locked(ownership) = owned.map(|((), connection)| connection.into());
+            if record.is_temporary {
+                sandbox.own(&lock).await?;
             }
             sandbox.start_first(fallback, &lock).await.map(|()| sandbox)
         };
@@ -49,6 +46,15 @@ impl Sandbox {
             let _ = destroy(host, &folder, &lock).await;
         }
         started
+    }
+
+    /// Has the keeper end it when this handle and its clones have gone.
+    pub(super) async fn own(&self, lock: &Lock) -> Result<()> {
+        if let Backing::Folder { ownership, .. } = &self.shared.backing {
+            let owned = self.call_keeper::<()>(&KeeperCall::Own, Some(lock)).await?;
+            *locked(ownership) = owned.map(|((), connection)| connection.into());
+        }
+        Ok(())
     }
 
     /// Its first start, which drops each of the `taken` limits that the host refuses.
@@ -84,7 +90,11 @@ impl Sandbox {
     }
 
     pub async fn in_memory(host: &Host, spec: SandboxSpec) -> Result<Self> {
-        let (name, record) = (name::random("tmp")?, new_record(host, spec, true)?);
+        Self::in_memory_if_possible(host, new_record(host, spec, true)?).await
+    }
+
+    pub(super) async fn in_memory_if_possible(host: &Host, record: Record) -> Result<Self> {
+        let name = name::random("tmp")?;
         if record.spec.chosen_provider() == Provider::Native && record.volumes.is_empty() {
             Self::create_in_memory(host, &name, record).await
         } else {

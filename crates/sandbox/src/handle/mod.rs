@@ -10,6 +10,7 @@ mod making;
 mod notices;
 mod remote;
 mod reservation;
+mod resuming;
 mod upload;
 mod volumes;
 

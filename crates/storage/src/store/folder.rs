@@ -94,7 +94,8 @@ impl Folder {
 
     pub fn save(&self, record: &Record) -> Result<()> {
         let (path, mark) = (self.path.join(RECORD), self.path.join(TEMPORARY_MARK));
-        if !record.is_temporary {
+        // One that is resumed holds changes, which a power cut must not make a leftover.
+        if !record.is_temporary || record.is_resumable {
             // First, so that the record's flush takes this along.
             crate::remove_tree(&mark)?;
             return json::save(&path, record);

@@ -15,6 +15,9 @@ pub struct Record {
     pub caller: Caller,
     /// It is removed when the program that made it ends.
     pub is_temporary: bool,
+    /// If it is kept for its changes, the next program that asks for the same may go on with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resumable: bool,
     /// The copies that have been made.
     pub copied: Vec<Mapping>,
     #[serde(default, skip_serializing_if = "Volumes::is_empty")]
@@ -30,6 +33,7 @@ impl Record {
             spec,
             caller,
             is_temporary,
+            is_resumable: false,
             copied: Vec::new(),
             volumes: Volumes::default(),
         }

@@ -57,10 +57,7 @@ impl Checkpoint {
                 format.print(&all, || report::table(heading, all.iter().map(row)))
             }
             Self::Rm { names } => {
-                let mut failures = Vec::new();
-                for name in &names {
-                    failures.extend(belljar.remove_checkpoint(name).await.err());
-                }
+                let failures = belljar.remove_checkpoints(&names).await;
                 lifecycle::report_removal(context, &names, failures)
             }
         }

@@ -7,11 +7,14 @@ mod commits;
 mod custody;
 mod diff;
 mod failures;
+mod forks;
 mod git;
 mod meanwhile;
 mod model;
 mod parts;
 mod reading;
+mod renames;
+mod resuming;
 mod tools;
 
 use crate::support::World;

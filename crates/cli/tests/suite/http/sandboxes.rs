@@ -169,3 +169,24 @@ fn a_secret_given_by_value_goes_with_its_sandbox_when_no_server_runs() {
     world.belljar(&["rm", "dev"]).ok();
     assert_eq!(kept_values(&world).len(), 0);
 }
+
+#[test]
+fn a_fork_keeps_variables_and_a_secret_given_by_value_after_its_parent_has_gone() {
+    let world = World::new();
+    let server = Server::with_policy(&world, "allow.hosts = ['api.test']");
+    let wanted =
+        json!({ "options": { "env": { "A": "1" } }, "secrets": { "KEY@api.test": "s3cret" } });
+    server.call(&format!("PUT {DEV}"), wanted).ok();
+    server.call("POST checkpoints", json!({ "name": "saved" })).ok();
+    server.ask(&format!("DELETE {DEV}")).ok();
+    eventually("the parent's value is gone", || kept_values(&world).is_empty());
+    assert!(!world.read(world.state.join("checkpoints/saved.json")).contains("s3cret"));
+
+    server.call("POST /v1/sandboxes", json!({ "name": "dev", "from": "saved" })).ok();
+    let removal = json!({ "names": ["typo", "saved"] });
+    server.call("POST /v1/checkpoint-removals", removal).error(404, "NOT_FOUND");
+    assert_eq!(server.ask("GET /v1/checkpoints").ok(), json!([]));
+    server.ask("POST stop").ok();
+    assert_eq!(server.sh("echo $A $KEY"), "1 belljar-secret-KEY-placeholder");
+    assert_eq!(kept_values(&world).len(), 1);
+}

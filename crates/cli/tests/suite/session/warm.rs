@@ -114,3 +114,12 @@ fn prune_removes_bases_and_mirrors_once_no_session_uses_them() {
     world.belljar(&["prune"]).ok();
     assert_eq!(world.host("find $BELLJAR_HOME -type f -size +0").ok(), "");
 }
+
+#[test]
+fn git_mv_moves_a_folder_of_the_warm_base() {
+    let world = World::new();
+    let origin = Origin::new(&world);
+    origin.change("trunk", "mkdir src; echo a >src/a");
+    assert_eq!(start(&origin, "dev", &[]).value()["warm"], true);
+    assert_eq!(world.sh("git mv src lib && git status --porcelain").ok(), "R  src/a -> lib/a");
+}
