@@ -1,6 +1,6 @@
 //! A session's `session.json`, in its sandbox's folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use belljar_base::units::{Size, Time};
@@ -43,6 +43,17 @@ pub struct SessionRecord {
     pub submodules: SubmoduleReport,
     /// The key of the base that it was forked from.
     pub warm_base: Option<String>,
+    /// By branch.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pushes: BTreeMap<String, Pushes>,
+}
+
+/// The commits of a remote's branch that only this session has put there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pushes {
+    pub tip: String,
+    /// What the branch had before them, unless the session created it.
+    pub over: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -59,9 +59,47 @@ fn a_diverged_remote_rejects_the_push_until_it_is_synced() {
     assert_eq!(world.sh("cat a.txt b.txt c.txt").ok(), "edit\nmine\ntheirs");
     world.session("push", &[]).ok();
     origin.git(&format!("merge-base --is-ancestor {theirs} belljar/dev"));
+}
 
-    world.sh("git commit -q --amend -m rewritten").ok();
+#[test]
+fn a_rewritten_branch_is_pushed_unless_that_drops_a_commit_that_the_session_never_had() {
+    let world = World::new();
+    let origin = Origin::new(&world);
+    origin.start(&[]).ok();
+    world.commit("echo mine >b.txt");
+    world.session("push", &[]).ok();
+    let amended = world.sh("git commit -q --amend -m amended; git rev-parse HEAD").ok();
+    assert_eq!(world.session("push", &[]).value()["pushed"], true);
+    assert_eq!(origin.git("rev-parse belljar/dev"), amended);
+
+    let theirs = origin.change("belljar/dev", "echo theirs >c.txt");
+    origin.change("trunk", "echo newer >a.txt");
+    world.session("status", &["--fetch"]).ok();
+    world.sh("git rebase -q origin/trunk").ok();
     world.session("push", &[]).refused("PUSH_FAILED", "non-fast-forward");
+    assert_eq!(origin.git("rev-parse belljar/dev"), theirs);
+
+    world.session("sync", &[]).ok();
+    world.sh("git rebase -q origin/trunk").ok();
+    world.session("push", &[]).ok();
+    assert_eq!(origin.git("show belljar/dev:a.txt belljar/dev:c.txt"), "newer\ntheirs");
+}
+
+#[test]
+fn on_a_shared_branch_a_session_rewrites_only_what_it_pushed() {
+    let world = World::new();
+    let origin = Origin::new(&world);
+    origin.change("trunk", "echo two >a.txt");
+    origin.start(&["--branch", "trunk"]).ok();
+    world.commit("echo mine >b.txt");
+    for message in ["amended", "again"] {
+        world.session("push", &[]).ok();
+        world.sh(&format!("git commit -q --amend -m {message}")).ok();
+    }
+    let own = world.session("push", &[]).value()["commit"].take();
+    world.sh("git reset -q --hard HEAD~2").ok();
+    world.session("push", &[]).refused("PUSH_FAILED", "non-fast-forward");
+    assert_eq!(origin.git("rev-parse trunk"), own);
 }
 
 #[test]
