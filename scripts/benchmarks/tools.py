@@ -16,7 +16,8 @@ class Server:
 
     def __init__(self, bench: Bench) -> None:
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen([bench.binary, "mcp"], stdin=pipe, stdout=pipe)
+        words = [str(bench.binary), "mcp", "--structured"]
+        self.process = subprocess.Popen(words, stdin=pipe, stdout=pipe)
         self.last_id = 0
         about = {"name": "bench", "version": "1"}
         self.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)

@@ -2,6 +2,7 @@
 
 mod approval;
 mod convert;
+mod input;
 mod progress;
 mod server;
 pub mod stdio;

@@ -4,25 +4,27 @@ use std::io;
 use std::time::Duration;
 
 use belljar::{Error, Result};
+use rmcp::model::RequestId;
 use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{RoleServer, ServiceExt};
+use rmcp::{ErrorData, RoleServer, ServiceExt};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::Server;
+use super::input::{self, Input, LONGEST_MESSAGE};
 
-/// Room for a `write_file` of as much as can be edited.
-const LONGEST_MESSAGE: usize = 128 << 20;
 /// How long calls can go on after the input has ended. Clients send SIGTERM after two seconds.
 const LAST_CALLS: Duration = Duration::from_millis(1500);
 
 /// Returns when the client has gone or a signal has come, and every call has been ended.
 pub async fn serve(server: Server) -> Result<()> {
     let (has_ended, mut input) = watch::channel(false);
-    let lines = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
-    let transport = Watched { lines: lines.with_max_line_length(LONGEST_MESSAGE), has_ended };
+    let Input { lines, too_long } = input::read_stdin();
+    let lines = AsyncRwTransport::new_server(lines, tokio::io::stdout());
+    let transport =
+        Watched { lines: lines.with_max_line_length(LONGEST_MESSAGE), too_long, has_ended };
     let mut told_to_stop =
         Box::pin(termination().map_err(|cause| Error::os("watch signals", cause))?);
     let running = tokio::select! {
@@ -62,9 +64,10 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Tells when the input has ended.
+/// Answers the requests that are too long, and tells when the input has ended.
 struct Watched<T> {
     lines: T,
+    too_long: mpsc::UnboundedReceiver<RequestId>,
     has_ended: watch::Sender<bool>,
 }
 
@@ -79,7 +82,18 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Watched<T> {
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let message = self.lines.receive().await;
+        let message = loop {
+            let id = tokio::select! {
+                biased;
+                Some(id) = self.too_long.recv() => id,
+                message = self.lines.receive() => break message,
+            };
+            let reason = format!("the request is past the limit of {} MiB", LONGEST_MESSAGE >> 20);
+            let refusal = ErrorData::invalid_request(reason, None);
+            // As a task, because this function can be cancelled.
+            let sent = self.send(TxJsonRpcMessage::<RoleServer>::error(refusal, Some(id)));
+            let _ = tokio::spawn(sent).await;
+        };
         if message.is_none() {
             self.has_ended.send_replace(true);
         }

@@ -11,6 +11,7 @@ use oxc_span::{GetSpan, SourceType};
 use oxc_transformer::{TransformOptions, Transformer};
 
 use crate::fence::unfenced;
+use crate::unawaited::last_call;
 
 const FILE_NAME: &str = "program.ts";
 const NO_MODULES: &str = "a program is a function's body and cannot import or export: its tools \
@@ -21,6 +22,8 @@ pub struct Program {
     pub(crate) javascript: String,
     /// In order: a line and column of the JavaScript, and the source's line from there on.
     pub(crate) origins: Vec<[u32; 3]>,
+    /// What to log if it returns nothing.
+    pub(crate) advice: Option<String>,
 }
 
 #[derive(Debug)]
@@ -88,7 +91,14 @@ fn generate(program: &oxc_ast::ast::Program<'_>) -> Program {
         .collect();
     origins.dedup_by_key(|[line, _, origin]| (*line, *origin));
     let body = mark_declarations(&generated.code, &mut origins);
-    Program { javascript: format!("(async function () {{ \"use strict\";\n{body}}})"), origins }
+    let advice = last_call(&program.body).map(|call| {
+        format!("[{call} was not awaited, so its result is lost: end with `return await {call}`]")
+    });
+    Program {
+        javascript: format!("(async function () {{ \"use strict\";\n{body}}})"),
+        origins,
+        advice,
+    }
 }
 
 /// QuickJS notes no position for a declaration, so it would blame a failed destructuring on the

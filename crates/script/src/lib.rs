@@ -9,6 +9,7 @@ mod compile;
 mod fence;
 mod natives;
 mod quickjs;
+mod unawaited;
 
 use std::io;
 use std::time::Duration;
@@ -70,7 +71,8 @@ impl Program {
     }
 
     fn job(&self, setup: &Setup<'_>) -> String {
-        json!({ "javascript": self.javascript, "origins": self.origins, "setup": setup })
+        let Self { javascript, origins, advice } = self;
+        json!({ "javascript": javascript, "origins": origins, "advice": advice, "setup": setup })
             .to_string()
     }
 }

@@ -4867,6 +4867,7 @@ export interface operations {
         parameters: {
             query?: {
                 /** @description Send no structured content, for a client that shows it to the model in place of the text. */
+                structured?: boolean;
                 text_only?: boolean;
             };
             header?: never;

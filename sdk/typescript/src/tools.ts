@@ -18,12 +18,12 @@ export class Tools extends Resource {
     return this.connection.call("POST /v1/sandboxes/{name}/tools/{tool}", call);
   }
 
-  /** Sends one MCP message, and returns the answer if it has one. */
+  /** Sends one MCP message, and returns the answer if it has one, with its structured content. */
   mcp(
     message: Body<"POST /v1/sandboxes/{name}/mcp">,
-    { signal }: Abortable = {},
+    { signal, structured = true }: Abortable & { structured?: boolean } = {},
   ): Promise<unknown> {
-    const call = { path: this.path, body: message, signal };
+    const call = { path: this.path, query: { structured }, body: message, signal };
     return this.connection.call("POST /v1/sandboxes/{name}/mcp", call);
   }
 }

@@ -18,7 +18,11 @@ pub enum Commands {
 
 #[derive(clap::Args)]
 pub struct Mcp {
-    /// Send no structured content, for a client that shows it to the model in place of the text
+    /// Add structured content to each result, for a client that is a program and not a model
+    #[arg(long, overrides_with = "text_only")]
+    structured: bool,
+
+    /// Send only the text of each result [default]
     #[arg(long)]
     text_only: bool,
 
@@ -32,14 +36,14 @@ pub struct Mcp {
 impl Commands {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let Self::Mcp(command) = self;
-        let Mcp { text_only, mut choice, tools } = *command;
+        let Mcp { structured, mut choice, tools, .. } = *command;
         choice.resumes = true;
         let serve = |tools, instructions, sandbox| {
             stdio::serve(Server {
                 tools,
                 instructions,
                 sandbox,
-                sends_structured_content: !text_only,
+                sends_structured_content: structured,
             })
         };
         match choice.open(&context.belljar, &tools).await {

@@ -47,7 +47,10 @@ struct ToolInfo {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct McpQuery {
-    /// Send no structured content, for a client that shows it to the model in place of the text.
+    /// Add structured content to each result, for a client that is a program and not a model.
+    #[serde(default)]
+    structured: bool,
+    /// Send only the text of each result, whatever `structured` says.
     #[serde(default)]
     text_only: bool,
 }
@@ -116,7 +119,7 @@ async fn speak_mcp(
         tools: served.tools(&server).await?.clone(),
         instructions: instructions(&served.sandbox),
         sandbox: Some(served.sandbox.clone()),
-        sends_structured_content: !query.text_only,
+        sends_structured_content: query.structured && !query.text_only,
     };
     // The gate has checked the headers, and the body has been held to the cap.
     let config = StreamableHttpServerConfig::default()

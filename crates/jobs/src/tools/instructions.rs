@@ -6,7 +6,10 @@ use belljar_sandbox::Sandbox;
 use belljar_spec::{Mapping, SandboxSpec};
 use belljar_wire::Capability;
 
-use super::shown::size;
+use super::shown::{LONGEST_DESCRIPTION, size};
+
+/// There are four lists that can be long, and the other lines need as much room as they do.
+const LONGEST_LIST: usize = LONGEST_DESCRIPTION / 8;
 
 /// Describes a sandbox as it is to the model that is to use its tools: its workspace, its network
 /// and its limits.
@@ -92,5 +95,12 @@ fn limits(spec: &SandboxSpec) -> Vec<String> {
 }
 
 fn listed(heading: &str, items: Vec<String>) -> Option<String> {
-    (!items.is_empty()).then(|| format!("{heading}: {}.", items.join(", ")))
+    let lengths = items.iter().scan(0, |length, item| {
+        *length += item.len() + 2;
+        Some(*length)
+    });
+    let (shown, rest) = items.split_at(lengths.take_while(|it| *it <= LONGEST_LIST).count());
+    let more = (!rest.is_empty()).then(|| format!("{} more", rest.len()));
+    let shown: Vec<_> = shown.iter().cloned().chain(more).collect();
+    (!shown.is_empty()).then(|| format!("{heading}: {}.", shown.join(", ")))
 }

@@ -1,5 +1,7 @@
 //! Fits text to what a model is shown.
 
+/// Claude Code cuts a tool's description, and a server's instructions, at this many characters.
+pub(super) const LONGEST_DESCRIPTION: usize = 2048;
 /// Room for the sentence that says what was cut.
 pub(super) const NOTE_ROOM: usize = 300;
 

@@ -7,7 +7,7 @@
 /* exported runtime */
 function runtime(engine, job) {
   "use strict";
-  const { javascript, origins, setup } = job;
+  const { javascript, origins, advice, setup } = job;
   const { stringify } = JSON;
   const open = new Map();
   const unhandled = new Map();
@@ -102,6 +102,7 @@ function runtime(engine, job) {
     if (!isDone) {
       return fail({ name: "StalledError", message: "it awaits a promise that nothing can settle" });
     }
+    if (advice && outcome.value === undefined) log(advice);
     try {
       const { value = null } = outcome;
       const isPlain = value === null || Number.isFinite(value);

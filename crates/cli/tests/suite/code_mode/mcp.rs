@@ -12,7 +12,11 @@ struct Client(Background);
 
 impl Client {
     fn start(world: &World, options: &[&str]) -> Self {
-        let arguments = [&["mcp", "--timeout", "2m", "--server-timeout", "2m"], options].concat();
+        Self::plain(world, &[&["--timeout", "2m", "--server-timeout", "2m"], options].concat())
+    }
+
+    fn plain(world: &World, options: &[&str]) -> Self {
+        let arguments = [&["mcp", "--structured"], options].concat();
         let mut client = Self(Background::start(world.command(&arguments).stdin(Stdio::piped())));
         let me = json!({ "name": "test", "version": "1" });
         let hello =
@@ -41,10 +45,12 @@ impl Client {
     }
 
     fn execute(&mut self, code: &str) -> Value {
-        self.ask(
-            "tools/call",
-            json!({ "name": "execute_typescript", "arguments": { "code": code } }),
-        )
+        self.execute_for(None, code)
+    }
+
+    fn execute_for(&mut self, timeout: Option<f64>, code: &str) -> Value {
+        let arguments = json!({ "code": code, "timeout": timeout });
+        self.ask("tools/call", json!({ "name": "execute_typescript", "arguments": arguments }))
     }
 
     fn search(&mut self, query: &str) -> Value {
@@ -86,7 +92,8 @@ fn a_program_is_held_to_the_servers_policy() {
     let options = ["--disable", "delete", "--approve", "mkdir", "--audit", &audit];
     let mut client = Client::start(&world, &options);
     let description = client.description().unwrap();
-    assert!(description.contains("external_mkdir(") && !description.contains("external_delete"));
+    assert!(description.contains("mkdir") && !description.contains("delete"), "{description}");
+    assert!(description.contains("list_files: {entries:[{path,kind}],total"), "{description}");
     let source = "return [typeof external_delete, typeof external_execute_typescript,
         await external_mkdir({ path: 'made' }).catch((error) => error.code)]";
     assert_eq!(text(&client.execute(source)), r#"["undefined","undefined","PERMISSION_DENIED"]"#);
@@ -104,7 +111,9 @@ fn without_processes_it_is_not_offered_and_a_call_says_why() {
 #[test]
 fn a_few_tools_of_other_servers_are_declared_in_full() {
     let world = World::new();
-    configure(&world, json!({ "s": test_server(&world, json!({})) }));
+    let mut server = test_server(&world, json!({}));
+    server["includeTools"] = json!(["add"]);
+    configure(&world, json!({ "s": server }));
     let description = Client::start(&world, &["--servers", "servers.json"]).description().unwrap();
     assert!(
         description.contains("called add. */\ndeclare function external_s_add("),
@@ -119,8 +128,8 @@ fn two_hundred_tools_are_named_and_can_be_searched() {
     let mut client = Client::start(&world, &["--servers", "servers.json"]);
     assert!(client.tools().iter().all(|tool| !tool["name"].as_str().unwrap().starts_with("s_")));
     let description = client.description().unwrap();
-    assert!(description.contains("external_s_report199") && !description.contains("declare"));
-    assert!(description.len() < 6000, "{}", description.len());
+    assert!(description.contains("external_s_report19 ") && !description.contains("declare"));
+    assert!(description.len() <= 2048 && description.ends_with(" more"), "{description}");
 
     assert!(text(&client.search("Invoices")).contains("declare function external_s_report123("));
     let mut found = |query| client.search(query)["structuredContent"].take();
@@ -130,4 +139,18 @@ fn two_hundred_tools_are_named_and_can_be_searched() {
     assert!(found("report")["more"].as_u64() >= Some(190));
     assert_eq!(found("zebra")["functions"], json!([]));
     assert_eq!(text(&client.execute("return external_s_report123()")), "123");
+}
+
+#[test]
+fn a_model_chooses_a_programs_time_within_what_the_server_has_set() {
+    let world = World::new();
+    let mut client = Client::plain(&world, &[]);
+    let endless = "await external_execute_command({ command: 'sleep 100' })";
+    let ended = client.execute_for(Some(0.2), endless);
+    assert!(text(&ended).contains("past 200ms; give execute_typescript a longer"), "{ended}");
+    assert_eq!(text(&client.execute_for(Some(3600.0), "return 1")), "1");
+
+    let mut client = Client::start(&world, &[]);
+    assert!(text(&client.execute_for(Some(3600.0), "return 1")).contains("2m at most"));
+    assert_eq!(text(&client.execute_for(Some(100.0), "return 1")), "1");
 }

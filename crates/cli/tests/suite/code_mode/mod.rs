@@ -12,6 +12,7 @@ macro_rules! for_each_engine {
     };
 }
 
+mod advice;
 mod bridge;
 mod command;
 mod declarations;

@@ -14,7 +14,7 @@ fn begin_mcp(server: &Server, method: &str, params: Value) -> std::net::TcpStrea
         MCP-Protocol-Version: 2025-06-18\r\nContent-Length: {}\r\n",
         body.len()
     );
-    let mut stream = server.begin("POST mcp", &lines);
+    let mut stream = server.begin("POST mcp?structured=true", &lines);
     stream.write_all(body.as_bytes()).unwrap();
     stream
 }
@@ -128,7 +128,7 @@ fn a_schema_that_refers_to_itself_does_not_bring_the_server_down() {
 #[test]
 fn the_operators_mcp_servers_are_functions_of_programs() {
     let world = World::new();
-    let other = json!({ "command": world.binary, "args": ["mcp", "--provider", "files"], "cwd": world.workspace });
+    let other = json!({ "command": world.binary, "args": ["mcp", "--structured", "--provider", "files"], "cwd": world.workspace });
     world.write("note", "from the host");
     let file = world.outside("servers.json");
     world.write(&file, json!({ "mcpServers": { "host": other } }).to_string());

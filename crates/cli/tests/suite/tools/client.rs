@@ -25,7 +25,7 @@ pub struct Answer {
 
 impl Client {
     pub fn start(world: &World, options: &[&str]) -> Self {
-        let arguments = [&["mcp", "--provider", world.provider], options].concat();
+        let arguments = [&["mcp", "--structured", "--provider", world.provider], options].concat();
         Self::connect(&mut world.command(&arguments), json!({}))
     }
 

@@ -11,7 +11,7 @@ client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
   questions.push(params.message);
   return { action: "accept", content: {} };
 });
-const args = ["mcp", "--sandbox", "dev", "--approve", "delete"];
+const args = ["mcp", "--structured", "--sandbox", "dev", "--approve", "delete"];
 await client.connect(new StdioClientTransport({ command, args, env: process.env }));
 await client.listTools();
 

@@ -195,12 +195,55 @@ fn the_instructions_describe_this_sandbox() {
 }
 
 #[test]
-fn text_only_sends_no_structured_content() {
+fn a_model_gets_only_the_short_text_and_a_program_that_asks_gets_structure() {
     let world = World::new();
-    let mut client = Client::start(&world, &["--text-only"]);
-    assert!(client.tools()["grep"]["outputSchema"].is_null());
-    let answer = client.sh("echo hi");
-    assert_eq!((answer.text.as_str(), answer.data.is_null()), ("hi\n[exit code 0]", true));
+    let tail = json!({ "command": "seq 100000", "tail": 2 });
+    for arguments in [&["mcp"][..], &["mcp", "--text-only"]] {
+        let mut client = Client::connect(&mut world.command(arguments), json!({}));
+        assert!(client.tools()["grep"]["outputSchema"].is_null());
+        assert!(client.sh("seq 100000").whole.to_string().len() < 20_000);
+        let answer = client.call("execute_command", tail.clone());
+        assert!(answer.text.ends_with("99999\n100000\n[exit code 0]") && answer.data.is_null());
+    }
+    let mut client = Client::start(&world, &[]);
+    assert!(client.tools()["grep"]["outputSchema"].is_object());
+    assert_eq!(client.sh("echo hi").data["stdout"], "hi\n");
+}
+
+#[test]
+fn descriptions_and_instructions_fit_in_what_clients_show() {
+    let world = World::new();
+    let hosts: Vec<_> = (0..500).map(|number| format!("host{number}.example.com")).collect();
+    let arguments = ["mcp", "--overlay", "--allow-host", &hosts.join(",")];
+    let mut client = Client::connect(&mut world.command(&arguments), json!({}));
+    assert!(client.instructions.len() <= 2048 && client.instructions.contains("host1.example"));
+    let mut total = 0;
+    for (name, tool) in client.tools() {
+        let description = tool["description"].as_str().unwrap();
+        assert!(description.len() <= 2048, "{name}: {description}");
+        total += name.len() + description.len() + tool["inputSchema"].to_string().len();
+    }
+    assert!(total < 9500, "{total}");
+}
+
+#[test]
+fn a_last_request_without_a_newline_is_answered() {
+    let world = World::new();
+    let mut client = Client::start(&world, &[]);
+    client.write(br#"{"jsonrpc":"2.0","id":77,"method":"ping"}"#);
+    client.server.child.stdin.take();
+    assert_eq!(client.response(77)["result"], json!({}));
+}
+
+#[test]
+fn a_request_that_is_too_long_is_told_the_limit_wherever_its_id_is() {
+    let world = World::new();
+    let mut client = Client::start(&world, &[]);
+    client.write(br#"{"method":"tools/call","params":{"name":""#);
+    client.write(&vec![b'x'; 129 << 20]);
+    client.write(b"\"},\"jsonrpc\":\"2.0\",\"id\":77}\n");
+    assert_has(client.response(77)["error"]["message"].as_str().unwrap(), "128 MiB");
+    assert_eq!(client.sh("echo sound").data["stdout"], "sound\n");
 }
 
 #[test]

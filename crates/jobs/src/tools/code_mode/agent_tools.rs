@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::declarations::{Detail, declare};
-use super::functions::{Function, functions};
+use super::functions::functions;
+use super::listing::listing;
 use super::search::search;
 use super::{CodeMode, CodeOptions, Engine, ProgramEvent, Report, RunOptions};
+use crate::tools::process::seconds;
+use crate::tools::shown::LONGEST_DESCRIPTION;
 use crate::tools::{CallContext, Hints, Policy, Tool, ToolOutput, Tools};
 
-/// Past either of these, the description has only names.
-const MOST_DECLARED: usize = 40;
-const LONGEST_LISTING: usize = 12_000;
 const MOST_FOUND: usize = 10;
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,6 +22,8 @@ const MOST_FOUND: usize = 10;
 struct Execute {
     /// The body of an async function.
     code: String,
+    /// Seconds after which it is ended.
+    timeout: Option<f64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,12 +54,14 @@ impl Tools {
             tools.with_policy(policy.clone())
         };
         let allowed = with_own_tools(String::new())?;
-        with_own_tools(format!("{}\n\n{}", introduction(&options), listing(&functions(&allowed))))
+        let introduction = introduction(&options) + "\n\n";
+        let room = LONGEST_DESCRIPTION - introduction.len();
+        with_own_tools(introduction + &listing(&functions(&allowed), room))
     }
 }
 
 fn execute_tool(code_mode: Result<CodeMode>, description: String) -> Tool {
-    let run = move |Execute { code }, context: CallContext| {
+    let run = move |Execute { code, timeout }, context: CallContext| {
         let code_mode = code_mode.clone();
         async move {
             let listener = context.clone();
@@ -66,7 +70,16 @@ fn execute_tool(code_mode: Result<CodeMode>, description: String) -> Tool {
                     listener.progress(&format!("{text}\n"));
                 }
             });
-            let report = code_mode?.run(&code, context.tools(), options).await?;
+            let code_mode = code_mode?;
+            let limits = code_mode.options.clone().within(seconds(timeout)?)?;
+            let is_capped = code_mode.options.has_timeout();
+            let mut report =
+                code_mode.with_options(limits).run(&code, context.tools(), options).await?;
+            if let Some(error) =
+                report.error.as_mut().filter(|it| it.name == "TimeoutError" && !is_capped)
+            {
+                error.message += "; give execute_typescript a longer timeout";
+            }
             Ok(ToolOutput::new(text_for_model(&report), json!(report)).failed(!report.success))
         }
     };
@@ -117,33 +130,12 @@ fn introduction(options: &CodeOptions) -> String {
         Engine::QuickJs => "It has no imports, files, network or processes, only these functions",
         Engine::Node => "It runs in the sandbox's Node, with require() and these functions",
     };
+    let bound = if options.has_timeout() { "at most" } else { "unless you give a timeout" };
     format!(
         "Run a TypeScript program that calls many tools, and get back only what it returns or \
         logs. Use it to loop, filter or combine without reading every result. The code is the body \
         of an async function: use await, Promise.all and return. Values must be JSON. A failed \
-        call throws. It is ended after {}. {reach}; search_tools describes them in full.",
+        call throws. It runs for {} {bound}. {reach}; search_tools describes them in full.",
         humantime::format_duration(options.time_allowed())
     )
-}
-
-fn listing(functions: &[Function<'_>]) -> String {
-    if functions.len() <= MOST_DECLARED {
-        let declared = |function: &Function<'_>| {
-            // The model has been told about the other tools already.
-            let is_new = function.tool.is_for_programs_only();
-            declare(function, if is_new { Detail::Full } else { Detail::Compact })
-        };
-        let text: String = functions.iter().map(declared).collect();
-        if text.len() <= LONGEST_LISTING {
-            return text;
-        }
-    }
-    let mut text = "Get a function's signature from search_tools before you use it:".to_owned();
-    for (count, function) in functions.iter().enumerate() {
-        if text.len() + function.name.len() > LONGEST_LISTING {
-            return format!("{text} and {} more", functions.len() - count);
-        }
-        text = text + " " + &function.name;
-    }
-    text
 }

@@ -190,7 +190,7 @@ impl<'a> Bridge<'a> {
                 let value = self.value("the result", value);
                 heard.ending = Some(value.map_err(|error| too_large(error.message())));
             }
-            Message::Failed(error) => heard.ending = Some(Err(error)),
+            Message::Failed(error) => heard.ending = Some(Err(self.with_advice(error))),
             Message::OutOfMemory => heard.ending = Some(Err(out_of_memory(self.limits))),
         }
         Ok(None)
@@ -219,6 +219,16 @@ impl<'a> Bridge<'a> {
             format!("{}\n", json!({ "id": id, "error": error }))
         });
         reply.into_bytes()
+    }
+
+    /// Models often call a tool by its own name.
+    fn with_advice(&self, mut error: ProgramError) -> ProgramError {
+        let missing = error.message.strip_suffix(" is not defined");
+        let missing = missing.filter(|_| error.name == "ReferenceError");
+        if let Some((function, _)) = self.allowed.iter().find(|(_, tool)| Some(**tool) == missing) {
+            error.message += &format!("; in a program the tool is {function}");
+        }
+        error
     }
 
     fn value(&self, what: &str, json: &RawValue) -> Result<Value> {

@@ -6,6 +6,7 @@ mod bridge;
 mod declarations;
 mod engine;
 mod functions;
+mod listing;
 mod logs;
 mod options;
 mod report;

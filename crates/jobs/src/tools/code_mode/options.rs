@@ -44,7 +44,7 @@ pub struct CodeOptions {
     #[arg(long, value_enum, default_value_t)]
     pub(super) engine: Engine,
 
-    /// End a program and cancel its calls after this long [default: 30s]
+    /// End a program and cancel its calls after this long [default: 30s, or what the model asks for]
     #[arg(long, value_name = "TIME")]
     timeout: Option<Time>,
 
@@ -117,6 +117,22 @@ impl CodeOptions {
         self.check_source(read.map_err(|cause| Error::io("read", name, cause))?)?;
         belljar_base::text::decode(&bytes)
             .map_err(|line| Error::invalid(format!("{name}:{line}: this is not UTF-8")))
+    }
+
+    /// With the time that one call asks for. A timeout that is set is the most that it can have.
+    pub(super) fn within(self, asked: Option<Duration>) -> Result<Self> {
+        match (asked, self.timeout) {
+            (Some(asked), Some(most)) if asked > most.0 => {
+                Err(Error::invalid(format!("this server lets a program run for {most} at most"))
+                    .with_hint("start long work with background: true"))
+            }
+            (Some(asked), _) => Ok(self.timeout(asked)),
+            (None, _) => Ok(self),
+        }
+    }
+
+    pub(super) fn has_timeout(&self) -> bool {
+        self.timeout.is_some()
     }
 
     pub(super) fn time_allowed(&self) -> Duration {

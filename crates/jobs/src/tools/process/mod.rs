@@ -67,7 +67,7 @@ fn pid<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     }
 }
 
-fn seconds(timeout: Option<f64>) -> Result<Option<Duration>> {
+pub(super) fn seconds(timeout: Option<f64>) -> Result<Option<Duration>> {
     match timeout {
         Some(seconds) if seconds <= 0.0 => {
             Err(Error::invalid("timeout must be more than 0 seconds"))
