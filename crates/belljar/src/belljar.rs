@@ -44,6 +44,12 @@ impl Belljar {
         Self(Host { fallback_limits: FallbackLimits::of(limits), ..self.0 })
     }
 
+    /// Gives each new sandbox the options in the user's `~/.config/belljar/belljar.toml`, as the
+    /// `belljar` command does. It has no effect under a [guard](Self::with_guard).
+    pub fn with_user_defaults(self) -> Self {
+        Self(Host { takes_user_defaults: true, ..self.0 })
+    }
+
     /// The real path of the state folder.
     pub fn state_folder(&self) -> &Path {
         self.0.store.root()

@@ -33,6 +33,7 @@ pub mod session;
 pub mod tools;
 
 pub use belljar_base::{text, units, with};
+pub use belljar_jobs::Overview;
 pub use belljar_sandbox::{
     Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec, FileReader,
     Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo, SandboxState,
@@ -47,6 +48,11 @@ pub use belljar_wire::{
 
 pub use crate::belljar::Belljar;
 pub use crate::sandbox::Sandbox;
+
+/// Sets a project up.
+pub mod init {
+    pub use belljar_jobs::init::{McpClient, SettingsFile, init};
+}
 
 /// What is declared of each option, for a program that decides which its users may have.
 pub mod options {

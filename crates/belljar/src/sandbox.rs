@@ -107,6 +107,11 @@ impl Sandbox {
         self.0.summary()
     }
 
+    /// As [`describe`](Self::describe), with its held changes, its ports and what runs.
+    pub async fn overview(&self) -> Result<crate::Overview> {
+        belljar_jobs::overview(&self.0).await
+    }
+
     /// Its options without the values of variables, and what its jobs let it reach.
     pub fn rights(&self) -> Result<Options> {
         self.0.rights()
@@ -172,6 +177,12 @@ impl Sandbox {
     /// ```
     pub fn files(&self) -> Result<Files> {
         Files::of(&self.0)
+    }
+
+    /// Lends `work` its files. A stopped sandbox whose secrets are not at hand is started without
+    /// them, for `work` alone, and stopped again.
+    pub async fn with_files<T>(&self, work: impl AsyncFnOnce(Files) -> Result<T>) -> Result<T> {
+        self.0.even_without_secrets(async |sandbox| work(Files::of(sandbox)?).await).await
     }
 
     /// The right to reach the servers inside.

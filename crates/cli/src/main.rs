@@ -68,5 +68,5 @@ fn library() -> belljar::Result<Belljar> {
     helper::report_progress_with(progress::show);
     let is_named = env::var_os("BELLJAR_BIN").is_some_and(|path| !path.is_empty());
     let own = env::current_exe().ok().filter(|_| !is_named);
-    Ok(own.into_iter().fold(Belljar::new()?, Belljar::with_binary))
+    Ok(own.into_iter().fold(Belljar::new()?.with_user_defaults(), Belljar::with_binary))
 }

@@ -6,6 +6,8 @@ pub mod changes;
 pub mod checkpoint;
 pub mod deploy;
 pub mod doctor;
+pub mod init;
+mod overview;
 mod prune;
 pub mod session;
 pub mod tools;
@@ -13,6 +15,7 @@ pub mod trust;
 
 use belljar_sandbox::Hooks;
 
+pub use self::overview::{Overview, overview};
 pub use self::prune::prune;
 
 /// What a sandbox must ask of its jobs.

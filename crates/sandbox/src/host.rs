@@ -29,6 +29,8 @@ pub struct Host {
     pub named_binary: Option<PathBuf>,
     pub guard: Option<Arc<dyn Guard>>,
     pub fallback_limits: FallbackLimits,
+    /// Whether new sandboxes get the options in the user's own `belljar.toml`.
+    pub takes_user_defaults: bool,
 }
 
 /// What a sandbox must ask of the jobs above it. Those that get its record, the state folder and
@@ -51,6 +53,7 @@ impl Host {
             named_binary: None,
             guard: None,
             fallback_limits: FallbackLimits::default(),
+            takes_user_defaults: false,
         }
     }
 
@@ -64,7 +67,8 @@ impl Host {
         if self.guard.is_some() {
             return spec.narrowed_by_project();
         }
-        spec.over_project(caller, |file| self.store.trusted(file))
+        let whole = spec.clone().over_project(caller, |file| self.store.trusted(file))?;
+        if self.takes_user_defaults { whole.over_user_defaults(&spec, caller) } else { Ok(whole) }
     }
 
     /// The guard sees the very record that is used, since its name can pass to another at any time.
@@ -93,7 +97,7 @@ impl Host {
         Ok(is_kept)
     }
 
-    pub(crate) async fn holds_changes(&self, folder: &Folder, record: Arc<Record>) -> bool {
+    pub async fn holds_changes(&self, folder: &Folder, record: Arc<Record>) -> bool {
         let (hooks, state, data) = (self.hooks, self.store.root().to_owned(), folder.data());
         blocking(move || Ok((hooks.holds_changes)(&record, &state, &data))).await.unwrap_or(true)
     }

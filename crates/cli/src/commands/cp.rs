@@ -2,7 +2,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use belljar::{Error, FileKind, Result};
+use belljar::{Error, FileKind, Files, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Context;
@@ -25,18 +25,21 @@ impl Cp {
             let bar = bar.clone();
             move |bytes| bar.inc(bytes)
         };
-        let files_of = |name| context.belljar.open(name)?.files();
         let copied = match (inside(&self.source), inside(&self.destination)) {
             (None, Some((name, destination))) => {
                 let file = std::fs::metadata(&self.source).ok().filter(|found| found.is_file());
                 style(&bar, file.map(|file| file.len()));
-                files_of(name)?.upload(&self.source, destination, progress).await
+                let upload =
+                    async |files: Files| files.upload(&self.source, destination, progress).await;
+                context.belljar.open(name)?.with_files(upload).await
             }
             (Some((name, source)), None) => {
-                let files = files_of(name)?;
-                let found = files.stat(source).await?;
-                style(&bar, (found.kind == FileKind::File).then_some(found.size));
-                files.download(source, &self.destination, progress).await
+                let download = async |files: Files| {
+                    let found = files.stat(source).await?;
+                    style(&bar, (found.kind == FileKind::File).then_some(found.size));
+                    files.download(source, &self.destination, progress).await
+                };
+                context.belljar.open(name)?.with_files(download).await
             }
             _ => Err(Error::invalid("exactly one side of a copy must be NAME:PATH")
                 .with_hint("start a host path that has a colon with ./")),

@@ -1,11 +1,17 @@
 //! `ls` and `inspect`.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use belljar::text::printable;
-use belljar::{Pair, Result, SandboxInfo};
+use belljar::{Overview, Pair, ProcessInfo, Provider, Result, SandboxInfo};
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::Context;
 use crate::report;
+
+const ASKED_AT_ONCE: usize = 16;
+const LONGEST_COMMAND: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Ls {
@@ -15,23 +21,16 @@ pub struct Ls {
 }
 
 impl Ls {
-    pub fn run(self, context: &Context) -> Result<u8> {
+    pub async fn run(self, context: &Context) -> Result<u8> {
         let listed = context.belljar.list()?.into_iter();
         let readable = listed.filter_map(|info| info.map_err(report::note).ok());
-        let found: Vec<_> = readable.filter(|info| self.matches(info)).collect();
-        let row = |info: &SandboxInfo| {
-            let provider = match info.provider {
-                belljar::Provider::Local => "local (no isolation)".to_owned(),
-                other => other.to_string(),
-            };
-            [
-                info.name.clone(),
-                provider,
-                info.state.to_string(),
-                info.workspace.display().to_string(),
-            ]
-        };
-        let heading = ["NAME", "PROVIDER", "STATE", "WORKSPACE"];
+        // One that fails here has just been removed.
+        let ask = async |info: SandboxInfo| context.belljar.open(&info.name)?.overview().await;
+        let asked = stream::iter(readable.filter(|info| self.matches(info))).map(ask);
+        let found: Vec<_> =
+            asked.buffered(ASKED_AT_ONCE).filter_map(async |it| it.ok()).collect().await;
+        let heading =
+            ["NAME", "PROVIDER", "STATE", "AGE", "CHANGES", "PORTS", "RUNNING", "WORKSPACE"];
         context.format.print(&found, || report::table(heading, found.iter().map(row)))
     }
 
@@ -41,6 +40,51 @@ impl Ls {
             found.is_some() && (wanted.value.is_none() || found == wanted.value.as_ref())
         })
     }
+}
+
+fn row(Overview { info, holds_changes, ports, running, .. }: &Overview) -> [String; 8] {
+    let cell = |known: Option<String>| match known {
+        Some(text) if text.is_empty() => "-".to_owned(),
+        known => known.unwrap_or_else(|| "?".to_owned()),
+    };
+    let ports = ports.as_ref().map(|ports| {
+        let each = ports.iter().map(|it| format!("{}:{}", it.address.port(), it.port));
+        each.collect::<Vec<_>>().join(",")
+    });
+    [
+        info.name.clone(),
+        match info.provider {
+            Provider::Local => "local (no isolation)".to_owned(),
+            other => other.to_string(),
+        },
+        info.state.to_string(),
+        age(info.created_at_ms),
+        cell(holds_changes.map(|holds| if holds { "held" } else { "" }.to_owned())),
+        cell(ports),
+        cell(running.as_deref().map(commands)),
+        info.workspace.display().to_string(),
+    ]
+}
+
+/// In its largest unit.
+fn age(created_at_ms: u64) -> String {
+    let created = UNIX_EPOCH + Duration::from_millis(created_at_ms);
+    match SystemTime::now().duration_since(created).unwrap_or_default().as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86400),
+    }
+}
+
+/// The start of the oldest, and a count of the others.
+fn commands(running: &[ProcessInfo]) -> String {
+    let Some((first, others)) = running.split_first() else { return String::new() };
+    let mut text = first.command.join(" ");
+    if let Some((end, _)) = text.char_indices().nth(LONGEST_COMMAND) {
+        text.replace_range(end.., "…");
+    }
+    if others.is_empty() { text } else { format!("{text} (+{})", others.len()) }
 }
 
 pub async fn inspect(context: &Context, name: &str) -> Result<u8> {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use belljar::{Error, Result, Sandbox, SandboxSpec, SandboxState};
+use belljar::{Error, Result, SandboxSpec, SandboxState};
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -36,6 +37,13 @@ pub struct Update {
 
     #[command(flatten)]
     changes: SandboxSpec,
+}
+
+#[derive(clap::Args)]
+pub struct Stop {
+    /// The sandboxes
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -100,32 +108,46 @@ impl Rm {
     }
 }
 
-pub fn report_removal(context: &Context, names: &[String], mut failures: Vec<Error>) -> Result<u8> {
-    let Some(last) = failures.pop() else {
-        return context.format.print(&json!({ "removed": names }), String::new);
-    };
+pub fn report_removal(context: &Context, names: &[String], failures: Vec<Error>) -> Result<u8> {
+    report_failures(failures)?;
+    context.format.print(&json!({ "removed": names }), String::new)
+}
+
+/// Prints all but the last, which becomes the command's error.
+fn report_failures(mut failures: Vec<Error>) -> Result<()> {
+    let last = failures.pop();
     failures.iter().for_each(report::note);
-    Err(last)
+    last.map_or(Ok(()), Err)
 }
 
 pub async fn start(context: &Context, name: &str) -> Result<u8> {
     let sandbox = context.belljar.open(name)?;
     sandbox.start().await?;
-    report_state(context, &sandbox).await
+    context.format.print(&sandbox.inspect().await?, String::new)
 }
 
-pub async fn stop(context: &Context, name: &str) -> Result<u8> {
-    let sandbox = context.belljar.open(name)?;
-    sandbox.stop().await?;
-    report::notes(sandbox.notices().await);
-    report_state(context, &sandbox).await
+impl Stop {
+    /// Stops all that it can, at the same time, and reports every failure.
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let stop = async |name| {
+            let sandbox = context.belljar.open(name)?;
+            sandbox.stop().await?;
+            report::notes(sandbox.notices().await);
+            sandbox.inspect().await
+        };
+        let (mut stopped, mut failures) = (Vec::new(), Vec::new());
+        for result in join_all(self.names.iter().map(|name| stop(name))).await {
+            result.map_or_else(|error| failures.push(error), |info| stopped.push(info));
+        }
+        report_failures(failures)?;
+        match stopped.as_slice() {
+            [only] => context.format.print(only, String::new),
+            all => context.format.print(&all, String::new),
+        }
+    }
 }
 
 pub async fn prune(context: &Context) -> Result<u8> {
     let removed = context.belljar.prune().await?;
     context.format.print(&json!({ "removed": removed }), || removed.join("\n"))
-}
-
-async fn report_state(context: &Context, sandbox: &Sandbox) -> Result<u8> {
-    context.format.print(&sandbox.inspect().await?, String::new)
 }

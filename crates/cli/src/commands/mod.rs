@@ -7,6 +7,7 @@ mod cp;
 mod deploy;
 mod doctor;
 mod exec;
+mod init;
 mod inspect;
 mod lifecycle;
 mod logs;
@@ -45,14 +46,16 @@ pub enum Subcommand {
     Inspect(Named),
     /// Start a stopped sandbox
     Start(Named),
-    /// End a sandbox's processes, and keep its files
-    Stop(Named),
+    /// End the processes of sandboxes, and keep their files
+    Stop(lifecycle::Stop),
     /// Remove sandboxes; a host workspace is left as it is
     Rm(lifecycle::Rm),
     /// Remove what crashes have left behind
     Prune,
     /// Change a sandbox's options
     Update(Box<lifecycle::Update>),
+    /// Write a belljar.toml for the project in this folder
+    Init(init::Init),
     /// Show and accept the options of a project's belljar.toml that widen its sandboxes
     Trust(trust::Trust),
 
@@ -109,13 +112,14 @@ impl Subcommand {
         match self {
             Self::Run(command) => command.run(context).await,
             Self::Create(command) => command.run(context).await,
-            Self::Ls(command) => command.run(context),
+            Self::Ls(command) => command.run(context).await,
             Self::Inspect(Named { name }) => inspect::inspect(context, &name).await,
             Self::Start(Named { name }) => lifecycle::start(context, &name).await,
-            Self::Stop(Named { name }) => lifecycle::stop(context, &name).await,
+            Self::Stop(command) => command.run(context).await,
             Self::Rm(command) => command.run(context).await,
             Self::Prune => lifecycle::prune(context).await,
             Self::Update(command) => command.run(context).await,
+            Self::Init(command) => command.run(context),
             Self::Trust(command) => command.run(context),
 
             Self::Exec(command) => command.run(context).await,

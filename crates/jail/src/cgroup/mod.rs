@@ -2,6 +2,7 @@
 
 mod container;
 mod folder;
+mod forecast;
 mod location;
 mod systemd;
 mod v1;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::container::OWN_TASKS;
 use self::folder::Folder;
+pub use self::forecast::missing_controllers;
 use self::location::Hierarchies;
 pub use self::systemd::{launcher_environment, launcher_prefix};
 pub use self::v2::PARENT_VARIABLE;

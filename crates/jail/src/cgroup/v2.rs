@@ -90,7 +90,7 @@ fn vacate(limit: Limit, own: &Path) -> Result<()> {
 
 /// The kernel would let such a cgroup pass on `cpu` and `pids`, but to children that no process
 /// can join. The root, which has no type, is exempt.
-fn is_occupied(cgroup: &Path) -> bool {
+pub(super) fn is_occupied(cgroup: &Path) -> bool {
     cgroup.join("cgroup.type").exists() && !read(cgroup, PROCESSES).is_empty()
 }
 

@@ -48,6 +48,7 @@ impl Report {
 }
 
 pub async fn doctor(host: &Host, spec: SandboxSpec) -> Result<Report> {
+    let host = &Host { takes_user_defaults: false, ..host.clone() };
     let spec = provider_options(spec)?;
     let provider = spec.chosen_provider();
     let mut begun = Trial::begin(host, spec.clone()).await;

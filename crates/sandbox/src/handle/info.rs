@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use belljar_spec::{Options, Provider};
@@ -106,12 +107,27 @@ impl Sandbox {
             isolated: self.supports(Capability::Isolation),
             created_at_ms: record.created_at_ms,
             labels: labels.map(|label| (label.name, label.value.unwrap_or_default())).collect(),
-            capabilities: Capability::ALL.iter().copied().filter(|it| self.supports(*it)).collect(),
+            capabilities: self.capabilities(),
             options,
             usage: None,
             warnings: Vec::new(),
             network_failures: Vec::new(),
         })
+    }
+
+    /// Those of its provider, less the limits that this host does not let the user set.
+    fn capabilities(&self) -> Vec<Capability> {
+        static MISSING: LazyLock<Vec<&str>> =
+            LazyLock::new(belljar_jail::cgroup::missing_controllers);
+        let is_refused = |capability: Capability| {
+            let controller = if capability == Capability::Cpus { "cpu" } else { capability.name() };
+            self.provider() == Provider::Native && MISSING.contains(&controller)
+        };
+        Capability::ALL
+            .iter()
+            .copied()
+            .filter(|it| self.supports(*it) && !is_refused(*it))
+            .collect()
     }
 
     /// Its options without the values of variables, and what its jobs let it reach.

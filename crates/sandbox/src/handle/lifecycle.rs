@@ -5,7 +5,7 @@ use belljar_spec::SandboxSpec;
 use belljar_storage::{Folder, Lock, Record, release};
 use belljar_wire::{Call, Error, Result};
 
-use super::{Backing, Sandbox};
+use super::{Backing, Sandbox, host_folders};
 use crate::Host;
 use crate::keeper::{self, KeeperCall};
 
@@ -26,7 +26,7 @@ impl Sandbox {
         let lock = self.lock().await?;
         let mut record = Record::clone(&*self.reload()?);
         let changes = changes.resolve(&record.caller)?;
-        let spec = record.spec.overlaid_with(&changes)?;
+        let mut spec = record.spec.overlaid_with(&changes)?;
         if spec.provider != record.spec.provider {
             return Err(Error::invalid("a sandbox's provider cannot be changed")
                 .with_hint("create another sandbox"));
@@ -34,6 +34,7 @@ impl Sandbox {
         self.host().admit(&spec)?;
         record.spec.check_remote_update(&spec)?;
         belljar_provider::check(&spec, &record.caller)?;
+        host_folders::prepare(&mut spec, &record.caller)?;
         record.volumes = self.volumes_for(&spec, lock.as_ref()).await?;
         self.supply_new_secrets(&changes).await?;
         record.spec = spec;

@@ -9,7 +9,7 @@ use belljar_storage::{Lock, Record};
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
 
-use super::{Backing, Sandbox, destroy};
+use super::{Backing, Sandbox, destroy, host_folders};
 use crate::keeper::{Duties, Keeper, MakeResident};
 use crate::{FallbackLimits, Hooks, Host, KeeperCall};
 
@@ -26,6 +26,7 @@ impl Sandbox {
     pub async fn create(host: &Host, name: &str, mut record: Record) -> Result<Self> {
         host.store.folder(name)?;
         host.admit(&record.spec)?;
+        host_folders::prepare(&mut record.spec, &record.caller)?;
         let fallback = host.fallback_limits.fill(&mut record.spec);
         host.binary(&record.spec)?;
         record.volumes.check_apart_from(host.store.root())?;
@@ -76,8 +77,9 @@ impl Sandbox {
         }
     }
 
-    async fn create_in_memory(host: &Host, name: &str, record: Record) -> Result<Self> {
+    async fn create_in_memory(host: &Host, name: &str, mut record: Record) -> Result<Self> {
         host.admit(&record.spec)?;
+        host_folders::prepare(&mut record.spec, &record.caller)?;
         let named_binary = Some(host.binary(&record.spec)?);
         let keeper =
             Keeper::new(name, Host { named_binary, ..host.clone() }, None, record, start_by_name);

@@ -3,6 +3,7 @@
 mod calls;
 mod copies;
 mod custody;
+mod host_folders;
 mod hosts;
 mod info;
 mod lifecycle;
@@ -12,6 +13,7 @@ mod remote;
 mod reservation;
 mod resuming;
 mod upload;
+mod visit;
 mod volumes;
 
 use std::fmt;

@@ -6,6 +6,7 @@ mod daemon;
 pub mod network;
 mod standby;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -86,6 +87,7 @@ pub struct Keeper {
     lookout: Arc<Mutex<Option<Lookout>>>,
     resident: OnceLock<Arc<dyn Resident>>,
     start_as_caller: Start,
+    withholds_secrets: AtomicBool,
     /// Held while a stopped sandbox is started for a client of a port.
     waking: tokio::sync::Mutex<()>,
     record: Mutex<Arc<Record>>,
@@ -115,6 +117,7 @@ impl Keeper {
             lookout: Arc::default(),
             resident: OnceLock::new(),
             start_as_caller,
+            withholds_secrets: AtomicBool::default(),
             waking: tokio::sync::Mutex::default(),
             record: Mutex::new(Arc::new(record)),
             guest: Mutex::default(),
@@ -166,7 +169,7 @@ impl Keeper {
     async fn link(self: &Arc<Self>, folder: &Folder, may_start: bool) -> Result<Option<Guest>> {
         let record = self.record();
         let remote = Remote::open(&self.host.store, folder, &self.host.binary(&record.spec)?)?;
-        let network = self.gate.prepare(self.host.store.root(), &record.spec)?;
+        let network = self.network_settings()?;
         if locked(&self.lookout).is_none() {
             let data = folder.data();
             let lookout = blocking(move || Lookout::start(&record, data)).await?;
@@ -200,7 +203,7 @@ impl Keeper {
         let guest = Arc::new(guest);
         *locked(&self.guest) = Some(guest.clone());
         self.gate.attend(&guest, self.hold());
-        if let Some(resident) = self.resident.get() {
+        if let Some(resident) = self.resident.get().filter(|_| !self.withholds_secrets()) {
             resident.clone().revive();
         }
         guest
@@ -313,7 +316,7 @@ impl Keeper {
             state: self.host.store.root(),
         };
         let mut launch = belljar_provider::launch(site)?;
-        launch.guest.network = self.gate.prepare(self.host.store.root(), &record.spec)?;
+        launch.guest.network = self.network_settings()?;
         let listener = self.folder.as_ref().map(|folder| folder.listen(Socket::Guest));
         let handed = listener.transpose()?.zip(running);
         let launched = launcher.launch(&launch, handed, Some(self.hold())).await;

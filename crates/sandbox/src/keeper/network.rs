@@ -1,11 +1,12 @@
 //! The keeper's part of the network.
 
 use std::future::pending;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use belljar_network::ports::{self, Key, Owner};
 use belljar_network::{Inside, Route, Supplied};
-use belljar_wire::network::{HostRule, NetworkCall, relay, reset};
+use belljar_wire::network::{HostRule, NetworkCall, Settings, relay, reset};
 use belljar_wire::{Call, Capability, Connection, ErrorCode, Guest, Hold, Result};
 use futures_util::future::BoxFuture;
 use rustix::process::{Resource, Rlimit};
@@ -28,6 +29,9 @@ pub enum Request {
     Grant(Vec<HostRule>),
     /// `()`. The keeper stays until the caller hangs up.
     Supply(Vec<Supplied>),
+    /// `()`, once starts leave secrets and apps out; `()` again once the caller has sent `()` or
+    /// hung up, and the sandbox has stopped.
+    WithholdSecrets,
     /// Why connections have failed lately, each with how long ago that was.
     Failures,
 }
@@ -48,8 +52,28 @@ impl Keeper {
                 caller.writer.closed().await;
                 Ok(())
             }
+            Request::WithholdSecrets => {
+                self.withholds_secrets.store(true, Ordering::Relaxed);
+                if caller.send(&()).await.is_ok() {
+                    let _ = caller.receive::<()>().await;
+                }
+                self.stop().await;
+                self.withholds_secrets.store(false, Ordering::Relaxed);
+                caller.send(&()).await
+            }
             Request::Failures => caller.send(&self.gate.failures.list()).await,
         }
+    }
+
+    /// For a guest that is about to start.
+    pub(super) fn network_settings(&self) -> Result<Settings> {
+        let mut spec = self.record().spec.clone();
+        spec.secret.retain(|_| !self.withholds_secrets());
+        self.gate.prepare(self.host.store.root(), &spec)
+    }
+
+    pub(super) fn withholds_secrets(&self) -> bool {
+        self.withholds_secrets.load(Ordering::Relaxed)
     }
 
     /// Has a new keeper listen where the last one did.
@@ -131,6 +155,9 @@ impl Keeper {
     }
 
     fn store_secrets(&self, supplied: Vec<Supplied>) -> Result<()> {
+        if self.withholds_secrets() {
+            return Ok(());
+        }
         if self.folder.is_some() {
             // A core dump would put the values on disk.
             let maximum = rustix::process::getrlimit(Resource::Core).maximum;

@@ -48,6 +48,17 @@ impl Processes {
         collect(connection).await
     }
 
+    /// Those that have not ended, foreground commands included.
+    #[doc(hidden)]
+    pub async fn running(sandbox: &Sandbox) -> Result<Vec<ProcessInfo>> {
+        if !sandbox.supports(Capability::Exec) || !sandbox.is_running()? {
+            return Ok(Vec::new());
+        }
+        let mut processes = Self::for_logs(sandbox).list().await?;
+        processes.retain(|process| !process.outcome.has_ended());
+        Ok(processes)
+    }
+
     /// One process.
     pub async fn status(&self, id: &str) -> Result<ProcessInfo> {
         self.sandbox.ask(&Call::Status { id: Some(id.to_owned()) }, Purpose::Look).await

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use belljar_base::host_path::{is_under_any, normalize};
-use belljar_wire::{Error, Result};
+use belljar_base::host_path::{is_under_any, normalize, real_path};
+use belljar_wire::{Error, ErrorCode, Result};
 
 use super::{PRIVATE_WORKSPACE, SandboxSpec};
 use crate::values::WITHHOLDABLE;
@@ -87,7 +87,12 @@ impl SandboxSpec {
             [(&mut self.read, "--read"), (&mut self.write, "--write"), (&mut self.copy, "--copy")];
         for (mappings, option) in lists {
             for mapping in mappings {
-                let host = real(&mapping.host, option)?;
+                let host = match real(&mapping.host, option) {
+                    Err(error) if option == "--write" && error.code() == ErrorCode::NotFound => {
+                        new_folder(&absolute(&mapping.host)?, error)?
+                    }
+                    found => found?,
+                };
                 mapping.inside = match mapping.inside.as_os_str().is_empty() {
                     true => same_place(&absolute(&mapping.host)?, &host, caller),
                     false => caller.expand(&mapping.inside),
@@ -168,7 +173,7 @@ impl SandboxSpec {
         match self.env.iter().find(|variable| length(variable) + 2 > LONGEST_VARIABLE) {
             Some(long) => {
                 Err(Error::invalid(format!("the variable {} is longer than 128K", long.name))
-                    .with_code(belljar_wire::ErrorCode::LimitExceeded))
+                    .with_code(ErrorCode::LimitExceeded))
             }
             None => Ok(()),
         }
@@ -182,6 +187,19 @@ impl SandboxSpec {
 
 pub(super) fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().map_err(|cause| Error::os("find the current folder", cause))
+}
+
+/// Where a folder that is yet to be made will be. A name such as `out.json` means a file.
+fn new_folder(path: &Path, missing: Error) -> Result<PathBuf> {
+    let is_file =
+        path.extension().is_some() && !path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    // An earlier workload could have left a link that leads nowhere yet, to choose the place.
+    if path.ancestors().any(|step| step.is_symlink() && !step.exists()) {
+        return Err(missing);
+    }
+    real_path(path).filter(|_| !is_file).ok_or_else(|| {
+        missing.with_hint("make the file first, or end the path with / to have a folder made")
+    })
 }
 
 /// A link in the home folder, as dotfile managers make, is wanted under the link's name.
@@ -198,7 +216,7 @@ fn same_place(given: &Path, real: &Path, caller: &Caller) -> PathBuf {
         .unwrap_or(real.to_owned())
 }
 
-fn check_workspace(workspace: &Path, caller: &Caller) -> Result<()> {
+pub fn check_workspace(workspace: &Path, caller: &Caller) -> Result<()> {
     let problem = if caller.home.starts_with(workspace) {
         "holds your whole home folder"
     } else if is_under_any(workspace, &["/proc", "/sys"]) || workspace == Path::new("/dev") {

@@ -1,5 +1,6 @@
 //! Creating, starting, stopping and removing sandboxes.
 
+mod everyday;
 mod library;
 mod races;
 

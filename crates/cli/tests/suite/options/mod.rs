@@ -1,5 +1,8 @@
 //! Flags, config files and capabilities.
 
+mod defaults;
+mod init;
+mod new_folders;
 mod project;
 
 use serde_json::json;

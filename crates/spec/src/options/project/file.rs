@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::{narrowing, patterns};
 use crate::{Caller, SandboxSpec, env_file};
 
-const NAME: &str = "belljar.toml";
+pub const NAME: &str = "belljar.toml";
 
 pub(super) struct ProjectFile {
     pub path: PathBuf,

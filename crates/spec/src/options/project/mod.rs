@@ -1,6 +1,7 @@
 //! A project's `belljar.toml`. A workload or a stranger may have written it, so what it takes away
 //! from a sandbox applies at once, and what it grants only when the user has seen it.
 
+mod defaults;
 mod file;
 mod narrowing;
 mod patterns;
@@ -9,10 +10,12 @@ use std::path::{Path, PathBuf};
 
 use belljar_wire::Result;
 
-pub use self::file::Grant;
+pub use self::defaults::settings_folder;
 use self::file::ProjectFile;
 pub use self::file::paths;
+pub use self::file::{Grant, NAME as FILE_NAME};
 use super::SandboxSpec;
+pub use super::resolve::check_workspace;
 use super::resolve::current_folder;
 use crate::Caller;
 
@@ -67,6 +70,7 @@ impl SandboxSpec {
     pub fn may_have_project_file(&self) -> bool {
         let folder = self.project_folder().ok().flatten().and_then(|it| it.canonicalize().ok());
         folder.is_some_and(|folder| !paths(&folder).is_empty())
+            || settings_folder(&Caller::current()).join(FILE_NAME).exists()
     }
 
     fn project_narrowing(&self) -> Result<Self> {
