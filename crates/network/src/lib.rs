@@ -9,6 +9,7 @@ mod inside;
 pub mod ports;
 pub mod reverse_proxy;
 mod secrets;
+mod stores;
 pub mod tls;
 mod trust;
 

@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use belljar_base::locked;
 use belljar_spec::ca_file;
 use belljar_wire::{Error, Result};
@@ -12,7 +10,9 @@ use rustls::ClientConfig;
 
 use crate::tls::{Certificate, client_trusting, host_authorities};
 
-pub(super) const HTTP_1_1: &[u8] = b"http/1.1";
+/// The names of the protocols in TLS, the preferred one first.
+pub(super) const HTTP_1: &[&[u8]] = &[b"http/1.1", b"http/1.0"];
+pub(super) const HTTP_2: &[&[u8]] = &[b"h2"];
 
 /// Read once for each start of the sandbox, and only if it has a host to reach.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct Cache(Mutex<Option<Arc<Trust>>>);
 
 pub(super) struct Trust {
     authorities: Vec<Certificate>,
-    client: OnceLock<Result<Arc<ClientConfig>>>,
+    client: OnceLock<Result<ClientConfig>>,
 }
 
 impl Cache {
@@ -48,25 +48,17 @@ impl Trust {
         Ok(Self { authorities, client: OnceLock::new() })
     }
 
-    /// Certificates alone, whatever else their files held.
-    pub fn as_pem(&self) -> String {
-        self.authorities.iter().map(pem).collect()
+    pub fn authorities(&self) -> &[Certificate] {
+        &self.authorities
     }
 
     /// For the keeper's own connections to hosts that have a secret.
-    pub fn client(&self) -> Result<Arc<ClientConfig>> {
-        let build = || {
-            let mut config = client_trusting(self.authorities.clone()).map_err(tls_error)?;
-            config.alpn_protocols = vec![HTTP_1_1.to_vec()];
-            Ok(Arc::new(config))
-        };
-        self.client.get_or_init(build).clone()
+    pub fn client(&self, protocols: &[&[u8]]) -> Result<Arc<ClientConfig>> {
+        let build = || client_trusting(self.authorities.clone()).map_err(tls_error);
+        let mut config = self.client.get_or_init(build).clone()?;
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
+        Ok(Arc::new(config))
     }
-}
-
-pub(super) fn pem(certificate: &Certificate) -> String {
-    let lines: Vec<_> = certificate.chunks(48).map(|line| STANDARD.encode(line)).collect();
-    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
 }
 
 pub(super) fn tls_error(cause: impl std::error::Error + Send + Sync + 'static) -> Error {

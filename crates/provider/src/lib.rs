@@ -3,6 +3,7 @@
 // Proving that the engines' futures are `Send` goes deep into their clients' types.
 #![recursion_limit = "256"]
 
+mod authorities;
 mod binary;
 mod choice;
 mod diagnosis;
@@ -12,6 +13,7 @@ pub mod remote;
 mod site;
 mod unconfined;
 
+pub use self::authorities::set_network;
 pub use self::binary::locate_binary;
 pub use self::choice::{check, copy_destination, launch, workspace};
 pub use self::diagnosis::explain;

@@ -18,7 +18,9 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::rc::Rc;
 
-use belljar_wire::network::{AUTHORITIES_FILE, NetworkCall, Settings};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use belljar_wire::network::{AUTHORITIES_FILE, JAVA_STORE_FILE, NetworkCall, Settings};
 use belljar_wire::{AtomicFile, CommandSpec, Connection, Error, ErrorCode, Result};
 use tokio::sync::watch;
 
@@ -77,14 +79,23 @@ impl Network {
     fn configure(&self, settings: &Settings) -> Result<()> {
         self.variables.replace(settings.variables.clone());
         let listening = self.hosts.borrow_mut().allow(&settings.hosts, &self.outbox);
-        let Some(authorities) = &settings.authorities else { return listening };
-        let write = || {
-            let mut file = AtomicFile::create(Path::new(AUTHORITIES_FILE))?;
-            file.file().write_all(authorities.as_bytes())?;
-            file.commit()
-        };
-        write().map_err(|cause| Error::io("write", AUTHORITIES_FILE, cause)).and(listening)
+        if let Some(authorities) = &settings.authorities {
+            write(AUTHORITIES_FILE, authorities.as_bytes())?;
+        }
+        if let Some(store) = &settings.java_store {
+            write(JAVA_STORE_FILE, &STANDARD.decode(store).map_err(Error::protocol)?)?;
+        }
+        listening
     }
+}
+
+fn write(path: &str, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = AtomicFile::create(Path::new(path))?;
+        file.file().write_all(bytes)?;
+        file.commit()
+    };
+    write().map_err(|cause| Error::io("write", path, cause))
 }
 
 pub async fn answer(

@@ -11,6 +11,7 @@ use hyper::HeaderMap;
 use hyper::body::{Frame, Incoming};
 use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
 
+use super::grpc::Messages;
 use super::scrub::{Scrubber, Sought};
 use super::scrub_headers;
 
@@ -22,6 +23,7 @@ pub(super) enum Decoder {
 pub(super) struct Screened {
     source: Incoming,
     decoder: Option<Decoder>,
+    messages: Option<Messages>,
     sought: Arc<Sought>,
     scrubber: Scrubber,
     /// For a range, the part that is still to be passed on, counted from here.
@@ -85,12 +87,14 @@ impl Screened {
     pub fn new(
         source: Incoming,
         decoder: Option<Decoder>,
+        messages: Option<Messages>,
         sought: Arc<Sought>,
         kept: Option<Range<u64>>,
     ) -> Self {
         Self {
             source,
             decoder,
+            messages,
             scrubber: Scrubber::new(sought.clone()),
             sought,
             kept,
@@ -111,11 +115,17 @@ impl Screened {
             if self.unread.is_empty() {
                 self.receive().await?;
             }
-            let clean = match &mut self.decoder {
-                None => self.scrubber.push(&std::mem::take(&mut self.unread), self.has_ended),
-                Some(_) if !self.has_begun => Vec::new(),
-                Some(decoder) if self.has_ended => self.scrubber.push(&decoder.finish()?, true),
-                Some(decoder) => self.scrubber.push(&decoder.unpack(&mut self.unread)?, false),
+            let clean = match (&mut self.decoder, &mut self.messages) {
+                (None, None) => {
+                    self.scrubber.push(&std::mem::take(&mut self.unread), self.has_ended)
+                }
+                (None, Some(messages)) if self.has_ended => messages.finish()?,
+                (None, Some(messages)) => messages.push(&mut self.unread)?,
+                (Some(_), _) if !self.has_begun => Vec::new(),
+                (Some(decoder), _) if self.has_ended => {
+                    self.scrubber.push(&decoder.finish()?, true)
+                }
+                (Some(decoder), _) => self.scrubber.push(&decoder.unpack(&mut self.unread)?, false),
             };
             let clean = self.cut(clean.into())?;
             if !clean.is_empty() {

@@ -2,6 +2,7 @@
 //! is not passed on.
 
 mod body;
+mod grpc;
 mod range;
 mod scrub;
 mod socket;
@@ -27,7 +28,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
 use self::body::{Decoder, Screened};
+use self::grpc::Messages;
 use self::range::Wanted;
+use self::scrub::Scrubber;
 pub(super) use self::scrub::Sought;
 
 /// A body of a stated length is gathered, so that its new length can be stated, within these bounds.
@@ -58,6 +61,9 @@ impl Screen {
         let coding = if may_pack { "gzip" } else { "identity" };
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(coding));
         headers.remove(SEC_WEBSOCKET_EXTENSIONS);
+        if let Some(codings) = headers.get_mut("grpc-accept-encoding") {
+            *codings = HeaderValue::from_static("identity,deflate,gzip");
+        }
         Self { sought: Arc::new(sought), range }
     }
 
@@ -112,7 +118,9 @@ impl Screen {
         // Only chunks can show that a body of no stated length was cut short.
         head.version = Version::HTTP_11;
         let is_small = source.size_hint().exact().is_some_and(|length| length <= MOST_GATHERED);
-        let mut body = Screened::new(source, decoder, self.sought.clone(), kept);
+        // A range begins anywhere, so it has no messages to tell apart.
+        let messages = Messages::of(&head.headers, &self.sought).filter(|_| kept.is_none());
+        let mut body = Screened::new(source, decoder, messages, self.sought.clone(), kept);
         let mut gathered = Vec::new();
         if is_small && !has_type(&head, "text/event-stream") {
             gathered = gather(&mut body, &mut head.headers).await?;
@@ -188,7 +196,12 @@ fn drop_digests(headers: &mut HeaderMap) {
 
 fn scrub_headers(headers: &mut HeaderMap, sought: &Arc<Sought>) {
     let scrub = |(name, value): (&HeaderName, &HeaderValue)| {
-        let clean = HeaderValue::try_from(sought.scrub(value.as_bytes())).ok()?;
+        let clean = match name.as_str().ends_with("-bin") {
+            // gRPC's name for a message in base64.
+            true => Scrubber::keeping_lengths(sought.clone()).push(value.as_bytes(), true),
+            false => sought.scrub(value.as_bytes()),
+        };
+        let clean = HeaderValue::try_from(clean).ok()?;
         (!sought.is_in_name(name.as_str())).then(|| (name.clone(), clean))
     };
     *headers = headers.iter().filter_map(scrub).collect();

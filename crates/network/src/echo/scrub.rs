@@ -22,6 +22,7 @@ pub(super) struct Scrubber {
     sought: Arc<Sought>,
     /// What may be the start of a text.
     held: Vec<u8>,
+    keeps_lengths: bool,
     pub has_replaced: bool,
 }
 
@@ -95,7 +96,12 @@ fn within_base64(text: &str, offset: usize) -> String {
 
 impl Scrubber {
     pub fn new(sought: Arc<Sought>) -> Self {
-        Self { sought, held: Vec::new(), has_replaced: false }
+        Self { sought, held: Vec::new(), keeps_lengths: false, has_replaced: false }
+    }
+
+    /// One that cuts or pads each stand-in to the length of what it replaces.
+    pub fn keeping_lengths(sought: Arc<Sought>) -> Self {
+        Self { keeps_lengths: true, ..Self::new(sought) }
     }
 
     /// All that can be passed on. Only an end that the next piece could make into a secret is held
@@ -116,9 +122,11 @@ impl Scrubber {
                 break;
             }
             searched = start + longest.map_or(1, |(length, _)| length);
-            if let Some((_, stand_in)) = longest {
+            if let Some((length, stand_in)) = longest {
                 clean.extend_from_slice(&bytes[passed..start]);
+                let end = clean.len() + if self.keeps_lengths { length } else { stand_in.len() };
                 clean.extend_from_slice(stand_in.as_bytes());
+                clean.resize(end, b'x');
                 (passed, self.has_replaced) = (searched, true);
             }
         }

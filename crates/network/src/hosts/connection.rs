@@ -10,7 +10,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::intercept::intercept;
+use super::dial::is_loopback;
+use super::intercept::{intercept, note_unfilled};
 use super::opening::{Opening, Protocol};
 use super::proxy::PlainHttp;
 use super::{Destination, Gate, forward};
@@ -24,7 +25,7 @@ const LONGEST_OPENING: Duration = Duration::from_secs(30);
 /// How a connection leaves. The bytes are those that were read from the client to decide that.
 enum Way {
     Untouched(TcpStream),
-    WithSecrets(Vec<u8>),
+    WithSecrets(Protocol, Vec<u8>),
     ByHttpProxy(PlainHttp, Vec<u8>),
 }
 
@@ -63,10 +64,10 @@ pub(super) async fn serve(
             }
             close(&guest, id, client).await;
         }
-        Ok(Way::WithSecrets(read)) => tokio::select! {
+        Ok(Way::WithSecrets(protocol, read)) => tokio::select! {
             biased;
             () = denied => {}
-            () = Box::pin(intercept(rewound(client, read), to)) => {}
+            () = Box::pin(intercept(rewound(client, read), protocol, to)) => {}
         },
         Ok(Way::ByHttpProxy(proxy, read)) => tokio::select! {
             biased;
@@ -123,14 +124,24 @@ async fn choose_way(to: &Destination, client: &mut TcpStream) -> Result<Way, Sto
     }
     let opening = timeout(LONGEST_OPENING, Opening::read(client)).await;
     let Ok(Ok(Opening { protocol, bytes })) = opening else { return Err(Stop::ClientLeft) };
-    match (protocol, http_proxy) {
+    let is_intercepted = has_secret()
+        && match protocol {
+            Protocol::Tls { .. } => true,
+            // What stays on this machine needs no TLS.
+            Protocol::Http | Protocol::Http2 => is_loopback(&to.host),
+            Protocol::Other => false,
+        };
+    if !is_intercepted {
+        note_unfilled(to, &bytes);
+    }
+    match (&protocol, http_proxy) {
         // One address often serves many sites, and the name chooses among them.
         (Protocol::Tls { server_name: Some(name) }, _)
-            if name != to.host && !gate.policy().allows(&name, to.port) =>
+            if *name != to.host && !gate.policy().allows(name, to.port) =>
         {
-            return Err(Stop::Denied(wanted(&name, to.port)));
+            return Err(Stop::Denied(wanted(name, to.port)));
         }
-        (Protocol::Tls { .. }, _) if has_secret() => return Ok(Way::WithSecrets(bytes)),
+        _ if is_intercepted => return Ok(Way::WithSecrets(protocol, bytes)),
         (Protocol::Http, Some(proxy)) => {
             to.check_for_proxy().await.map_err(stop)?;
             return Ok(Way::ByHttpProxy(proxy, bytes));

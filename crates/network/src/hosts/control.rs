@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use belljar_base::locked;
 use belljar_spec::SandboxSpec;
-use belljar_wire::network::{AUTHORITIES_FILE, HostRule, NetworkCall, Outbound, Settings};
+use belljar_wire::network::{HostRule, NetworkCall, Outbound, Settings};
 use belljar_wire::{Call, Guest, Hold, Result};
 use tokio::task::JoinSet;
 
@@ -91,24 +91,16 @@ impl Gate {
                 .secrets()
                 .map(|secret| (secret.name.clone(), secret.placeholder()))
                 .collect(),
-            authorities: None,
+            ..Settings::default()
         };
         if policy.rules.is_empty() && spec.ca_file.is_empty() {
             return Ok(settings);
         }
-        let mut authorities = self.trust.get(&spec.ca_file)?.as_pem();
-        if !policy.secrets.is_empty() {
-            authorities += &self.secrets.authority(&self.sandbox)?.as_pem();
-        }
-        if !authorities.is_empty() {
-            let unset = crate::tls::VARIABLES
-                .iter()
-                .filter(|name| !spec.env.iter().any(|own| own.name == **name));
-            settings
-                .variables
-                .extend(unset.map(|name| (name.to_string(), AUTHORITIES_FILE.to_owned())));
-            settings.authorities = Some(authorities);
-        }
+        let trust = self.trust.get(&spec.ca_file)?;
+        let own = (!policy.secrets.is_empty()).then(|| self.secrets.authority(&self.sandbox));
+        let own = own.transpose()?.map(|authority| authority.certificate());
+        let all: Vec<_> = trust.authorities().iter().chain(own).collect();
+        crate::stores::offer(&mut settings, spec, &all, own.is_some() || !spec.ca_file.is_empty());
         Ok(settings)
     }
 }

@@ -136,6 +136,11 @@ impl Names {
     }
 }
 
+/// Whether a host is this machine by its very spelling, whatever a resolver says.
+pub(super) fn is_loopback(host: &str) -> bool {
+    host == LOCALHOST || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 /// The first address that answers. The two families take turns, as one of them may be broken.
 pub(super) async fn connect(addresses: &[IpAddr], port: u16) -> io::Result<TcpStream> {
     let is_preferred = |address: &&IpAddr| address.is_ipv4() == addresses[0].is_ipv4();

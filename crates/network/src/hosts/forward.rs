@@ -8,6 +8,7 @@ use belljar_wire::Result;
 use hyper::Method;
 use hyper::StatusCode;
 use hyper::Uri;
+use hyper::Version;
 use hyper::header::HOST;
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
@@ -15,6 +16,7 @@ use tokio::io::AsyncRead;
 use tokio::io::AsyncWrite;
 
 use super::Destination;
+use super::dial::is_loopback;
 use crate::echo::Screen;
 use crate::reverse_proxy;
 use crate::reverse_proxy::Refusal;
@@ -37,6 +39,13 @@ pub async fn forward(
     way: impl Upstream,
 ) {
     reverse_proxy::serve(client, Confined(way)).await;
+}
+
+pub async fn forward_http2(
+    client: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    way: impl Upstream + 'static,
+) {
+    reverse_proxy::http2::serve(client, Confined(way)).await;
 }
 
 impl<U: Upstream> reverse_proxy::Upstream for Confined<U> {
@@ -79,17 +88,25 @@ fn confine(request: &mut Parts, host: &str, port: u16) -> Result<(), Refusal> {
         let Ok(authority) = named.parse::<Authority>() else { return false };
         let name = authority.host().trim_matches(['[', ']']).trim_end_matches('.');
         let rest = named.strip_prefix(authority.host());
-        name.eq_ignore_ascii_case(host)
+        (name.eq_ignore_ascii_case(host) || is_loopback(name) && is_loopback(host))
             && rest.is_some_and(|rest| rest.is_empty() || rest == format!(":{port}"))
     };
     let named: Vec<_> = request.headers.get_all(HOST).iter().collect();
-    let is_confined = matches!(named[..], [only] if only.to_str().is_ok_and(is_ours))
-        && request.uri.authority().is_none_or(|authority| is_ours(authority.as_str()));
+    let is_http2 = request.version == Version::HTTP_2;
+    let is_named = match named[..] {
+        [only] => only.to_str().is_ok_and(is_ours),
+        [] => is_http2,
+        _ => false,
+    };
+    let is_confined =
+        is_named && request.uri.authority().map_or(!is_http2, |it| is_ours(it.as_str()));
     if !is_confined {
         let reason = "the request names another host than its connection";
         return Err(Refusal(StatusCode::MISDIRECTED_REQUEST, reason));
     }
-    request.uri = request.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    if !is_http2 {
+        request.uri = request.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    }
     Ok(())
 }
 

@@ -1,56 +1,137 @@
-//! Ends TLS for a host that has secrets, and puts their values in place of the placeholders.
+//! Stands between a program and a host that has secrets, and reads its requests.
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Mutex;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use belljar_base::locked;
 use belljar_wire::{Error, Result};
-use hyper::StatusCode;
-use hyper::header::{AUTHORIZATION, HOST, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use rustls::pki_types::ServerName;
+use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncWrite, Join, ReadBuf, ReadHalf, WriteHalf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::client::TlsStream;
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_rustls::{LazyConfigAcceptor, TlsConnector};
 
+use super::forward::{forward, forward_http2};
+use super::opening::Protocol;
+use super::{Destination, Refusal, Upstream};
 use crate::echo::Screen;
-use crate::echo::Sought;
-use crate::hosts::{Destination, Refusal, Upstream, forward};
-use crate::secrets::Bound;
-use crate::trust::tls_error;
+use crate::secrets::fill_request;
+use crate::trust::{HTTP_1, HTTP_2, tls_error};
 
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(30);
-/// A placeholder is short and a value can be long, so a request could otherwise grow without bound.
-const MOST_SUBSTITUTIONS: usize = 32;
+/// A server closes a connection on which nothing is asked.
+const LONGEST_UNUSED: Duration = Duration::from_secs(2);
 
-struct Verified(Destination);
+/// A server on this machine, without TLS.
+struct Nearby(Destination);
+
+struct Verified {
+    to: Destination,
+    is_http2: bool,
+    /// The attempt that showed what the server speaks, until a request uses it.
+    first: Mutex<Option<(Instant, Result<TlsStream<TcpStream>>)>>,
+}
 
 /// Many servers close without TLS's farewell. HTTP notices a cut answer by itself.
 struct Lenient(ReadHalf<TlsStream<TcpStream>>);
 
-pub async fn intercept(
+pub(super) async fn intercept(
     client: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    protocol: Protocol,
     to: Destination,
 ) {
-    let gate = &to.gate;
-    let accept = async {
-        let server = gate.secrets.authority(&gate.sandbox)?.server_for(&to.host)?;
-        let accepted = timeout(LONGEST_HANDSHAKE, TlsAcceptor::from(server).accept(client)).await;
-        accepted.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
-            Error::os(format_args!("agree on TLS with a program that connected to {to}"), cause)
-                .with_hint(
-                    "for a host with a secret, it must speak HTTP/1.1 and trust $SSL_CERT_FILE",
-                )
-        })
+    match protocol {
+        Protocol::Tls { .. } => match end_tls(client, &to).await {
+            Ok((client, server)) if server.is_http2 => forward_http2(client, server).await,
+            Ok((client, server)) => forward(client, server).await,
+            Err(error) => to.gate.failures.note(&error),
+        },
+        Protocol::Http2 => forward_http2(client, Nearby(to)).await,
+        Protocol::Http | Protocol::Other => forward(client, Nearby(to)).await,
+    }
+}
+
+/// Explains the refusal that a server will give to a placeholder in these first bytes.
+pub(super) fn note_unfilled(to: &Destination, opening: &[u8]) {
+    let policy = to.gate.policy();
+    let mut secrets = policy.secrets.iter().filter(|secret| secret.rule.covers(&to.host));
+    if let Some(secret) =
+        secrets.find(|it| String::from_utf8_lossy(opening).contains(&it.placeholder))
+    {
+        let error = Error::invalid(format!("{to} got {}, not its value", secret.placeholder));
+        let hint = "a value goes only to its own port, by HTTPS or by plain HTTP to localhost";
+        to.gate.failures.note(&error.with_hint(hint));
+    }
+}
+
+/// The program gets HTTP/2 only if the server speaks it, so no request needs translating.
+async fn end_tls<C: AsyncRead + AsyncWrite + Unpin>(
+    client: C,
+    to: &Destination,
+) -> Result<(tokio_rustls::server::TlsStream<C>, Verified)> {
+    let refused = |cause| {
+        Error::os(format_args!("agree on TLS with a program that connected to {to}"), cause)
+            .with_hint("for a host with a secret, it must speak HTTP and trust $SSL_CERT_FILE")
     };
-    match accept.await {
-        Ok(client) => forward(client, Verified(to)).await,
-        Err(error) => gate.failures.note(&error),
+    let hello = LazyConfigAcceptor::new(Acceptor::default(), client).await.map_err(refused)?;
+    let offers = |name| hello.client_hello().alpn().is_some_and(|mut all| all.any(|it| it == name));
+    let mut server = Verified { to: to.clone(), is_http2: false, first: Mutex::default() };
+    if offers(HTTP_2[0]) {
+        let has_choice = offers(HTTP_1[0]);
+        let both = [HTTP_2[0], HTTP_1[0]];
+        let first = verify(to, if has_choice { &both } else { HTTP_2 }).await;
+        server.is_http2 = !has_choice
+            || first.as_ref().is_ok_and(|it| it.get_ref().1.alpn_protocol() == Some(HTTP_2[0]));
+        server.first = Mutex::new(Some((Instant::now(), first)));
+    }
+    let authority = to.gate.secrets.authority(&to.gate.sandbox)?;
+    let config = authority.server_for(&to.host, server.protocols())?;
+    let client = promptly(hello.into_stream(config)).await.map_err(refused)?;
+    Ok((client, server))
+}
+
+async fn verify(to: &Destination, protocols: &[&[u8]]) -> Result<TlsStream<TcpStream>> {
+    let client = to.gate.trust.get(&to.gate.policy().ca_files)?.client(protocols)?;
+    let name = ServerName::try_from(to.host.clone()).map_err(tls_error)?;
+    let server = promptly(TlsConnector::from(client).connect(name, to.dial().await?)).await;
+    server.map_err(|cause| Error::os(format_args!("verify {to}"), cause))
+}
+
+async fn promptly<T>(handshake: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timeout(LONGEST_HANDSHAKE, handshake).await.unwrap_or_else(|late| Err(late.into()))
+}
+
+/// Every request that the keeper reads passes here.
+fn prepare(to: &Destination, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
+    let policy = to.gate.policy();
+    fill_request(request, policy.secrets_for(&to.host, to.port).collect()).map(Some)
+}
+
+impl Upstream for Nearby {
+    type Stream = TcpStream;
+
+    fn destination(&self) -> &Destination {
+        &self.0
+    }
+
+    async fn connect(&self) -> Result<TcpStream> {
+        self.0.dial().await
+    }
+
+    fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
+        prepare(&self.0, request)
+    }
+}
+
+impl Verified {
+    fn protocols(&self) -> &'static [&'static [u8]] {
+        if self.is_http2 { HTTP_2 } else { HTTP_1 }
     }
 }
 
@@ -58,79 +139,22 @@ impl Upstream for Verified {
     type Stream = Join<Lenient, WriteHalf<TlsStream<TcpStream>>>;
 
     fn destination(&self) -> &Destination {
-        &self.0
+        &self.to
     }
 
     async fn connect(&self) -> Result<Self::Stream> {
-        let Self(to) = self;
-        let client = to.gate.trust.get(&to.gate.policy().ca_files)?.client()?;
-        let name = ServerName::try_from(to.host.clone()).map_err(tls_error)?;
-        let handshake = TlsConnector::from(client).connect(name, to.dial().await?);
-        let server =
-            timeout(LONGEST_HANDSHAKE, handshake).await.unwrap_or_else(|late| Err(late.into()));
-        let server = server.map_err(|cause| Error::os(format_args!("verify {to}"), cause))?;
+        let first = locked(&self.first).take().filter(|(made, _)| made.elapsed() < LONGEST_UNUSED);
+        let server = match first {
+            Some((_, first)) => first?,
+            None => verify(&self.to, &self.protocols()[..1]).await?,
+        };
         let (reader, writer) = tokio::io::split(server);
         Ok(tokio::io::join(Lenient(reader), writer))
     }
 
     fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
-        let Self(to) = self;
-        let policy = to.gate.policy();
-        let mut secrets: Vec<_> = policy.secrets_for(&to.host, to.port).collect();
-        // Where a name is bound twice, the closer match wins.
-        secrets.sort_by_key(|it| {
-            (it.rule.is_wildcard(), usize::MAX - it.rule.host.len(), it.rule.port.is_none())
-        });
-        // Also those that this request lacks, since the host may have kept an earlier one.
-        let mut sought = Sought::default();
-        secrets.iter().for_each(|it| sought.add_secret(&it.value.0, &it.placeholder));
-        let mut allowance = MOST_SUBSTITUTIONS;
-        for (name, value) in request.headers.iter_mut().filter(|(name, _)| **name != HOST) {
-            fill_header(name, value, &secrets, &mut allowance, &mut sought)?;
-        }
-        Ok(Some(Screen::new(sought, request)))
+        prepare(&self.to, request)
     }
-}
-
-fn fill_header(
-    name: &HeaderName,
-    value: &mut HeaderValue,
-    secrets: &[&Bound],
-    allowance: &mut usize,
-    sought: &mut Sought,
-) -> Result<(), Refusal> {
-    let Ok(text) = str::from_utf8(value.as_bytes()) else { return Ok(()) };
-    let basic = text
-        .split_once(' ')
-        .filter(|(scheme, _)| name == AUTHORIZATION && scheme.eq_ignore_ascii_case("basic"));
-    let credentials = basic
-        .and_then(|(_, encoded)| String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok());
-    let before = *allowance;
-    let filled = match credentials {
-        Some(credentials) => {
-            let sent = STANDARD.encode(fill(credentials.clone(), secrets, allowance)?);
-            if *allowance < before {
-                sought.add(sent.clone(), STANDARD.encode(credentials));
-            }
-            format!("Basic {sent}")
-        }
-        None => fill(text.to_owned(), secrets, allowance)?,
-    };
-    if *allowance < before {
-        let unfit = Refusal(StatusCode::BAD_REQUEST, "a secret does not fit in a header");
-        *value = HeaderValue::try_from(filled).map_err(|_| unfit)?;
-        value.set_sensitive(true);
-    }
-    Ok(())
-}
-
-fn fill(mut text: String, secrets: &[&Bound], allowance: &mut usize) -> Result<String, Refusal> {
-    for Bound { placeholder, value, .. } in secrets {
-        let too_many = Refusal(StatusCode::BAD_REQUEST, "the request has too many placeholders");
-        *allowance = allowance.checked_sub(text.matches(placeholder).count()).ok_or(too_many)?;
-        text = text.replace(placeholder, &value.0);
-    }
-    Ok(text)
 }
 
 impl AsyncRead for Lenient {

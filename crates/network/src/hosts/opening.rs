@@ -17,8 +17,12 @@ pub(super) struct Opening {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Protocol {
-    Tls { server_name: Option<String> },
+    Tls {
+        server_name: Option<String>,
+    },
     Http,
+    /// Without TLS, as gRPC speaks it to a server nearby.
+    Http2,
     Other,
 }
 
@@ -28,7 +32,11 @@ impl Opening {
         let mut bytes = Vec::with_capacity(FIRST_READ);
         while client.read_buf(&mut bytes).await? > 0 && bytes == TLS_HANDSHAKE[..1] {}
         if !bytes.starts_with(&TLS_HANDSHAKE) {
-            let protocol = if is_http(&bytes) { Protocol::Http } else { Protocol::Other };
+            let protocol = match is_http(&bytes) {
+                true if bytes.starts_with(b"PRI * HTTP/2") => Protocol::Http2,
+                true => Protocol::Http,
+                false => Protocol::Other,
+            };
             return Ok(Self { protocol, bytes });
         }
         let (mut acceptor, mut parsed) = (Acceptor::default(), 0);

@@ -1,8 +1,6 @@
 //! Leaves by the proxies that the host's environment names.
 
-use std::net::IpAddr;
-
-use belljar_wire::network::{HostRule, LOCALHOST};
+use belljar_wire::network::HostRule;
 use belljar_wire::{Error, ErrorCode, Result};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::http::request::Parts;
@@ -11,7 +9,7 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::dial::connect;
+use super::dial::{connect, is_loopback};
 use super::{Destination, Refusal, Upstream};
 use crate::echo::Screen;
 
@@ -47,8 +45,7 @@ impl Proxies {
     }
 
     fn choose(&self, proxy: &str, host: &str, port: u16) -> Option<Proxy> {
-        let is_own = host == LOCALHOST || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-        if proxy.is_empty() || is_own {
+        if proxy.is_empty() || is_loopback(host) {
             return None;
         }
         // The matcher knows neither of these common spellings.

@@ -10,8 +10,8 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::tls::crypto;
-use crate::trust::{HTTP_1_1, pem, tls_error};
+use crate::tls::{Certificate, crypto};
+use crate::trust::tls_error;
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -26,12 +26,12 @@ impl Authority {
         CertifiedIssuer::self_signed(params, key).map(Self).map_err(tls_error)
     }
 
-    pub fn as_pem(&self) -> String {
-        pem(self.0.der())
+    pub fn certificate(&self) -> &Certificate {
+        self.0.der()
     }
 
     /// What the keeper needs to answer as `host`.
-    pub fn server_for(&self, host: &str) -> Result<Arc<ServerConfig>> {
+    pub fn server_for(&self, host: &str, protocols: &[&[u8]]) -> Result<Arc<ServerConfig>> {
         let mut params = CertificateParams::new([host.to_owned()]).map_err(tls_error)?;
         params.distinguished_name.push(DnType::CommonName, "Belljar keeper");
         // Python verifies strictly, and wants all of these.
@@ -47,7 +47,7 @@ impl Authority {
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let mut config =
             builder.with_no_client_auth().with_single_cert(chain, key).map_err(tls_error)?;
-        config.alpn_protocols = vec![HTTP_1_1.to_vec(), b"http/1.0".to_vec()];
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
         // Each connection has a configuration of its own, so none could be resumed.
         config.send_tls13_tickets = 0;
         Ok(Arc::new(config))

@@ -1,6 +1,7 @@
 //! Secrets: a placeholder inside, and the value only in the keeper's memory.
 
 mod authority;
+mod fill;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -15,6 +16,7 @@ use belljar_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use self::authority::Authority;
+pub use self::fill::fill_request;
 
 #[derive(Default)]
 pub struct Vault {

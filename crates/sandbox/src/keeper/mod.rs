@@ -316,7 +316,7 @@ impl Keeper {
             state: self.host.store.root(),
         };
         let mut launch = belljar_provider::launch(site)?;
-        launch.guest.network = self.network_settings()?;
+        belljar_provider::set_network(&mut launch, self.network_settings()?);
         let listener = self.folder.as_ref().map(|folder| folder.listen(Socket::Guest));
         let handed = listener.transpose()?.zip(running);
         let launched = launcher.launch(&launch, handed, Some(self.hold())).await;

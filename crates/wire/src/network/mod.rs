@@ -10,6 +10,11 @@ pub use self::rule::{HostRule, LOCALHOST, is_host_name};
 
 /// Where programs find the certificate authorities: in memory, and in no checkpoint.
 pub const AUTHORITIES_FILE: &str = "/dev/shm/.belljar-ca.pem";
+/// The same, for Java.
+pub const JAVA_STORE_FILE: &str = "/dev/shm/.belljar-ca.jks";
+/// Where systems keep theirs. Each is made from the same certificates as the folder that it is in.
+pub const SYSTEM_BUNDLES: [&str; 2] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +57,8 @@ pub struct Settings {
     pub variables: Vec<(String, String)>,
     /// The text for [`AUTHORITIES_FILE`].
     pub authorities: Option<String>,
+    /// [`JAVA_STORE_FILE`] in base64, if the sandbox has authorities that the host lacks.
+    pub java_store: Option<String>,
 }
 
 /// A program's connection to an allowed host.

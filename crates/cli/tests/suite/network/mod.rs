@@ -5,11 +5,13 @@
 
 mod echoes;
 mod hosts;
+mod http2;
 mod options;
 mod ports;
 mod proxies;
 mod sealing;
 mod secrets;
+mod stores;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -14,6 +14,7 @@ on_engines!(
 );
 for_each_isolating_provider!(
     the_value_goes_to_no_other_host_and_never_without_tls,
+    a_gateway_on_loopback_gets_the_value_without_tls,
     git_pip_npm_and_fetch_work_through_the_keepers_tls,
     answers_stream_and_uploads_and_upgrades_pass,
     update_adds_replaces_and_removes_a_secret_at_once,
@@ -58,6 +59,7 @@ fn the_value_goes_to_no_other_host_and_never_without_tls(world: World) {
         create(world, internet, &["--allow-host", "other.test"]);
         world.sh(&format!("{CURL} http://api.test https://other.test")).ok();
         internet.assert_saw(&format!("http://api.test/ {PLACEHOLDER}"));
+        world.sh(&format!("{CURL} -f http://api.test/no")).fails_with("not its value");
         for trick in ["-H 'Host: other.test'", "--request-target https://other.test/", "-X TRACE"] {
             let answer = world.sh(&format!("{CURL} {trick} https://api.test")).ok();
             assert!(answer.starts_with("belljar: "), "{trick}: {answer}");
@@ -67,6 +69,24 @@ fn the_value_goes_to_no_other_host_and_never_without_tls(world: World) {
         assert_eq!(world.sh(&format!("{CURL} -L https://api.test/away")).ok(), "hello");
         internet.assert_saw(&format!("https://api.test/away {VALUE}"));
         internet.assert_never_saw(&format!("other.test/ {VALUE}"));
+    });
+}
+
+fn a_gateway_on_loopback_gets_the_value_without_tls(world: World) {
+    on_internet(world, |world, internet| {
+        create(
+            world,
+            internet,
+            &["--secret", "TOKEN@localhost:8080", "--allow-host", "localhost:80"],
+        );
+        for host in ["localhost", "127.0.0.1"] {
+            assert_eq!(world.sh(&format!("{CURL} {host}:8080/echo/plain")).ok(), PLACEHOLDER);
+            internet.assert_saw(&format!("http://{host}:8080/echo/plain {VALUE}"));
+        }
+        let other = world.sh(&format!("{CURL} -H 'Host: other.test' localhost:8080")).ok();
+        assert!(other.contains("names another host"), "{other}");
+        world.sh(&format!("{CURL} localhost")).ok();
+        internet.assert_saw(&format!("http://localhost/ {PLACEHOLDER}"));
     });
 }
 

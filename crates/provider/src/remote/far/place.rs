@@ -88,7 +88,7 @@ impl Place {
             Ground::Jail => native::launch(site)?,
             Ground::Bare => unconfined::launch(site)?,
         };
-        launch.guest.network = network;
+        crate::set_network(&mut launch, network);
 
         let limits = launch.jail.as_ref().map(|plan| plan.limits).unwrap_or_default();
         let launcher = Launcher::spawn_as(own_words()?, &limits)?.detached(is_detached);

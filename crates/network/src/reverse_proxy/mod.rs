@@ -1,5 +1,7 @@
 //! Passes a client's HTTP/1 requests on one by one: out to an allowed host, or in to an app.
 
+pub(crate) mod http2;
+
 use std::convert::Infallible;
 use std::io;
 use std::sync::{Arc, Mutex};
