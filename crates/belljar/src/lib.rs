@@ -26,6 +26,7 @@ pub mod checkpoint;
 pub mod code_mode;
 pub mod deploy;
 pub mod doctor;
+pub mod events;
 pub mod helper;
 pub mod network;
 mod sandbox;

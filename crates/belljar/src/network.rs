@@ -12,7 +12,9 @@
 //! # }
 //! ```
 
-pub use belljar_network::PublishedPort;
+pub use belljar_network::{PublishedPort, WaitingHost};
 pub use belljar_sandbox::{Ports, TemporaryPort};
-pub use belljar_spec::{Secret, parse_listen, parse_port, parse_rule as host_rule};
+pub use belljar_spec::{
+    AllowRule, Requests, Secret, parse_listen, parse_port, parse_rule as host_rule,
+};
 pub use belljar_wire::network::HostRule;

@@ -10,6 +10,8 @@ use belljar_jobs::session;
 use belljar_jobs::tools::code_mode::CodeMode;
 use belljar_sandbox::{Ports, Sandbox as Core};
 
+use crate::events::{EventOptions, Events};
+use crate::network::WaitingHost;
 use crate::{
     Capability, Exec, Files, Options, Processes, Provider, Result, SandboxInfo, SandboxSpec,
 };
@@ -61,8 +63,34 @@ impl Sandbox {
         self.0.update(changes).await
     }
 
+    /// Allows hosts at once, and lets the connections that wait for them go on.
+    pub async fn allow_hosts(&self, hosts: &[impl AsRef<str>]) -> Result<()> {
+        self.0.allow_hosts(hosts).await
+    }
+
+    /// As [`allow_hosts`](Self::allow_hosts), and adds them to the `belljar.toml` of its workspace,
+    /// whose path it returns.
+    pub async fn allow_and_save_hosts(&self, hosts: &[impl AsRef<str>]) -> Result<PathBuf> {
+        belljar_jobs::save_hosts::allow_and_save(&self.0, hosts).await
+    }
+
+    /// The hosts that connections are waiting for, under [`SandboxSpec::ask`], oldest first.
+    pub async fn waiting_hosts(&self) -> Result<Vec<WaitingHost>> {
+        self.0.waiting_hosts().await
+    }
+
+    /// Whether connections to other hosts wait for the user.
+    pub fn asks(&self) -> bool {
+        self.0.record().spec.asks()
+    }
+
+    /// Reads its record of events, without starting it.
+    pub async fn events(&self, options: EventOptions) -> Result<Events> {
+        self.0.events(options).await
+    }
+
     /// Takes hosts off the list of allowed ones, with the secrets that are bound to them, and ends
-    /// their connections. A host without a port is denied on every port.
+    /// their connections, waiting ones too. A host without a port is denied on every port.
     pub async fn deny_hosts(&self, hosts: &[impl AsRef<str>]) -> Result<()> {
         self.0.deny_hosts(hosts).await
     }

@@ -62,6 +62,6 @@ impl ProgramOptions {
         for variable in variables {
             command = command.env(&variable.name, variable.variable_value()?);
         }
-        Ok(self.shared.clone().apply(command))
+        Ok(self.shared.clone().apply(command.job_control()))
     }
 }

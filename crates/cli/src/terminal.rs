@@ -1,13 +1,14 @@
 //! The caller's own terminal.
 
 use std::io::{self, IsTerminal};
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::termios::{self, OptionalActions, Termios};
 
 const DEFAULT_SIZE: (u16, u16) = (24, 80);
 
-static ORIGINAL: OnceLock<Termios> = OnceLock::new();
+/// The terminal's settings, while it is meant to be raw.
+static ORIGINAL: Mutex<Option<Termios>> = Mutex::new(None);
 
 /// Whether a person is at both stdin and stdout.
 pub fn is_interactive() -> bool {
@@ -23,18 +24,46 @@ pub fn size() -> (u16, u16) {
 
 /// Lets every key through, Ctrl-C and Ctrl-Z too, for the sandbox's terminal to act on.
 pub fn make_raw() {
-    if let Ok(original) = termios::tcgetattr(io::stdin())
-        && owns_stdin()
-    {
-        let mut raw = ORIGINAL.get_or_init(|| original).clone();
-        raw.make_raw();
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw);
+    let mut original = original();
+    if original.is_none() && owns_stdin() {
+        *original = termios::tcgetattr(io::stdin()).ok();
     }
+    set_raw(original.as_ref());
+}
+
+pub fn is_raw() -> bool {
+    original().is_some()
+}
+
+/// Makes it raw again if it was, since a shell has had it meanwhile.
+pub fn renew() {
+    set_raw(original().as_ref());
+}
+
+pub fn while_restored(work: impl FnOnce()) {
+    let original = original();
+    set(original.as_ref());
+    work();
+    set_raw(original.as_ref());
 }
 
 pub fn restore() {
-    if let Some(original) = ORIGINAL.get() {
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, original);
+    set(original().take().as_ref());
+}
+
+fn original() -> MutexGuard<'static, Option<Termios>> {
+    ORIGINAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn set_raw(original: Option<&Termios>) {
+    let mut raw = original.cloned();
+    raw.iter_mut().for_each(Termios::make_raw);
+    set(raw.as_ref());
+}
+
+fn set(settings: Option<&Termios>) {
+    if let Some(settings) = settings.filter(|_| owns_stdin()) {
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, settings);
     }
 }
 

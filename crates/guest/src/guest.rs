@@ -10,6 +10,7 @@ use crate::activity::Activity;
 use crate::children::Children;
 use crate::helper::Pool;
 use crate::process::Table;
+use crate::reports::Reports;
 
 pub struct Guest {
     pub config: GuestConfig,
@@ -21,6 +22,7 @@ pub struct Guest {
     pub records: Option<OwnedFd>,
     /// Held while a folder of an overlay is being rebuilt, when its files are not all in place.
     pub loosening: tokio::sync::Mutex<()>,
+    pub reports: Rc<Reports>,
     pub network: Rc<crate::network::Network>,
     /// What keeps the sandbox from its idle timeout.
     pub activity: Rc<Activity>,

@@ -17,6 +17,7 @@ mod network;
 mod process;
 mod release;
 mod renames;
+mod reports;
 mod script;
 mod seeds;
 mod server;

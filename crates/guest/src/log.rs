@@ -80,6 +80,17 @@ impl Log {
         self.capacity = self.capacity.min(self.total.max(LEAST_CAPACITY));
     }
 
+    /// How many of the next `coming` bytes the rest of them would overwrite.
+    pub fn skippable(&self, coming: usize) -> usize {
+        let ring = self.capacity - self.capacity / 2;
+        if self.is_growing() { 0 } else { coming.saturating_sub(ring as usize) }
+    }
+
+    /// Counts bytes that are [`skippable`](Self::skippable).
+    pub fn skip(&mut self, count: usize) {
+        self.total += count as u64;
+    }
+
     pub fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         let file = self.open(OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC)?;
         self.file = Some(file.clone());

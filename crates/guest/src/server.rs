@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use belljar_jail::Inside;
+use belljar_wire::activity::{Report, StopCause};
 use belljar_wire::network::{Carry, NetworkCall};
 use belljar_wire::{
     Call, Confinement, Connection, Error, ErrorCode, FileCall, GuestConfig, Ready, Request, Result,
@@ -27,6 +28,7 @@ use crate::delegate::{Reuse, delegate};
 use crate::guest::Guest;
 use crate::helper::Pool;
 use crate::process::{self, Table};
+use crate::reports::Reports;
 use crate::{renames, seeds, supervise};
 
 /// How long callers get to read their last replies once every process has ended.
@@ -61,6 +63,7 @@ pub fn run(
         let (inbox, outbox) =
             has_overlays.then(UnixStream::pair).transpose().map_err(unheard)?.unzip();
         let records = inside.records.as_ref().filter(|_| has_overlays).map(OwnedFd::try_clone);
+        let reports = Rc::new(Reports::new(inside.records.is_some()));
         let guest = Rc::new(Guest {
             records: records.transpose().map_err(unheard)?,
             loosening: Default::default(),
@@ -68,7 +71,12 @@ pub fn run(
             helpers: Pool::new(outbox),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
-            network: crate::network::Network::start(&config.network, inside.refusals)?,
+            network: crate::network::Network::start(
+                &config.network,
+                inside.refusals,
+                reports.clone(),
+            )?,
+            reports,
             workload: inside.workload,
             config,
         });
@@ -105,17 +113,20 @@ async fn when<F: Future>(period: Option<Duration>, wait: impl FnOnce(Duration) -
 impl Server {
     async fn serve(self: &Rc<Self>, tether: &Connection, listener: Option<AsyncFd<OwnedFd>>) {
         let Guest { config, activity, processes, .. } = &*self.guest;
-        tokio::select! {
+        let cause = tokio::select! {
             () = self.accept_from_keeper(tether) => return,
-            () = self.accept(listener) => {}
-            () = self.stop.notified() => {}
-            () = when(config.ttl, sleep) => {}
-            () = when(config.idle_timeout, |period| activity.idle_for(period)) => {}
-        }
+            () = self.accept(listener) => None,
+            () = self.stop.notified() => None,
+            () = when(config.ttl, sleep) => Some(StopCause::Ttl),
+            () = when(config.idle_timeout, |period| activity.idle_for(period)) => {
+                Some(StopCause::IdleTimeout)
+            }
+        };
         self.is_stopping.set(true);
         processes.end_all().await;
         let _files_in_place = timeout(LAST_RENAME, self.guest.loosening.lock()).await;
         self.guest.network.close();
+        self.guest.reports.tell(Report::Stopped(cause));
         let _ = timeout(FAREWELL, self.open_calls.idle()).await;
     }
 
@@ -171,6 +182,8 @@ impl Server {
         match call {
             Call::Run(command) => supervise::run(guest, command, connection).await,
             Call::Spawn(command) => connection.send(&supervise::spawn(guest, command).await?).await,
+            Call::Attach { id, size } => supervise::attach(guest, id, size, connection).await,
+            Call::Watch => guest.reports.watch(connection).await,
             Call::List => supervise::list(guest, connection).await,
             Call::Status { id } => connection.send(&supervise::status(guest, id)?).await,
             Call::Wait { id } => supervise::wait(guest, &id, connection).await,

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod init;
 mod overview;
 mod prune;
+pub mod save_hosts;
 pub mod session;
 pub mod tools;
 pub mod trust;

@@ -13,7 +13,7 @@ mod stores;
 pub mod tls;
 mod trust;
 
-pub use self::hosts::Gate;
+pub use self::hosts::{Gate, WaitingHost};
 
 pub use self::inside::Inside;
 pub use self::ports::{Lease, PublishedPort, Route};

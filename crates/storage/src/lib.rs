@@ -7,6 +7,7 @@ pub mod checkpoints;
 mod collection;
 mod copy;
 
+pub mod events;
 mod folders;
 mod held;
 pub mod json;

@@ -24,14 +24,20 @@ pub struct Request<C> {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
-    /// The process's id; then data and stderr frames; then its `Outcome`. With `Input::Pipe` the
+    /// The process's id; then data and stderr frames; then its [`Turn`]s. With `Input::Pipe` the
     /// caller sends stdin as data frames and an end. Hanging up ends the process's tree.
     Run(CommandSpec),
     /// A `ProcessInfo`, once the program has started or failed to.
     Spawn(CommandSpec),
+    /// [`Attached`], and then as `Run`, but hanging up leaves the process running. Without an id,
+    /// it is the newest process that has a terminal.
+    Attach { id: Option<String>, size: TerminalSize },
+    /// `()`, then each [`Report`](crate::activity::Report). Each `()` from the caller asks for an
+    /// `UpToDate`.
+    Watch,
     /// `()`, then each `ProcessInfo`, oldest first, and an end.
     List,
-    /// A `ProcessInfo`. Without an id, that of the newest process that has a log.
+    /// A `ProcessInfo`. Without an id, that of the newest background process, or else command.
     Status { id: Option<String> },
     /// `()`, then the `Outcome` once the process has ended.
     Wait { id: String },
@@ -63,6 +69,23 @@ pub enum Call {
     Script(ScriptCall),
     /// Reading, searching and editing text for the agent tools.
     Text(TextCall),
+}
+
+/// A message among a command's output.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Turn {
+    /// The last.
+    Ended(Outcome),
+    /// It waits for SIGCONT. Only a command with `job_control` says so.
+    Suspended,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attached {
+    pub id: String,
+    /// So much of the output that follows was printed before.
+    pub replayed_bytes: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

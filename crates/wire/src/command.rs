@@ -18,11 +18,13 @@ pub struct CommandSpec {
     pub directory: Option<OsText>,
     pub input: Input,
     pub terminal: Option<TerminalSize>,
+    /// Its terminal's Ctrl-Z stops it, and the caller is told.
+    pub job_control: bool,
     /// For all of its runs together.
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub rlimits: Rlimits,
-    /// Keeps a log and a record of a foreground command, as of a background process.
+    /// Lists a foreground command and keeps all its output, as for a background process.
     pub logged: bool,
     /// Also logs [`Stream::Combined`].
     pub combined_log: bool,
@@ -37,6 +39,13 @@ pub struct CommandSpec {
     pub lets_sandbox_idle: bool,
     /// The caller's own text, kept in the process's record.
     pub note: Option<String>,
+}
+
+impl CommandSpec {
+    /// Whether its helper leads its session, as a shell would.
+    pub fn is_job(&self) -> bool {
+        self.job_control && self.terminal.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! One call is one Unix stream. The caller sends a [`Request`] and waits for the first reply
 //! before it sends anything else; closing the stream cancels the call.
 
+pub mod activity;
 mod atomic_file;
 pub mod blocking;
 pub mod bounds;
@@ -29,7 +30,7 @@ pub mod text;
 pub mod tree;
 
 pub use atomic_file::AtomicFile;
-pub use call::{Call, LogEvent, LogQuery, Request, Usage, VERSION};
+pub use call::{Attached, Call, LogEvent, LogQuery, Request, Turn, Usage, VERSION};
 pub use capability::Capability;
 pub use command::{CommandSpec, Input, Restart, Rlimits, Stream, TerminalSize};
 pub use connection::{Connection, Reader, Writer};

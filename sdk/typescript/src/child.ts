@@ -6,7 +6,7 @@ import type { Channel } from "./transport/channel.js";
 import type { Abortable, Chunk, Outcome, Schemas, TerminalSize } from "./types.js";
 
 type Message = Schemas["CommandMessage"];
-type Start = Extract<Message, { type: "start" }>;
+type Start = Extract<Message, { type: "start" | "attach" }>;
 
 const LARGEST_FRAME = 64 * 1024;
 const STDOUT = 1;
@@ -32,7 +32,7 @@ export class Child implements AsyncIterable<Chunk>, AsyncDisposable {
   /** @internal */
   constructor(channel: Channel, processes: Processes, start: Start, signal?: AbortSignal) {
     this.#channel = channel;
-    this.#acceptsInput = Boolean(start.stdin || start.terminal);
+    this.#acceptsInput = start.type === "attach" || Boolean(start.stdin || start.terminal);
     let hasStarted: () => void;
     const started = new Promise<void>((resolve) => (hasStarted = resolve));
     this.#ended = new Promise<Outcome>((resolve, reject) => {
@@ -129,7 +129,7 @@ export class Child implements AsyncIterable<Chunk>, AsyncDisposable {
     return this.wait(options);
   }
 
-  /** Hangs up, which ends its whole tree. */
+  /** Hangs up, which ends its whole tree, unless it came from `attach`. */
   [Symbol.asyncDispose](): Promise<void> {
     const message = `the connection to ${this.id} has been closed`;
     if (!this.#hasEnded) this.#channel.close(new BelljarError({ code: "CONFLICT", message }));

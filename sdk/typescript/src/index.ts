@@ -9,6 +9,7 @@ export type { Child } from "./child.js";
 export type { Code } from "./code.js";
 export type { App, Workers } from "./deploy.js";
 export type { Files } from "./files.js";
+export type { Hosts } from "./hosts.js";
 export type { Ports } from "./ports.js";
 export type { Process, Processes } from "./processes.js";
 export type { Sandbox } from "./sandbox.js";
@@ -41,10 +42,12 @@ export type {
   PublishedPort,
   Report,
   Restored,
+  SandboxEvent,
   SandboxInfo,
   SandboxOptions,
   SessionStatus,
   SpawnOptions,
   ToolOutput,
+  WaitingHost,
   WorkerStatus,
 } from "./types.js";

@@ -472,6 +472,74 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{name}/hosts/waiting": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the hosts that wait for an answer */
+        get: operations["listWaitingHosts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/hosts/allow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Allow hosts at once */
+        post: operations["allowHosts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/hosts/deny": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Deny hosts, and end their connections */
+        post: operations["denyHosts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read or follow its record of events */
+        get: operations["getEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{name}/changes": {
         parameters: {
             query?: never;
@@ -654,6 +722,23 @@ export interface paths {
         post?: never;
         /** Remove one */
         delete: operations["removeCheckpoint"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/checkpoint-removals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove several */
+        post: operations["removeCheckpoints"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1041,6 +1126,19 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        AllowRequest: {
+            /** @description Each as the option `allow_host` takes it. */
+            hosts: string[];
+            /**
+             * @description Add them to the workspace's `belljar.toml` too. Only an unrestricted server does.
+             * @default false
+             */
+            save?: boolean;
+        };
+        AllowedHosts: {
+            /** @description The file that they were saved in. */
+            saved_in: string | null;
+        };
         /** @description Whether an app runs. */
         AppState: "running" | "restarting" | "sleeping" | "stopped";
         /** @description An app and its current release. */
@@ -1110,6 +1208,17 @@ export interface components {
         Author: {
             name: string;
             email: string;
+        };
+        /** @description A command that has been started. */
+        Began: {
+            /** @description Its id, by which its output is read. */
+            process: string;
+            /** @description Its program and arguments. */
+            command: string[];
+            /** @description Whether it runs without a caller that waits for it. */
+            background: boolean;
+            /** @description The limits that it was given, beyond the sandbox's. */
+            limits: components["schemas"]["CommandLimits"];
         };
         /** @description Something that a provider can do or enforce. */
         Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
@@ -1291,6 +1400,34 @@ export interface components {
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
         };
+        /** @description The limits of one command. */
+        CommandLimits: {
+            /**
+             * Format: uint64
+             * @description How long it may run.
+             */
+            timeout_ms?: number | null;
+            /**
+             * Format: uint64
+             * @description CPU time for each process.
+             */
+            cpu_seconds?: number | null;
+            /**
+             * Format: uint64
+             * @description Address space for each process, in bytes.
+             */
+            address_space?: number | null;
+            /**
+             * Format: uint64
+             * @description The largest file that it may write, in bytes.
+             */
+            file_size?: number | null;
+            /**
+             * Format: uint64
+             * @description Open files for each process.
+             */
+            open_files?: number | null;
+        };
         /** @description Shell text, or a program and its arguments. */
         CommandLine: string | string[];
         /** @description What a client says on a command socket. A binary message is stdin. */
@@ -1329,6 +1466,15 @@ export interface components {
              * @default false
              */
             stdin?: boolean;
+        } | {
+            /** @constant */
+            type: "attach";
+            /** @description By default, the newest process that has a terminal. */
+            id?: string | null;
+            /** Format: uint16 */
+            rows: number;
+            /** Format: uint16 */
+            columns: number;
         } | {
             /** @constant */
             type: "close_stdin";
@@ -1398,6 +1544,12 @@ export interface components {
              * @default true
              */
             sandbox_tools?: boolean;
+        };
+        /** @description Why a host or a request was refused. */
+        DenialReason: "host_not_allowed" | "port_not_allowed" | "request_not_allowed" | "private_address" | "server_name" | "user_denied" | "unanswered";
+        DenyRequest: {
+            /** @description Allowed hosts, or ones that wait. */
+            hosts: string[];
         };
         DeployAppRequest: {
             /** @description The id of the upload to deploy. */
@@ -1526,6 +1678,44 @@ export interface components {
         };
         /** @description How a program's bytes are written in JSON. */
         Encoding: "text" | "base64";
+        /** @description A command that has ended. */
+        Ended: {
+            /** @description Its id, by which its output is read. */
+            process: string;
+            /** @description Where it is in its life, or why it ended. */
+            state: components["schemas"]["State"];
+            /**
+             * Format: int32
+             * @description Its exit code, if it exited.
+             */
+            exit_code: number | null;
+            /** @description The signal that ended it, such as `SIGSEGV`. */
+            signal: string | null;
+            /** @description The limit that ended it. */
+            limit: components["schemas"]["Limit"] | null;
+            /**
+             * Format: uint64
+             * @description How long it ran, or has run.
+             */
+            duration_ms: number;
+            /**
+             * Format: uint64
+             * @description CPU time used by it and the children that it waited for.
+             */
+            cpu_ms: number;
+            /**
+             * Format: uint64
+             * @description The largest resident size among those processes.
+             */
+            peak_memory_bytes: number;
+            /** @description Hosts that the sandbox was refused while it ran. */
+            denied_hosts: string[];
+            /**
+             * Format: uint64
+             * @description How much it printed.
+             */
+            output_bytes: number;
+        };
         /** @description What runs a program. */
         Engine: "quickjs" | "node";
         /** @description A name in a folder. A link is not followed. */
@@ -1565,6 +1755,20 @@ export interface components {
         };
         /** @description The kind of an [`Error`], for programs to act on. */
         ErrorCode: "FEATURE_NOT_SUPPORTED" | "CAPABILITY_UNAVAILABLE" | "INVALID_ARGUMENT" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "ALREADY_EXISTS" | "PERMISSION_DENIED" | "CONFLICT" | "TIMEOUT" | "SANDBOX_STOPPED" | "PROVIDER_UNAVAILABLE" | "GIT_MISSING" | "CLONE_FAILED" | "PULL_FAILED" | "COMMIT_FAILED" | "PUSH_FAILED" | "PR_FAILED" | "SETUP_FAILED" | "TEARDOWN_FAILED" | "EGRESS_BLOCKED" | "UPLOAD_FAILED" | "INSTALL_FAILED" | "LAUNCH_FAILED" | "HEALTH_CHECK_FAILED" | "IO_ERROR";
+        /** @description A line of a sandbox's record. */
+        EventLine: {
+            /** @constant */
+            type: "event";
+            event: components["schemas"]["SandboxEvent"];
+        } | {
+            /** @constant */
+            type: "ended";
+        } | {
+            /** @constant */
+            type: "error";
+            /** @description What went wrong, with its cause and, where there is one, its fix. */
+            error: components["schemas"]["Error"];
+        };
         ExecRequest: {
             command: components["schemas"]["CommandLine"];
             /**
@@ -1977,6 +2181,10 @@ export interface components {
              */
             token_env?: string | null;
         };
+        RemovalRequest: {
+            /** @description The checkpoints. After an error, all that could be removed have been. */
+            names: string[];
+        };
         /** @description How a program ended. */
         Report: {
             /** @description Whether it returned. */
@@ -2050,6 +2258,110 @@ export interface components {
             /** @description What went wrong without stopping the retirement, such as a failed teardown. */
             warnings: components["schemas"]["Error"][];
         };
+        /** @description One entry in a sandbox's record. */
+        SandboxEvent: {
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        } & ({
+            /** @constant */
+            kind: "started";
+            cause: components["schemas"]["StartCause"];
+        } | {
+            /** @constant */
+            kind: "stopped";
+            cause: components["schemas"]["StopCause"];
+            detail?: string | null;
+        } | (components["schemas"]["Began"] & {
+            /** @constant */
+            kind: "command";
+        }) | (components["schemas"]["Ended"] & {
+            /** @constant */
+            kind: "exit";
+        }) | {
+            /** @constant */
+            kind: "tool";
+            tool: string;
+            /** @description The command, path or pattern that it was given. No other argument is recorded. */
+            subject?: string | null;
+            /** @description `ok`, `error` or `cancelled`. */
+            outcome: string;
+            /** @description The code of the error that kept it from running. */
+            error?: string | null;
+            /** Format: uint64 */
+            duration_ms: number;
+            /** @description The process that it started or asked about. */
+            process?: string | null;
+        } | {
+            /** @constant */
+            kind: "connection";
+            host: string;
+            /** Format: uint16 */
+            port: number;
+            /** @description What allows it. */
+            rule: string;
+        } | {
+            /** @constant */
+            kind: "connection_failed";
+            error: string;
+        } | {
+            /** @constant */
+            kind: "denied";
+            /** @description With its port, unless that is 80 or 443. */
+            host: string;
+            reason: components["schemas"]["DenialReason"];
+            /** @description The method and path, where a rule for those refused it. */
+            request?: string | null;
+            /** @description Whether it is one of the hosts whose denials are not announced. */
+            quiet: boolean;
+        } | {
+            /** @constant */
+            kind: "asked";
+            host: string;
+            /** Format: uint64 */
+            timeout_ms: number;
+        } | {
+            /** @constant */
+            kind: "hosts_allowed";
+            hosts: string[];
+        } | {
+            /** @constant */
+            kind: "hosts_denied";
+            hosts: string[];
+        } | {
+            /** @constant */
+            kind: "applied";
+            paths: string[];
+        } | {
+            /** @constant */
+            kind: "discarded";
+            paths: string[];
+        } | {
+            /** @constant */
+            kind: "synced";
+            paths: string[];
+        } | {
+            /** @constant */
+            kind: "undone";
+            paths: string[];
+        } | {
+            /** @constant */
+            kind: "checkpointed";
+            checkpoint: string;
+        } | {
+            /** @constant */
+            kind: "restored";
+            checkpoint: string;
+        } | {
+            /** @constant */
+            kind: "gap";
+            /**
+             * Format: uint64
+             * @description How many, if that is known.
+             */
+            events?: number | null;
+        });
         /** @description A description of a sandbox. */
         SandboxInfo: {
             /** @description Its name. */
@@ -2114,8 +2426,14 @@ export interface components {
             env_file?: string[];
             /** @description No network, or the host's [default: off] */
             network?: components["schemas"]["Network"] | null;
-            /** @description A host that programs may connect to; *.example.com matches subdomains [default port: 80 and 443] */
+            /** @description A host that programs may connect to; *.example.com matches subdomains, and 'GET example.com/a/*' only such requests [default port: 80 and 443] */
             allow_host?: string[];
+            /** @description Hold a connection to any other host until `belljar allow` or `belljar deny` */
+            ask?: boolean | null;
+            /** @description How long --ask holds a connection [default: 1m] */
+            ask_timeout?: components["schemas"]["Time"] | null;
+            /** @description A host whose denials are recorded, but not announced or asked about */
+            quiet_host?: string[];
             /** @description Your variable NAME, or a file's text, for HTTPS requests to HOST; inside it is a placeholder */
             secret?: string[];
             /** @description One more certificate authority to trust */
@@ -2153,7 +2471,7 @@ export interface components {
             image?: string | null;
             /** @description The Docker runtime or the Kubernetes RuntimeClass, for gVisor or Kata */
             runtime?: string | null;
-            /** @description The destination for ssh, or the Docker daemon's address [default for docker: DOCKER_HOST] */
+            /** @description The destination for ssh, or the Docker daemon's address [default for docker: as `docker`] */
             host?: string | null;
             /** @description For the command provider: shell text whose stdin and stdout reach `belljar guest` */
             via?: string | null;
@@ -2169,6 +2487,8 @@ export interface components {
             namespace?: string | null;
             /** @description The size of a pod's volume claim, or 0 for none [default: 10G, and 0 if temporary] */
             volume_size?: components["schemas"]["Size"] | null;
+            /** @description How long a pod may take to start [default: 10m, or 1m if no node has or makes room] */
+            start_timeout?: components["schemas"]["Time"] | null;
             /** @description A pod in YAML or JSON, to which Belljar adds its own settings */
             pod_template?: string | null;
             /** @description The cluster's network plugin enforces NetworkPolicy */
@@ -2254,6 +2574,8 @@ export interface components {
              */
             stdin?: boolean;
         };
+        /** @description Why a sandbox was started. */
+        StartCause: "created" | "requested" | "work" | "port" | "maintenance";
         StartSessionRequest: {
             /** @description The repository's address. */
             repo: string;
@@ -2332,6 +2654,8 @@ export interface components {
         };
         /** @description Where a process is in its life, or why it ended. */
         State: "starting" | "running" | "exited" | "signaled" | "timed_out" | "cancelled" | "resource_exhausted" | "lost" | "failed" | "provider_unavailable";
+        /** @description Why a sandbox stopped. */
+        StopCause: "requested" | "maintenance" | "idle_timeout" | "ttl" | "failed" | "died";
         /** @description One of a process's outputs. */
         Stream: "stdout" | "stderr";
         StreamExecRequest: {
@@ -2492,6 +2816,26 @@ export interface components {
              * @description Wait only until this port inside accepts a connection.
              */
             for_port?: number | null;
+        };
+        /** @description A host that connections are waiting for. */
+        WaitingHost: {
+            /** @description What to allow or deny. */
+            host: string;
+            /**
+             * Format: uint
+             * @description How many connections wait.
+             */
+            connections: number;
+            /**
+             * Format: uint64
+             * @description When the first came, in milliseconds since 1970.
+             */
+            asked_at_ms: number;
+            /**
+             * Format: uint64
+             * @description When they are denied, unless the user answers.
+             */
+            expires_at_ms: number;
         };
         /** @description An execution of a worker. */
         WorkerStatus: {
@@ -3757,6 +4101,143 @@ export interface operations {
             };
         };
     };
+    listWaitingHosts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WaitingHost"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    allowHosts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AllowRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AllowedHosts"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    denyHosts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DenyRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    getEvents: {
+        parameters: {
+            query?: {
+                /** @description Only those after the event that had this cursor. */
+                after?: string;
+                /** @description Go on until the sandbox is removed. */
+                follow?: boolean;
+                /** @description Only denials, and the connections that wait for the user. */
+                denied?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One on each line */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["EventLine"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     listChanges: {
         parameters: {
             query?: {
@@ -4104,6 +4585,37 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    removeCheckpoints: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RemovalRequest"];
+            };
+        };
         responses: {
             /** @description Done */
             204: {
@@ -4866,8 +5378,9 @@ export interface operations {
     mcp: {
         parameters: {
             query?: {
-                /** @description Send no structured content, for a client that shows it to the model in place of the text. */
+                /** @description Add structured content to each result, for a client that is a program and not a model. */
                 structured?: boolean;
+                /** @description Send only the text of each result, whatever `structured` says. */
                 text_only?: boolean;
             };
             header?: never;

@@ -1,3 +1,4 @@
+import { Child } from "./child.js";
 import { Resource } from "./resource.js";
 import { events } from "./transport/lines.js";
 import type {
@@ -20,6 +21,16 @@ export class Processes extends Resource {
   async spawn(command: Command, { signal, ...options }: SpawnOptions = {}): Promise<Process> {
     const call = { path: this.path, body: { ...options, command }, signal };
     return this.get((await this.connection.call("POST /v1/sandboxes/{name}/processes", call)).id);
+  }
+
+  /**
+   * Joins a process's terminal, by default the newest, and gives it this size. The first output
+   * draws its screen. Disposing of the result leaves the process running.
+   */
+  async attach({ signal, ...options }: TerminalSize & { id?: string } & Abortable): Promise<Child> {
+    const call = { path: this.path, signal };
+    const channel = await this.connection.channel("GET /v1/sandboxes/{name}/exec", call);
+    return new Child(channel, this, { ...options, type: "attach" }, signal).whenStarted();
   }
 
   /** Those that run, and those that are remembered. */

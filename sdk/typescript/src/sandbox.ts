@@ -4,6 +4,7 @@ import { Code } from "./code.js";
 import { App, Workers } from "./deploy.js";
 import { ignoring } from "./error.js";
 import { Files } from "./files.js";
+import { Hosts } from "./hosts.js";
 import { encodeInput } from "./input.js";
 import { Ports } from "./ports.js";
 import { Processes } from "./processes.js";
@@ -18,10 +19,12 @@ import type {
   CheckpointInfo,
   Command,
   CommandEvent,
+  EventOptions,
   ExecOptions,
   Options,
   Output,
   Restored,
+  SandboxEvent,
   SandboxInfo,
   Schemas,
   Settings,
@@ -35,6 +38,7 @@ export class Sandbox extends Resource implements AsyncDisposable {
   readonly files: Files = new Files(this.connection, this.path);
   readonly processes: Processes = new Processes(this.connection, this.path);
   readonly ports: Ports = new Ports(this.connection, this.path);
+  readonly hosts: Hosts = new Hosts(this.connection, this.path);
   readonly changes: Changes = new Changes(this.connection, this.path);
   readonly session: Session = new Session(this.connection, this.path);
   readonly app: App = new App(this.connection, this.path);
@@ -83,6 +87,15 @@ export class Sandbox extends Resource implements AsyncDisposable {
     const channel = await this.connection.channel("GET /v1/sandboxes/{name}/exec", call);
     const start = { ...options, type: "start", command, stdin } as const;
     return new Child(channel, this.processes, start, signal).whenStarted();
+  }
+
+  /** Yields its record or, with `follow`, goes on. Pass an event's `cursor` as `after` to resume. */
+  async *events({ signal, ...query }: EventOptions = {}): AsyncGenerator<SandboxEvent, void> {
+    const call = { path: this.path, query, signal };
+    const reply = await this.connection.open("GET /v1/sandboxes/{name}/events", call);
+    for await (const line of events<Schemas["EventLine"]>(reply, signal)) {
+      if (line.type === "event") yield line.event;
+    }
   }
 
   inspect({ signal }: Abortable = {}): Promise<SandboxInfo> {

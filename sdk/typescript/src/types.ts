@@ -51,6 +51,8 @@ export type WorkerOptions = Options<"PUT /v1/sandboxes/{name}/workers/{id}", Enc
 export type LogOptions = Omit<Query<"GET /v1/sandboxes/{name}/processes/{id}/logs">, "encoding"> &
   Abortable;
 
+export type EventOptions = Query<"GET /v1/sandboxes/{name}/events"> & Abortable;
+
 export interface WriteOptions extends Abortable {
   /** Its permission bits, such as `0o755`. By default a file keeps those that it has. */
   mode?: number;
@@ -104,8 +106,10 @@ export type ProcessInfo = Schemas["ProcessInfo"];
 export type PublishedPort = Schemas["PublishedPort"];
 export type Report = Schemas["Report"];
 export type Restored = Schemas["Restored"];
+export type SandboxEvent = Schemas["SandboxEvent"];
 export type SandboxInfo = Schemas["SandboxInfo"];
 export type SessionStatus = Schemas["SessionStatus"];
 export type TerminalSize = Schemas["TerminalSize"];
 export type ToolOutput = Schemas["ToolOutput"];
+export type WaitingHost = Schemas["WaitingHost"];
 export type WorkerStatus = Schemas["WorkerStatus"];

@@ -10,7 +10,7 @@ pub struct Logs {
     /// The sandbox
     name: String,
 
-    /// The process's id [default: the newest]
+    /// The process's id [default: the newest in the background, or else the latest command]
     id: Option<String>,
 
     #[command(flatten)]

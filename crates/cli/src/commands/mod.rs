@@ -6,7 +6,9 @@ mod code;
 mod cp;
 mod deploy;
 mod doctor;
+mod events;
 mod exec;
+mod hosts;
 mod init;
 mod inspect;
 mod lifecycle;
@@ -65,8 +67,12 @@ pub enum Subcommand {
     Spawn(processes::Spawn),
     /// List a sandbox's processes
     Ps(Named),
-    /// Print a background process's output
+    /// Print a process's or a command's output
     Logs(logs::Logs),
+    /// Print what a sandbox has run, reached and been denied
+    Events(events::Events),
+    /// Reconnect to a process's terminal; Ctrl-\ leaves it running
+    Attach(processes::Attach),
     /// Wait for a process to end or to be ready
     Wait(wait::Wait),
     /// Copy stdin to a background process
@@ -75,6 +81,10 @@ pub enum Subcommand {
     Kill(processes::Kill),
     /// Copy files into or out of a sandbox
     Cp(cp::Cp),
+    /// Allow hosts while a sandbox runs
+    Allow(hosts::Allow),
+    /// Deny hosts, and end their connections
+    Deny(hosts::Deny),
     #[command(flatten)]
     Network(network::Commands),
     #[command(flatten)]
@@ -126,6 +136,10 @@ impl Subcommand {
             Self::Spawn(command) => command.run(context).await,
             Self::Ps(Named { name }) => processes::ps(context, &name).await,
             Self::Logs(command) => command.run(context).await,
+            Self::Events(command) => Box::pin(command.run(context)).await,
+            Self::Attach(command) => Box::pin(command.run(context)).await,
+            Self::Allow(command) => Box::pin(command.run(context)).await,
+            Self::Deny(command) => Box::pin(command.run(context)).await,
             Self::Wait(command) => command.run(context).await,
             Self::Send(command) => command.run(context).await,
             Self::Kill(command) => command.run(context).await,

@@ -1,4 +1,4 @@
-//! `spawn`, `ps`, `send` and `kill`.
+//! `spawn`, `ps`, `attach`, `send` and `kill`.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use belljar::{ProcessInfo, Result, signal_number};
 
 use super::Context;
 use crate::options::{ProgramOptions, Variables};
-use crate::report;
+use crate::{foreground, report};
 
 #[derive(clap::Args)]
 pub struct Spawn {
@@ -37,6 +37,14 @@ pub struct Target {
 
     /// The process's id
     pub id: String,
+}
+
+#[derive(clap::Args)]
+pub struct Attach {
+    /// The sandbox
+    name: String,
+    /// The process's id [default: the newest that has a terminal]
+    id: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -92,6 +100,16 @@ pub async fn ps(context: &Context, name: &str) -> Result<u8> {
     };
     let heading = ["ID", "STATE", "TIME", "COMMAND"];
     context.format.print(&processes, || report::table(heading, processes.iter().map(row)))
+}
+
+impl Attach {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let sandbox = context.belljar.open(&self.name)?;
+        let outcome = foreground::attach::resume(&sandbox, self.id.as_deref()).await?;
+        outcome.iter().for_each(report::note_intervention);
+        report::notes(sandbox.notices().await);
+        Ok(outcome.map_or(report::SUCCESS, |outcome| outcome.shell_status()))
+    }
 }
 
 impl Send {

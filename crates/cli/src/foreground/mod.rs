@@ -1,5 +1,8 @@
 //! Runs a command as if it were this process: its stdio, its terminal, its signals, its status.
 
+pub mod attach;
+mod questions;
+mod screen;
 mod signals;
 
 use std::future::pending;
@@ -42,6 +45,7 @@ pub async fn run(
         command = command.open_stdin();
     }
     let began = std::time::Instant::now();
+    let _questions = questions::announce(sandbox).await;
     let mut child = exec.start(command).await?;
     let forward_signals =
         signals::catch(child.control(), has_terminal, options.shared.grace.map(|time| time.0))
@@ -101,6 +105,7 @@ async fn finish(
             Some(Event::Stderr(bytes)) if !report::offer(Stream::Stderr, bytes)? => {
                 return Ok(None);
             }
+            Some(Event::Suspended) => signals::suspend_with(child.control()).await,
             Some(Event::Ended(outcome)) => return Ok(Some(outcome)),
             _ => {}
         }

@@ -1,9 +1,11 @@
-//! Passes Ctrl-C, SIGTERM and changes of the window's size on to a command.
+//! Passes Ctrl-C, Ctrl-Z, SIGTERM and changes of the window's size on to a command.
 
 use std::io;
 use std::time::Duration;
 
 use belljar::ChildControl;
+use belljar_jail::process::suspend;
+use rustix::process::Signal as Number;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::terminal;
@@ -20,6 +22,7 @@ pub fn catch(
     grace: Option<Duration>,
 ) -> io::Result<impl FnOnce()> {
     let ending = [signal(ENDING[0])?, signal(ENDING[1])?];
+    let stops = signal(SignalKind::from_raw(Number::TSTP.as_raw()))?;
     let patience = grace.unwrap_or_default() + PATIENCE;
     let watch = move || -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -27,6 +30,7 @@ pub fn catch(
             if has_terminal {
                 tokio::spawn(follow_window(child.clone()));
             }
+            tokio::spawn(pass_stops_on(child.clone(), stops));
             let status = cancel_on_signal(&child, ending, patience).await;
             terminal::restore();
             std::process::exit(status)
@@ -56,12 +60,36 @@ async fn cancel_on_signal(child: &ChildControl, ending: [Signal; 2], patience: D
     128 + number
 }
 
-async fn follow_window(child: ChildControl) -> io::Result<()> {
+/// The command has stopped itself or met Ctrl-Z in its own terminal, so this job stops with it.
+pub async fn suspend_with(child: ChildControl) {
+    if terminal::is_raw() {
+        terminal::while_restored(|| drop(suspend(true)));
+        let (rows, columns) = terminal::size();
+        let _ = child.resize(rows, columns).await;
+    }
+    let _ = child.resume().await;
+}
+
+/// For a Ctrl-Z that reaches this process, as it does when the command has pipes.
+async fn pass_stops_on(child: ChildControl, mut stops: Signal) {
+    while stops.recv().await.is_some() {
+        let _ = tokio::time::timeout(PATIENCE, child.signal(Number::STOP.as_raw())).await;
+        terminal::while_restored(|| drop(suspend(false)));
+        let _ = child.resume().await;
+    }
+}
+
+pub async fn follow_window(child: ChildControl) -> io::Result<()> {
     let mut changes = signal(SignalKind::window_change())?;
+    let mut continuations = signal(SignalKind::from_raw(Number::CONT.as_raw()))?;
     loop {
         // First too, for a change that came before the handler.
         let (rows, columns) = terminal::size();
         let _ = child.resize(rows, columns).await;
-        changes.recv().await;
+        tokio::select! {
+            _ = changes.recv() => {}
+            // After `bg`, it is only `fg` that gives the terminal back.
+            _ = continuations.recv() => terminal::renew(),
+        }
     }
 }

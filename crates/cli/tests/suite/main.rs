@@ -9,6 +9,7 @@ mod compatibility;
 mod conformance;
 mod crashes;
 mod deploy;
+mod events;
 mod false_guest;
 mod http;
 mod isolation;

@@ -32,6 +32,8 @@ pub enum Job<C = CommandSpec> {
 pub enum Report {
     Accepted,
     Started,
+    /// A job has stopped.
+    Suspended,
     /// The program has ended, and some of its descendants have not.
     MainEnded(Exit),
     /// The job is over, and no process is left of it. The exit is that of the last one.

@@ -71,6 +71,7 @@ pub fn start(
             environment: &environment,
             stdio: [0, 1, 2].map(|index| stdio[index].as_fd()),
             has_terminal: command.terminal.is_some(),
+            is_job: command.is_job(),
             limits: &limits,
             announcement: (guest.as_fd(), &announcement),
         })

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use belljar_jail::cgroup::Workload;
-use belljar_jail::process::{self, Exit, Waited};
+use belljar_jail::process::{self, Exit, Session, Waited};
 use belljar_wire::blocking::Connection;
 use belljar_wire::{Call, CommandSpec, Error, ErrorCode, GuestConfig, Result, descriptors};
 use rustix::process::{Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
@@ -113,6 +113,8 @@ fn shepherd(
     stdio: [OwnedFd; 3],
     confirms_start: bool,
 ) -> Result<Exit> {
+    let session = command.is_job().then(|| Session::lead(stdio[0].as_fd())).transpose();
+    let mut session = session.map_err(|cause| Error::os("take the terminal", cause))?;
     let started = program::start(command, config, stdio, guest.socket());
     // A helper that sat in the folder would keep it busy.
     let _ = rustix::process::chdir("/");
@@ -124,9 +126,19 @@ fn shepherd(
         guest.send(&Report::Started)?;
     }
     let mut last = Exit::default();
-    while let Waited::Ended(pid, exit) = next_exit() {
+    loop {
+        let (pid, exit) = match next_change(session.is_some()) {
+            Waited::Ended(pid, exit) => (pid, exit),
+            Waited::Stopped(pid) if pid == main => {
+                guest.send(&Report::Suspended)?;
+                continue;
+            }
+            Waited::Stopped(_) | Waited::AllRunning => continue,
+            Waited::NoChildren => break,
+        };
         last = exit;
         if pid == main {
+            session = None;
             if !has_living_children() {
                 break;
             }
@@ -138,9 +150,12 @@ fn shepherd(
 
 /// Looks before it reaps. A helper that was killed while it waited then dies in between, and leaves
 /// the child and its exit status to the guest.
-fn next_exit() -> Waited {
-    let _ = rustix::process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-    process::wait_any(WaitOptions::empty())
+fn next_change(hears_of_stops: bool) -> Waited {
+    let (mut looked_for, mut taken) = (WaitIdOptions::EXITED, WaitOptions::NOHANG);
+    looked_for.set(WaitIdOptions::STOPPED, hears_of_stops);
+    taken.set(WaitOptions::UNTRACED, hears_of_stops);
+    let _ = rustix::process::waitid(WaitId::All, looked_for | WaitIdOptions::NOWAIT);
+    process::wait_any(taken)
 }
 
 fn has_living_children() -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use belljar_wire::network::HostRule;
+
 const MOST_REMEMBERED: usize = 64;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -12,6 +14,7 @@ pub struct Denials {
     /// Each host once, with its latest refusal, oldest first.
     recent: VecDeque<(String, Moment)>,
     now: Moment,
+    pub quiet: Vec<HostRule>,
 }
 
 impl Denials {
@@ -20,6 +23,10 @@ impl Denials {
     }
 
     pub fn note(&mut self, host: String) {
+        let name = host.split(':').next().unwrap_or_default();
+        if self.quiet.iter().any(|rule| rule.covers(name)) {
+            return;
+        }
         self.recent.retain(|(known, _)| *known != host);
         if self.recent.len() == MOST_REMEMBERED {
             self.recent.pop_front();

@@ -4,20 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
+use std::time::Duration;
 
 use belljar_jail::STAND_IN_ADDRESSES;
-use belljar_wire::network::{HostRule, LOCALHOST};
+use belljar_wire::network::{HostRule, LOCALHOST, Others, WEB_PORTS};
 use belljar_wire::{Error, Result};
+use tokio::time::Instant;
 
 use super::dns::Answer;
 use super::outbound::{Listener, Outbox};
 
 /// A wildcard has names without end. The one that was looked up longest ago makes room.
 const MOST_NAMES: usize = 512;
+/// While a name that is not allowed has listeners, no program can take their ports on every address.
+const OTHERS_LIFETIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Hosts {
     rules: Vec<HostRule>,
+    pub others: Others,
     /// `localhost` and IP addresses, which programs reach without a look-up.
     fixed: BTreeMap<(SocketAddr, String), Listener>,
     names: BTreeMap<String, StandIn>,
@@ -29,6 +34,8 @@ struct StandIn {
     address: Ipv4Addr,
     listeners: BTreeMap<u16, Listener>,
     last_look_up: u64,
+    /// For a name that is not allowed, until when it is listened for.
+    expiry: Option<Instant>,
 }
 
 impl Hosts {
@@ -60,22 +67,37 @@ impl Hosts {
         outcome
     }
 
-    pub fn look_up(&mut self, name: &str, outbox: &Rc<Outbox>) -> Answer {
-        if !self.rules.iter().any(|rule| rule.covers(name)) {
-            return Answer::NoSuchName;
+    pub fn allows(&self, name: &str) -> bool {
+        self.rules.iter().any(|rule| rule.covers(name))
+    }
+
+    /// Stops listening for the names that are not allowed and whose time is up. Says when the next is.
+    pub fn release_others(&mut self) -> Option<Instant> {
+        let now = Instant::now();
+        for stand_in in self.names.values_mut() {
+            if stand_in.expiry.take_if(|expiry| *expiry <= now).is_some() {
+                stand_in.listeners.clear();
+            }
         }
+        self.names.values().filter_map(|stand_in| stand_in.expiry).min()
+    }
+
+    pub fn look_up(&mut self, name: &str, outbox: &Rc<Outbox>) -> Answer {
+        let expiry = (!self.allows(name)).then(|| Instant::now() + OTHERS_LIFETIME);
         if self.names.len() == MOST_NAMES && !self.names.contains_key(name) {
-            let oldest = self.names.values().map(|stand_in| stand_in.last_look_up).min();
+            let is_allowed = |it: &StandIn| it.expiry.is_none() && !it.listeners.is_empty();
+            let oldest = self.names.values().map(|it| (is_allowed(it), it.last_look_up)).min();
+            let oldest = oldest.map(|(_, look_up)| look_up);
             self.names.retain(|_, stand_in| Some(stand_in.last_look_up) != oldest);
         }
         let stand_in = self.names.entry(name.to_owned()).or_insert_with(|| {
             let (first, last) = (STAND_IN_ADDRESSES.start(), STAND_IN_ADDRESSES.end());
             self.addresses_given = self.addresses_given % (last.to_bits() - first.to_bits()) + 1;
             let address = Ipv4Addr::from_bits(first.to_bits() + self.addresses_given);
-            StandIn { address, listeners: BTreeMap::new(), last_look_up: 0 }
+            StandIn { address, listeners: BTreeMap::new(), last_look_up: 0, expiry }
         });
         self.look_ups += 1;
-        stand_in.last_look_up = self.look_ups;
+        (stand_in.last_look_up, stand_in.expiry) = (self.look_ups, expiry);
         stand_in.listen(name, &self.rules, outbox);
         // Otherwise the program would reach the server inside that has taken these ports.
         if stand_in.listeners.is_empty() {
@@ -89,14 +111,18 @@ impl Hosts {
     pub fn missing_for(&self, address: Ipv4Addr, port: u16) -> Option<HostRule> {
         let (name, _) = self.names.iter().find(|(_, stand_in)| stand_in.address == address)?;
         let is_allowed = self.rules.iter().any(|rule| rule.allows(name, port));
-        (!is_allowed).then(|| HostRule { host: name.clone(), port: Some(port) })
+        let is_whole_host = WEB_PORTS.contains(&port) && !self.allows(name);
+        (!is_allowed)
+            .then(|| HostRule { host: name.clone(), port: (!is_whole_host).then_some(port) })
     }
 }
 
 impl StandIn {
     fn listen(&mut self, name: &str, rules: &[HostRule], outbox: &Rc<Outbox>) {
         let covering = rules.iter().filter(|rule| rule.covers(name));
-        let ports: BTreeSet<u16> = covering.flat_map(HostRule::ports).copied().collect();
+        let mut ports: BTreeSet<u16> = covering.flat_map(HostRule::ports).copied().collect();
+        self.expiry = self.expiry.filter(|_| ports.is_empty());
+        ports.extend(self.expiry.iter().flat_map(|_| WEB_PORTS));
         self.listeners.retain(|port, _| ports.contains(port));
         for port in ports {
             if !self.listeners.contains_key(&port)

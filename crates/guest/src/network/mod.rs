@@ -20,7 +20,8 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use belljar_wire::network::{AUTHORITIES_FILE, JAVA_STORE_FILE, NetworkCall, Settings};
+use belljar_wire::activity::Report;
+use belljar_wire::network::{AUTHORITIES_FILE, HostRule, JAVA_STORE_FILE, NetworkCall, Settings};
 use belljar_wire::{AtomicFile, CommandSpec, Connection, Error, ErrorCode, Result};
 use tokio::sync::watch;
 
@@ -31,12 +32,14 @@ pub use self::inbound::connect;
 use self::outbound::Outbox;
 use self::refusals::Refusals;
 use crate::activity::Activity;
+use crate::reports::Reports;
 
 #[derive(Default)]
 pub struct Network {
     hosts: RefCell<Hosts>,
     outbox: Rc<Outbox>,
     denials: RefCell<Denials>,
+    reports: Rc<Reports>,
     refusals: Option<Refusals>,
     variables: RefCell<Vec<(String, String)>>,
     is_closed: watch::Sender<bool>,
@@ -44,9 +47,13 @@ pub struct Network {
 
 impl Network {
     /// `refusals` is the jail's socket that sees refused connections.
-    pub fn start(settings: &Settings, refusals: Option<OwnedFd>) -> Result<Rc<Self>> {
+    pub fn start(
+        settings: &Settings,
+        refusals: Option<OwnedFd>,
+        reports: Rc<Reports>,
+    ) -> Result<Rc<Self>> {
         let refusals = refusals.map(Refusals::new).transpose()?;
-        let network = Rc::new(Self { refusals, ..Self::default() });
+        let network = Rc::new(Self { refusals, reports, ..Self::default() });
         if settings.resolves {
             resolver::start(&network)?;
             refusals::start(&network);
@@ -76,8 +83,16 @@ impl Network {
         self.is_closed.send_replace(true);
     }
 
+    /// For what the keeper does not see.
+    fn deny(&self, missing: HostRule) {
+        self.denials.borrow_mut().note(missing.to_string());
+        self.reports.tell(Report::Denied { host: missing.host, port: missing.port });
+    }
+
     fn configure(&self, settings: &Settings) -> Result<()> {
         self.variables.replace(settings.variables.clone());
+        self.denials.borrow_mut().quiet = settings.quiet.clone();
+        self.hosts.borrow_mut().others = settings.others;
         let listening = self.hosts.borrow_mut().allow(&settings.hosts, &self.outbox);
         if let Some(authorities) = &settings.authorities {
             write(AUTHORITIES_FILE, authorities.as_bytes())?;

@@ -1,4 +1,4 @@
-//! Notes connections to an allowed host's other ports, which the kernel refuses by itself.
+//! Notes connections to a host's other ports, which the kernel refuses by itself.
 
 use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
@@ -47,7 +47,7 @@ pub fn drain(network: &Network) -> bool {
         let [.., a, b, c, d, _, _, _, _, high, low] = headers;
         let (address, port) = (Ipv4Addr::new(a, b, c, d), u16::from_be_bytes([high, low]));
         if let Some(missing) = network.hosts.borrow().missing_for(address, port) {
-            network.denials.borrow_mut().note(missing.to_string());
+            network.deny(missing);
         }
     }
     false

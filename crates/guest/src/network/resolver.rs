@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
-use belljar_wire::network::LOCALHOST;
+use belljar_wire::network::{HostRule, LOCALHOST, Others};
 use belljar_wire::{Error, Result};
 use tokio::net::UdpSocket;
 
@@ -27,7 +27,13 @@ pub fn start(network: &Rc<Network>) -> Result<()> {
         loop {
             // A flood of questions must leave the guest's other work its turn.
             tokio::task::coop::consume_budget().await;
-            if let Ok((length, asker)) = socket.recv_from(&mut packet).await
+            let expiry = network.hosts.borrow_mut().release_others();
+            let received = socket.recv_from(&mut packet);
+            let received = match expiry {
+                Some(expiry) => tokio::time::timeout_at(expiry, received).await.ok(),
+                None => Some(received.await),
+            };
+            if let Some(Ok((length, asker))) = received
                 && let Some(question) = Question::parse(&packet[..length])
             {
                 let _ = socket.send_to(&question.reply(answer(&network, &question)), asker).await;
@@ -42,15 +48,24 @@ fn answer(network: &Network, question: &Question<'_>) -> Answer {
     if name == LOCALHOST {
         return Answer::Address(Ipv4Addr::LOCALHOST);
     }
-    let answer = network.hosts.borrow_mut().look_up(name, &network.outbox);
-    if answer != Answer::NoSuchName {
-        return answer;
+    let mut hosts = network.hosts.borrow_mut();
+    if hosts.allows(name) {
+        return hosts.look_up(name, &network.outbox);
     }
     if rustix::system::uname().nodename().to_bytes().eq_ignore_ascii_case(name.as_bytes()) {
         return Answer::Address(Ipv4Addr::LOCALHOST);
     }
-    if question.is_for_address() {
-        network.denials.borrow_mut().note(name.clone());
+    if !question.is_for_address() {
+        return Answer::NoSuchName;
+    }
+    // A name without a dot is some other machine's name for its neighbour, not a site.
+    let is_led_out = hosts.others != Others::Unknown && name.contains('.');
+    let answer = match is_led_out.then(|| hosts.look_up(name, &network.outbox)) {
+        Some(address @ Answer::Address(_)) => address,
+        _ => Answer::NoSuchName,
+    };
+    if hosts.others != Others::Asked || answer == Answer::NoSuchName {
+        network.deny(HostRule { host: name.clone(), port: None });
     }
     answer
 }

@@ -20,12 +20,18 @@ pub struct Process {
     /// Its place in the order of starting.
     pub sequence: u64,
     pub info: RefCell<ProcessInfo>,
+    /// A foreground command is listed only while it runs, and less of its output is kept.
+    pub is_foreground: bool,
     /// In the order of [`STREAMS`]; a foreground command may have none.
     pub logs: RefCell<Vec<Log>>,
     pub tree: Cell<Option<Tree>>,
     pub terminal: RefCell<Option<Rc<AsyncFd<OwnedFd>>>>,
     pub stdin: Mutex<Option<Stdin>>,
     pub running_since: Cell<Instant>,
+    /// Its job has stopped, and may have last words in its terminal.
+    pub stopped: Notify,
+    /// From when those have been carried, until it is continued.
+    pub is_suspended: Cell<bool>,
     first_end: OnceCell<Outcome>,
     cancellation: Cell<Option<Cancellation>>,
     cancelled: Notify,
@@ -45,15 +51,18 @@ impl Cancellation {
 }
 
 impl Process {
-    pub fn new(sequence: u64, info: ProcessInfo, logs: Vec<Log>) -> Self {
+    pub fn new(sequence: u64, info: ProcessInfo, is_foreground: bool, logs: Vec<Log>) -> Self {
         Self {
             sequence,
             info: RefCell::new(info),
+            is_foreground,
             logs: RefCell::new(logs),
             tree: Cell::new(None),
             terminal: RefCell::new(None),
             stdin: Mutex::new(None),
             running_since: Cell::new(Instant::now()),
+            stopped: Notify::new(),
+            is_suspended: Cell::new(false),
             first_end: OnceCell::new(),
             cancellation: Cell::new(None),
             cancelled: Notify::new(),
@@ -110,8 +119,12 @@ impl Process {
         self.first_end.get().cloned().unwrap_or_else(|| self.outcome())
     }
 
-    pub fn is_logged(&self) -> bool {
+    pub fn has_logs(&self) -> bool {
         !self.logs.borrow().is_empty()
+    }
+
+    pub fn output_bytes(&self) -> u64 {
+        self.logs.borrow().iter().take(2).map(Log::total).sum()
     }
 
     pub fn log(&self, stream: Stream) -> Option<RefMut<'_, Log>> {
@@ -156,6 +169,7 @@ impl Process {
 
     pub fn signal(&self, signal: i32) -> Result<()> {
         self.tree.get().ok_or_else(|| self.refusal("is not running"))?.signal(signal);
+        self.is_suspended.update(|was| was && signal != Signal::CONT.as_raw());
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::pin::pin;
 use std::rc::Rc;
 
-use belljar_wire::{CHUNK, Kind, Stream, Writer};
+use belljar_wire::{CHUNK, Kind, Stream, Turn, Writer};
 use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 
@@ -82,6 +82,11 @@ impl Outputs {
         loop {
             let index = tokio::select! {
                 () = &mut ended => break,
+                () = sink.process.stopped.notified() => {
+                    self.carry_backlog(sink).await;
+                    sink.tell_of_suspension().await;
+                    continue;
+                }
                 () = readable(&self.sources[0]) => 0,
                 () = readable(&self.sources[1]) => 1,
             };
@@ -90,9 +95,37 @@ impl Outputs {
             if index == 1 && has_stdout {
                 self.carry(0, CHUNK, sink).await;
             }
-            self.carry(index, CHUNK, sink).await;
+            if index == 1 || !self.pass_flood(sink).await {
+                self.carry(index, CHUNK, sink).await;
+            }
             tokio::task::coop::consume_budget().await;
         }
+        self.carry_backlog(sink).await;
+    }
+
+    /// Hands the caller stdout that no log would keep, without copying it. Says whether it did.
+    async fn pass_flood(&mut self, sink: &mut Sink<'_>) -> bool {
+        let (Some(source), Some(caller)) = (&mut self.sources[0], sink.caller) else {
+            return false;
+        };
+        if source.is_terminal || !sink.process.is_foreground {
+            return false;
+        }
+        let waiting = source.waiting();
+        source.enlarge_if_full(waiting, Some(caller));
+        let log = sink.process.log(Stream::Stdout);
+        let length = log.map_or(waiting, |log| log.skippable(waiting)).min(CHUNK);
+        if length <= 4096 {
+            return false;
+        }
+        if caller.splice(Kind::Data, source.reader.get_ref(), length).await.is_err() {
+            sink.caller = None;
+        }
+        sink.process.log(Stream::Stdout).into_iter().for_each(|mut log| log.skip(length));
+        true
+    }
+
+    async fn carry_backlog(&mut self, sink: &mut Sink<'_>) {
         for index in 0..self.sources.len() {
             let mut backlog = match &self.sources[index] {
                 Some(source) if source.is_terminal => TERMINAL_BACKLOG,
@@ -115,13 +148,6 @@ impl Outputs {
         source.enlarge_if_full(waiting, sink.caller);
         let length = waiting.min(most);
 
-        let is_plain = index == 0 && !source.is_terminal && !sink.process.is_logged();
-        if let Some(caller) = sink.caller.filter(|_| is_plain && length > 4096) {
-            if caller.splice(Kind::Data, source.reader.get_ref(), length).await.is_err() {
-                sink.caller = None;
-            }
-            return length;
-        }
         let mut bytes = vec![0; length.max(1)];
         match rustix::io::read(&source.reader, &mut bytes) {
             Ok(count @ 1..) => bytes.truncate(count),
@@ -144,6 +170,14 @@ impl Outputs {
 }
 
 impl Sink<'_> {
+    async fn tell_of_suspension(&self) {
+        self.process.is_suspended.set(true);
+        self.process.note_output();
+        if let Some(caller) = self.caller {
+            let _ = caller.send(&Turn::Suspended).await;
+        }
+    }
+
     async fn deliver(&mut self, stream: Stream, bytes: &[u8]) {
         self.table.log(self.process, stream, bytes);
         let kind = if stream == Stream::Stderr { Kind::Stderr } else { Kind::Data };

@@ -1,7 +1,7 @@
 //! Every process that is running or remembered, within the sandbox's room for logs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -19,12 +19,17 @@ use crate::log::Log;
 /// How much of each argument, and how many of them, a row shows.
 const SHOWN_CHARACTERS: usize = 4096;
 const SHOWN_ARGUMENTS: usize = 64;
+/// How much of each stream of a foreground command is kept, and for how many of them.
+const FOREGROUND_BYTES: u64 = 256 << 10;
+const FOREGROUND_COMMANDS: usize = 200;
 
 pub struct Table {
     rows: RefCell<BTreeMap<u64, Rc<Process>>>,
     sequences: RefCell<HashMap<String, u64>>,
     last_sequence: Cell<u64>,
     unfinished: Cell<usize>,
+    /// They make room first, and never at the cost of a background process.
+    finished_foreground: RefCell<BTreeSet<u64>>,
     logged_bytes: Cell<u64>,
     is_closed: Cell<bool>,
     records: Records,
@@ -40,13 +45,17 @@ impl Table {
             sequences: RefCell::default(),
             last_sequence: Cell::new(0),
             unfinished: Cell::new(0),
+            finished_foreground: RefCell::default(),
             logged_bytes: Cell::new(0),
             is_closed: Cell::new(false),
             records: Records::new(folder),
             limits,
             oom_kills: OomKills::default(),
         };
+        table.last_sequence.set(table.records.last_sequence());
         for process in table.records.load()? {
+            let sequence = process.is_foreground.then_some(process.sequence);
+            table.finished_foreground.borrow_mut().extend(sequence);
             table.logged_bytes.update(|bytes| bytes + kept_bytes(&process));
             table.insert(Rc::new(process));
         }
@@ -83,9 +92,12 @@ impl Table {
         info.note = command.note.clone();
 
         let places = self.records.log_places(&info.id, command.combined_log);
-        let logs = places.filter(|_| command.logged);
-        let logs = logs.map(|place| Log::new(place, self.limits.stream_bytes)).collect();
-        let process = Rc::new(Process::new(self.last_sequence.get() + 1, info, logs));
+        let logs = places.filter(|_| command.logged || self.records.are_kept());
+        let most = if command.logged { u64::MAX } else { FOREGROUND_BYTES };
+        let logs = logs.map(|place| Log::new(place, self.limits.stream_bytes.min(most))).collect();
+        let process =
+            Rc::new(Process::new(self.last_sequence.get() + 1, info, !command.logged, logs));
+        self.records.save_last_sequence(process.sequence);
         self.insert(process.clone());
         self.unfinished.update(|count| count + 1);
         Ok(process)
@@ -102,7 +114,8 @@ impl Table {
 
     pub fn update(&self, process: &Process, outcome: Outcome) {
         process.set_outcome(outcome);
-        if process.is_logged() {
+        let has_kept_output = process.has_ended() && process.output_bytes() > 0;
+        if !process.is_foreground || has_kept_output {
             // On a full disk the outcome is still known for as long as the sandbox runs.
             let _ = self.records.save(process);
         }
@@ -111,18 +124,26 @@ impl Table {
         }
         self.unfinished.update(|count| count - 1);
         process.logs.borrow_mut().iter_mut().for_each(Log::finish);
-        if !process.is_logged() {
-            self.remove(process);
+        if !process.has_logs() {
+            return self.remove(process);
         }
-        while self.rows.borrow().len() - self.unfinished() > self.limits.finished_processes
-            && self.evict_oldest(|other| other.sequence != process.sequence)
-        {}
+        let foreground = || self.finished_foreground.borrow().len();
+        if process.is_foreground {
+            self.finished_foreground.borrow_mut().insert(process.sequence);
+            while foreground() > FOREGROUND_COMMANDS && self.evict_foreground() {}
+            return;
+        }
+        while self.rows.borrow().len() - self.unfinished() - foreground()
+            > self.limits.finished_processes
+            && self.evict_oldest(|other| !other.is_foreground && other.sequence != process.sequence)
+        {
+        }
     }
 
     pub fn log(&self, process: &Process, stream: Stream, bytes: &[u8]) {
         for stream in [stream, Stream::Combined] {
             let is_growing = process.log(stream).is_some_and(|log| log.is_growing());
-            let has_room = !is_growing || self.make_room(bytes.len() as u64);
+            let has_room = !is_growing || self.make_room(process, bytes.len() as u64);
             let Some(mut log) = process.log(stream) else { continue };
             let before = log.kept();
             if !has_room {
@@ -177,20 +198,28 @@ impl Table {
 
     pub fn remove(&self, process: &Process) {
         self.logged_bytes.update(|bytes| bytes - kept_bytes(process));
-        if process.is_logged() {
+        if !process.is_foreground || process.output_bytes() > 0 {
             self.records.remove(process);
         }
+        self.finished_foreground.borrow_mut().remove(&process.sequence);
         self.sequences.borrow_mut().remove(&process.id());
         self.rows.borrow_mut().remove(&process.sequence);
     }
 
-    fn make_room(&self, bytes: u64) -> bool {
+    fn make_room(&self, needy: &Process, bytes: u64) -> bool {
         while self.logged_bytes.get() + bytes > self.limits.total_bytes {
-            if !self.evict_oldest(|process| kept_bytes(process) > 0) {
+            let may_go = |process: &Process| !needy.is_foreground && kept_bytes(process) > 0;
+            if !self.evict_foreground() && !self.evict_oldest(may_go) {
                 return false;
             }
         }
         true
+    }
+
+    fn evict_foreground(&self) -> bool {
+        let oldest = self.finished_foreground.borrow_mut().pop_first();
+        let oldest = oldest.and_then(|sequence| self.rows.borrow().get(&sequence).cloned());
+        oldest.inspect(|process| self.remove(process)).is_some()
     }
 
     fn evict_oldest(&self, may_go: impl Fn(&Process) -> bool) -> bool {

@@ -67,8 +67,9 @@ impl Tree {
 pub fn usage(workload: &Workload) -> Usage {
     let guest = rustix::process::getpid().as_raw_pid();
     let members = Tree::Under(guest).members();
-    // Helpers stay in the guest's session. They hold the CPU time of finished commands.
-    let programs = || members.iter().filter(|member| member.session != guest);
+    // Helpers are in the guest's session, or lead a job's. They hold finished commands' CPU time.
+    let is_helper = |it: &Stat| it.session == guest || it.parent == guest && it.session == it.pid;
+    let programs = || members.iter().filter(|member| !is_helper(member));
     let resident_pages: u64 = programs().map(|member| member.resident_pages).sum();
     let cpu_ticks: u64 = members.iter().map(|member| member.cpu_ticks).sum();
 

@@ -19,7 +19,7 @@ use crate::process::entry::Cancellation;
 const END_OF_INPUT_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn run(guest: &Rc<Guest>, command: CommandSpec, caller: &mut Connection) -> Result<()> {
-    let supervisor = Supervisor::start(guest, command).await?;
+    let supervisor = Supervisor::start(guest, command, true).await?;
     let process = supervisor.process.clone();
     // If the caller has gone, the hang-up below ends the program.
     let _ = caller.send(&process.id()).await;
@@ -43,7 +43,7 @@ pub async fn run(guest: &Rc<Guest>, command: CommandSpec, caller: &mut Connectio
 pub async fn spawn(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<ProcessInfo> {
     command.logged = true;
     let must_start = command.must_start;
-    let supervisor = Supervisor::start(guest, command).await?;
+    let supervisor = Supervisor::start(guest, command, false).await?;
     let process = supervisor.process.clone();
     if supervisor.is_over() {
         let outcome = supervisor.finish(None).await;
@@ -64,6 +64,9 @@ pub async fn spawn(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<Proces
 pub async fn list(guest: &Guest, caller: &Connection) -> Result<()> {
     caller.send(&()).await?;
     for process in guest.processes.all() {
+        if process.is_foreground && process.has_ended() {
+            continue;
+        }
         caller.send(&process.snapshot()).await?;
     }
     caller.writer.end().await
@@ -71,7 +74,8 @@ pub async fn list(guest: &Guest, caller: &Connection) -> Result<()> {
 
 pub fn status(guest: &Guest, id: Option<String>) -> Result<ProcessInfo> {
     let newest = || {
-        let found = guest.processes.all().into_iter().rfind(|process| process.is_logged());
+        let logged = guest.processes.all().into_iter().filter(|process| process.has_logs());
+        let found = logged.max_by_key(|process| (!process.is_foreground, process.sequence));
         found.ok_or_else(|| Error::new(ErrorCode::NotFound, "no process has a log yet"))
     };
     Ok(id.map_or_else(newest, |id| guest.processes.find(&id))?.snapshot())
@@ -127,7 +131,11 @@ pub async fn feed(guest: &Guest, id: &str, close: bool, caller: &mut Connection)
 }
 
 /// Copies data frames up to their end. Several callers take turns frame by frame.
-async fn copy_to_stdin(process: &Process, caller: &mut Reader, close: bool) -> Result<()> {
+pub(super) async fn copy_to_stdin(
+    process: &Process,
+    caller: &mut Reader,
+    close: bool,
+) -> Result<()> {
     let closed = || process.refusal("has no open stdin").with_hint("spawn it with --stdin");
     while let Some(bytes) = caller.frame().await?.data()? {
         let mut stdin = process.stdin.lock().await;

@@ -25,6 +25,7 @@ pub struct Running {
     helper: Option<Helper>,
     helper_pid: i32,
     main_pid: i32,
+    is_job: bool,
     main: Option<Exit>,
     last: Option<Exit>,
 }
@@ -51,6 +52,7 @@ impl Running {
             helper_pid: helper.pid,
             helper: Some(helper),
             main_pid: 0,
+            is_job: command.is_job(),
             main: None,
             last: None,
         };
@@ -148,6 +150,7 @@ impl Running {
         match reply {
             Reply::Pid(pid) => self.main_pid = pid,
             Reply::Report(Report::Accepted | Report::Started) => return true,
+            Reply::Report(Report::Suspended) => self.owner.stopped.notify_one(),
             Reply::Report(Report::MainEnded(exit)) => self.main = Some(exit),
             Reply::Report(Report::Done(exit)) => {
                 self.helper.take().into_iter().for_each(|idle| self.guest.helpers.release(idle));
@@ -161,7 +164,8 @@ impl Running {
         self.helper = None;
         // An ended program's pid may be another's by now.
         let is_known = self.main.is_none() && self.main_pid > 0;
-        self.owner.tree.set(is_known.then_some(Tree::Session(self.main_pid)));
+        let leader = if self.is_job { self.helper_pid } else { self.main_pid };
+        self.owner.tree.set(is_known.then_some(Tree::Session(leader)));
     }
 
     fn finish(&mut self, last: Exit) {

@@ -56,7 +56,7 @@ impl Attempt {
         let began = guest.network.now();
         process.running_since.set(Instant::now());
         let running =
-            Running::start(guest, process, command, stdio.theirs, process.is_logged()).await?;
+            Running::start(guest, process, command, stdio.theirs, !process.is_foreground).await?;
         *process.stdin.lock().await = stdio.stdin;
         process.terminal.replace(stdio.terminal);
         guest.processes.update(process, in_state(State::Running));
@@ -65,7 +65,11 @@ impl Attempt {
 }
 
 impl Supervisor {
-    pub async fn start(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<Self> {
+    pub async fn start(
+        guest: &Rc<Guest>,
+        mut command: CommandSpec,
+        is_awaited: bool,
+    ) -> Result<Self> {
         guest.network.add_variables(&mut command);
         let _busy = (!command.lets_sandbox_idle).then(|| guest.activity.begin());
         let process = guest.processes.add(&command, None)?;
@@ -75,6 +79,7 @@ impl Supervisor {
         }
         let attempt = Attempt::start(guest, &process, &command).await;
         let attempt = attempt.inspect_err(|_| guest.processes.withdraw(&process))?;
+        guest.reports.began(process.id(), &command, !is_awaited);
         if command.must_start && attempt.running.main_exit().is_some() {
             command.restart = Restart::Never;
         }
@@ -119,6 +124,7 @@ impl Supervisor {
         };
         let (guest, process) = (self.guest.clone(), self.process.clone());
         process.terminal.take();
+        guest.reports.ended(process.id(), &outcome, process.output_bytes());
         self.adopt_leftovers();
         guest.processes.update(&process, outcome.clone());
         // A writer that holds the lock lets go when it sees the end.
@@ -193,6 +199,8 @@ impl Supervisor {
             }
         }
         process.info.borrow_mut().restarts += 1;
+        guest.reports.ended(process.id(), &last, process.output_bytes());
+        guest.reports.began(process.id(), command, true);
         match Attempt::start(guest, process, command).await {
             Ok(next) => *attempt = next,
             Err(error) => {
@@ -219,6 +227,7 @@ impl Supervisor {
             return;
         };
         self.attempt.running.hand_over(&heir);
+        self.guest.reports.began(heir.id(), &self.command, true);
         self.guest.processes.update(&heir, in_state(State::Running));
         if self.process.is_cancelled() {
             heir.cancel(Cancellation::TERMINATE);

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use belljar::network::{HostRule, Secret, host_rule};
-use belljar::{Options, Result};
+use belljar::network::{AllowRule, HostRule, Secret, host_rule};
+use belljar::{Error, Options, Result};
 
 use super::{Allow, existing, items};
 
@@ -24,8 +24,13 @@ impl Hosts {
             Ok(Secret { name, rule, file: file.map(|file| existing(&file, folder)).transpose()? })
         };
         let hosts = with_defaults(&allow.hosts, "allow_host");
+        // A client could ask for the whole host, so such a rule here would promise too much.
+        let whole_host = |text: &String| match AllowRule::parse(text)?.requests {
+            Some(_) => Err(Error::invalid(format!("{text}: a policy names whole hosts only"))),
+            None => host_rule(text),
+        };
         Ok(Self {
-            hosts: hosts.iter().map(|text| host_rule(text)).collect::<Result<_>>()?,
+            hosts: hosts.iter().map(whole_host).collect::<Result<_>>()?,
             secrets: with_defaults(&allow.secrets, "secret")
                 .iter()
                 .map(secret)

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use belljar::network::{Secret, host_rule};
+use belljar::network::{AllowRule, Secret};
 use belljar::options::{Access, Rule, with_provider_defaults};
 use belljar::session::GitPlace;
 use belljar::state::real_path;
@@ -153,8 +153,8 @@ impl Rules {
                 is_in(&self.defaults, item) || self.folders.permits(Path::new(text), access)
             }
             Rule::Hosts => {
-                let rules = text.split(',').map(host_rule).collect::<Result<Vec<_>>>();
-                rules.map_err(wrong)?.iter().all(|rule| self.hosts.permits(rule))
+                let rules = AllowRule::parse_all(&[text]).map_err(wrong)?;
+                rules.iter().all(|rule| self.hosts.permits(&rule.host))
             }
             Rule::Secret => {
                 let secret = Secret::parse(text).map_err(wrong)?;

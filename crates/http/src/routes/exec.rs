@@ -75,6 +75,14 @@ enum CommandMessage {
         #[serde(default)]
         stdin: bool,
     },
+    /// Joins a process's terminal in place of starting a command. Its first output draws its
+    /// screen, and closing the socket leaves it running.
+    Attach {
+        /// By default, the newest process that has a terminal.
+        id: Option<String>,
+        rows: u16,
+        columns: u16,
+    },
     /// Ends its input.
     CloseStdin,
     /// Signals all of its processes.
@@ -204,15 +212,24 @@ async fn open(
 /// An error is the socket's end. One that is only a command's is sent.
 async fn take_a_turn(server: &Server, name: &str, socket: &mut CommandSocket) -> Result<()> {
     let message = server.life.while_serving(socket.receive()).await?;
-    // Anything else was meant for the last command, and came too late.
-    let Incoming::Message(CommandMessage::Start { command, how, stdin }) = message else {
-        return Ok(());
+    let started = match message {
+        Incoming::Message(CommandMessage::Start { command, how, stdin }) => {
+            let start = async {
+                let command = command.with_stdin(*how, stdin, &server.policy)?;
+                server.served(name)?.sandbox.exec()?.start(command).await
+            };
+            start.await
+        }
+        Incoming::Message(CommandMessage::Attach { id, rows, columns }) => {
+            let attach = async {
+                server.served(name)?.sandbox.processes()?.attach(id.as_deref(), rows, columns).await
+            };
+            attach.await
+        }
+        // Anything else was meant for the last command, and came too late.
+        _ => return Ok(()),
     };
-    let started = async {
-        let command = command.with_stdin(*how, stdin, &server.policy)?;
-        server.served(name)?.sandbox.exec()?.start(command).await
-    };
-    let last = match started.await {
+    let last = match started {
         Ok(child) => server.life.until_end(attend(child, socket)).await?,
         Err(error) => error.into(),
     };
@@ -236,6 +253,11 @@ async fn attend(mut child: Child, socket: &mut CommandSocket) -> Result<CommandE
                     Ok(Event::Stdout(bytes)) => (STDOUT_FRAME, bytes),
                     Ok(Event::Stderr(bytes)) => (STDERR_FRAME, bytes),
                     Ok(Event::Ended(outcome)) => return Ok(CommandEvent::Ended(outcome)),
+                    // A client has no shell to go back to.
+                    Ok(Event::Suspended) => {
+                        let _ = control.resume().await;
+                        continue;
+                    }
                     Ok(_) => continue,
                     Err(error) => return Ok(error.into()),
                 };
@@ -265,7 +287,7 @@ async fn attend(mut child: Child, socket: &mut CommandSocket) -> Result<CommandE
             Incoming::Message(CommandMessage::Resize { rows, columns }) => {
                 control.resize(rows, columns).await
             }
-            Incoming::Message(CommandMessage::Start { .. }) => {
+            Incoming::Message(CommandMessage::Start { .. } | CommandMessage::Attach { .. }) => {
                 return Err(Error::invalid("a command is running on this socket already"));
             }
         };

@@ -5,8 +5,10 @@ mod checkpoints;
 mod code;
 mod command;
 mod deploys;
+mod events;
 mod exec;
 mod files;
+mod hosts;
 mod ports;
 mod processes;
 mod sandboxes;
@@ -41,6 +43,8 @@ pub fn api() -> Api {
         ("processes", processes::add),
         ("files", files::add),
         ("ports", ports::add),
+        ("hosts", hosts::add),
+        ("events", events::add),
         ("changes", changes::add),
         ("checkpoints", checkpoints::add),
         ("sessions", sessions::add),

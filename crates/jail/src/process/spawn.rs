@@ -23,6 +23,8 @@ pub struct Program<'a> {
     pub stdio: [BorrowedFd<'a>; 3],
     /// Makes stdin the controlling terminal.
     pub has_terminal: bool,
+    /// It becomes the foreground job of the caller's [`Session`](super::Session).
+    pub is_job: bool,
     pub limits: &'a [(Resource, Rlimit)],
     /// The child writes these bytes there, then its little-endian pid. So the pid is known even if
     /// the program's first act is to kill its parent.
@@ -36,8 +38,8 @@ struct Shared<'a> {
     failure: Cell<Option<i32>>,
 }
 
-/// Starts `program` as the leader of a new session, and returns its pid. The caller must have no
-/// signal handlers. After a failure, the child has been reaped.
+/// Starts `program` as a job or the leader of a new session, and returns its pid. The caller must
+/// have no signal handlers. After a failure, the child has been reaped.
 pub fn spawn(program: &Program<'_>) -> io::Result<i32> {
     let pointers = |texts: &[CString]| {
         texts.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect()
@@ -79,10 +81,16 @@ extern "C" fn run_child(shared: *mut c_void) -> c_int {
 }
 
 fn prepare(program: &Program<'_>) -> rustix::io::Result<()> {
-    rustix::process::setsid()?;
     let [input, output, errors] = program.stdio;
-    if program.has_terminal {
-        rustix::process::ioctl_tiocsctty(input)?;
+    if program.is_job {
+        rustix::process::setpgid(None, None)?;
+        // SIGTTOU is still blocked.
+        rustix::termios::tcsetpgrp(input, rustix::process::getpid())?;
+    } else {
+        rustix::process::setsid()?;
+        if program.has_terminal {
+            rustix::process::ioctl_tiocsctty(input)?;
+        }
     }
     rustix::stdio::dup2_stdin(input)?;
     rustix::stdio::dup2_stdout(output)?;

@@ -5,6 +5,7 @@ mod builtin;
 mod changes;
 pub mod code_mode;
 mod context;
+mod event;
 mod files;
 mod instructions;
 mod options;

@@ -5,6 +5,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 use serde_json::Value;
 
 use super::audit::Audit;
+use super::event::CallEvent;
 use super::{CallContext, CallOptions, Policy, Tool, ToolOutput, builtin, shown};
 
 /// A set of tools and the policy for calling them. It is cheap to clone, and a tool that is added
@@ -14,6 +15,8 @@ pub struct Tools {
     tools: Arc<Vec<Tool>>,
     pub(super) policy: Arc<Policy>,
     audit: Option<Arc<Audit>>,
+    /// Whose record has the calls.
+    sandbox: Option<Sandbox>,
 }
 
 impl Tools {
@@ -25,7 +28,11 @@ impl Tools {
     /// The tools that work in a sandbox.
     pub fn for_sandbox(sandbox: impl AsRef<Sandbox>) -> Self {
         let sandbox = sandbox.as_ref();
-        Self { tools: Arc::new(builtin::all(sandbox)), ..Self::default() }
+        Self {
+            tools: Arc::new(builtin::all(sandbox)),
+            sandbox: Some(sandbox.clone()),
+            ..Self::default()
+        }
     }
 
     /// The usual tools, each of which answers with the reason that there is no sandbox.
@@ -78,7 +85,9 @@ impl Tools {
     ) -> Result<ToolOutput> {
         let arguments = if arguments.is_null() { serde_json::json!({}) } else { arguments };
         let entry = self.audit.as_ref().map(|audit| audit.begin(name, &arguments)).transpose()?;
+        let event = self.sandbox.as_ref().map(|it| CallEvent::begin(it, name, &arguments));
         let result = self.run(name, arguments, options).await;
+        event.into_iter().for_each(|event| event.finish(&result));
         if let Some(entry) = entry {
             entry.finish(&result);
         }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belljar_base::locked;
-use belljar_spec::SandboxSpec;
-use belljar_wire::network::{HostRule, NetworkCall, Outbound, Settings};
+use belljar_spec::{AllowRule, SandboxSpec};
+use belljar_storage::events::Redaction;
+use belljar_wire::network::{HostRule, NetworkCall, Others, Outbound, Settings};
 use belljar_wire::{Call, Guest, Hold, Result};
 use tokio::task::JoinSet;
 
@@ -28,12 +29,18 @@ impl Gate {
     /// Replaces the policy, which ends the connections that it no longer allows.
     pub fn enforce(&self, spec: &SandboxSpec) {
         let (mut rules, secrets) = (spec.host_rules(), self.secrets.bind(spec.secrets()));
-        let mut grants = locked(&self.grants);
+        *locked(&self.recorder.redaction) = Redaction::new(spec, self.secrets.values());
+        let (mut grants, mut granted) = (locked(&self.grants), Vec::new());
         grants.retain(|grant| {
-            grant.upgrade().inspect(|granted| rules.extend_from_slice(granted)).is_some()
+            grant.upgrade().inspect(|rules| granted.extend_from_slice(rules)).is_some()
         });
+        rules.extend_from_slice(&granted);
+        let granted = granted.into_iter().map(|host| AllowRule { host, requests: None });
         self.policy.send_replace(Arc::new(Policy {
             rules,
+            allowed: spec.allow_rules().chain(granted).collect(),
+            quiet: spec.quiet_hosts(),
+            patience: spec.patience_for_user(),
             secrets,
             ca_files: spec.ca_file.clone(),
         }));
@@ -46,9 +53,10 @@ impl Gate {
         rules
     }
 
-    /// Whether any host is allowed.
+    /// Whether any host is allowed, or could be by the time that a connection has waited.
     pub fn is_open(&self) -> bool {
-        !self.policy().rules.is_empty()
+        let policy = self.policy();
+        !policy.rules.is_empty() || policy.patience.is_some()
     }
 
     /// Serves a guest's connections until it ends, if it can have any and that is not being done.
@@ -87,20 +95,29 @@ impl Gate {
         let mut settings = Settings {
             resolves: spec.has_own_network(),
             hosts: policy.rules.clone(),
+            others: match policy.patience {
+                Some(_) => Others::Asked,
+                None if self.is_open() => Others::Explained,
+                None => Others::Unknown,
+            },
+            quiet: policy.quiet.clone(),
             variables: spec
                 .secrets()
                 .map(|secret| (secret.name.clone(), secret.placeholder()))
                 .collect(),
             ..Settings::default()
         };
-        if policy.rules.is_empty() && spec.ca_file.is_empty() {
+        if !self.is_open() && spec.ca_file.is_empty() {
             return Ok(settings);
         }
         let trust = self.trust.get(&spec.ca_file)?;
-        let own = (!policy.secrets.is_empty()).then(|| self.secrets.authority(&self.sandbox));
+        // A denial is explained over TLS too.
+        let own = self.is_open().then(|| self.secrets.authority(&self.sandbox));
         let own = own.transpose()?.map(|authority| authority.certificate());
         let all: Vec<_> = trust.authorities().iter().chain(own).collect();
-        crate::stores::offer(&mut settings, spec, &all, own.is_some() || !spec.ca_file.is_empty());
+        let intercepts =
+            !policy.secrets.is_empty() || policy.allowed.iter().any(|it| it.requests.is_some());
+        crate::stores::offer(&mut settings, spec, &all, intercepts || !spec.ca_file.is_empty());
         Ok(settings)
     }
 }

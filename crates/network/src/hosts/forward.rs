@@ -1,4 +1,4 @@
-//! Passes a program's requests on, where the keeper must change their headers.
+//! Passes a program's requests on, where the keeper must check them or change their headers.
 
 use std::io;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use belljar_wire::Error;
 use belljar_wire::Result;
 use hyper::Method;
+use hyper::Response;
 use hyper::StatusCode;
 use hyper::Uri;
 use hyper::Version;
@@ -14,10 +15,12 @@ use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
 use tokio::io::AsyncRead;
 use tokio::io::AsyncWrite;
+use tokio::net::TcpStream;
 
 use super::Destination;
+use super::denial::check_request;
 use super::dial::is_loopback;
-use crate::echo::Screen;
+use crate::echo::{Body, Screen};
 use crate::reverse_proxy;
 use crate::reverse_proxy::Refusal;
 
@@ -48,6 +51,23 @@ pub async fn forward_http2(
     reverse_proxy::http2::serve(client, Confined(way)).await;
 }
 
+/// Requests are only checked, and get no secrets.
+impl Upstream for Destination {
+    type Stream = TcpStream;
+
+    fn destination(&self) -> &Destination {
+        self
+    }
+
+    async fn connect(&self) -> Result<TcpStream> {
+        self.dial().await
+    }
+
+    fn prepare(&self, _request: &mut Parts) -> Result<Option<Screen>, Refusal> {
+        Ok(None)
+    }
+}
+
 impl<U: Upstream> reverse_proxy::Upstream for Confined<U> {
     type Stream = U::Stream;
     type Turn = ();
@@ -61,6 +81,10 @@ impl<U: Upstream> reverse_proxy::Upstream for Confined<U> {
         Some(())
     }
 
+    async fn own_answer(&self, request: &Parts) -> Option<Response<Body>> {
+        check_request(self.0.destination(), request).await
+    }
+
     fn prepare(&self, request: &mut Parts) -> Result<Option<Screen>, Refusal> {
         let to = self.0.destination();
         confine(request, &to.host, to.port).and_then(|()| self.0.prepare(request))
@@ -71,7 +95,7 @@ impl<U: Upstream> reverse_proxy::Upstream for Confined<U> {
     }
 
     fn explain(&self, error: &Error) -> (StatusCode, String) {
-        self.0.destination().gate.failures.note(error);
+        self.0.destination().gate.recorder.note_failure(error);
         (StatusCode::BAD_GATEWAY, error.message().to_owned())
     }
 }

@@ -50,7 +50,7 @@ pub(super) async fn intercept(
         Protocol::Tls { .. } => match end_tls(client, &to).await {
             Ok((client, server)) if server.is_http2 => forward_http2(client, server).await,
             Ok((client, server)) => forward(client, server).await,
-            Err(error) => to.gate.failures.note(&error),
+            Err(error) => to.gate.recorder.note_failure(&error),
         },
         Protocol::Http2 => forward_http2(client, Nearby(to)).await,
         Protocol::Http | Protocol::Other => forward(client, Nearby(to)).await,
@@ -66,7 +66,7 @@ pub(super) fn note_unfilled(to: &Destination, opening: &[u8]) {
     {
         let error = Error::invalid(format!("{to} got {}, not its value", secret.placeholder));
         let hint = "a value goes only to its own port, by HTTPS or by plain HTTP to localhost";
-        to.gate.failures.note(&error.with_hint(hint));
+        to.gate.recorder.note_failure(&error.with_hint(hint));
     }
 }
 

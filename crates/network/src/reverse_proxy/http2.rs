@@ -39,6 +39,9 @@ impl<U: Upstream<Turn = ()>> Proxy<U> {
         request: Request<Incoming>,
     ) -> Result<Response<Body>, Infallible> {
         let (mut head, body) = request.into_parts();
+        if let Some(answer) = self.upstream.own_answer(&head).await {
+            return Ok(answer);
+        }
         let screen = match self.upstream.prepare(&mut head) {
             Ok(screen) => screen,
             Err(Refusal(status, reason)) => return Ok(own_reply(status, reason)),

@@ -39,6 +39,11 @@ pub trait Upstream: Send + Sync {
     /// Nothing, if the last connection is no good for the next request.
     fn resume(&self) -> impl Future<Output = Option<Self::Turn>> + Send;
 
+    /// The answer to a request that is not to be passed on.
+    fn own_answer(&self, _request: &Parts) -> impl Future<Output = Option<Response<Body>>> + Send {
+        async { None }
+    }
+
     /// The result is for a reply that could hold secrets.
     fn prepare(&self, _request: &mut Parts) -> Result<Option<Screen>, Refusal> {
         Ok(None)
@@ -106,6 +111,9 @@ impl<U: Upstream> Proxy<U> {
     async fn answer(&self, mut request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
         let client = hyper::upgrade::on(&mut request);
         let (mut head, body) = request.into_parts();
+        if let Some(answer) = self.upstream.own_answer(&head).await {
+            return Ok(answer);
+        }
         let screen = match self.upstream.prepare(&mut head) {
             Ok(screen) => screen,
             Err(Refusal(status, reason)) => return Ok(own_reply(status, reason)),
@@ -190,7 +198,7 @@ fn repeatable(request: &Request<Sent>) -> Option<Request<Sent>> {
     })
 }
 
-fn own_reply(status: StatusCode, reason: &str) -> Response<Body> {
+pub(crate) fn own_reply(status: StatusCode, reason: &str) -> Response<Body> {
     let text = Full::from(format!("belljar: {reason}\n"));
     let mut reply = Response::new(text.map_err(|never| match never {}).boxed_unsync());
     *reply.status_mut() = status;

@@ -56,6 +56,10 @@ impl Vault {
         secrets.into_iter().filter_map(bind).collect()
     }
 
+    pub fn values(&self) -> Vec<String> {
+        locked(&self.values).values().map(|value| value.0.clone()).collect()
+    }
+
     /// Made when it is first needed. Its key is never stored.
     pub fn authority(&self, sandbox: &str) -> Result<&Authority> {
         self.authority.get_or_init(|| Authority::new(sandbox)).as_ref().map_err(Error::clone)

@@ -2,12 +2,15 @@
 
 use std::os::fd::BorrowedFd;
 
-use belljar_wire::{Call, Connection, Kind, Outcome, Result, TerminalSize, Writer};
+use belljar_wire::{Attached, Call, Connection, Kind, Outcome, Result, TerminalSize, Turn, Writer};
+use rustix::process::Signal;
 
+use super::command::DEFAULT_OUTPUT_LIMIT;
 use super::{Capture, Output, Room};
 use crate::{Purpose, Sandbox};
 
-/// A command that has been started. Dropping it ends its whole tree of processes.
+/// A command that has been started. Dropping it ends its whole tree of processes, unless it came
+/// from [`Processes::attach`](crate::Processes::attach).
 #[derive(Debug)]
 pub struct Child {
     control: ChildControl,
@@ -15,6 +18,7 @@ pub struct Child {
     stdin: Option<ChildStdin>,
     outcome: Option<Outcome>,
     output_limit: usize,
+    replayed_bytes: u64,
 }
 
 /// What a [`Child`] did next.
@@ -25,6 +29,9 @@ pub enum Event<'a> {
     Stdout(&'a [u8]),
     /// It wrote to stderr.
     Stderr(&'a [u8]),
+    /// It has stopped, as for Ctrl-Z, until [`ChildControl::resume`]. Only a command that has
+    /// [`job_control`](crate::Command::job_control) does.
+    Suspended,
     /// It ended. This comes last.
     Ended(Outcome),
 }
@@ -55,7 +62,19 @@ impl Child {
             stdin,
             outcome: None,
             output_limit,
+            replayed_bytes: 0,
         }
+    }
+
+    pub(crate) fn attached(sandbox: Sandbox, attached: Attached, connection: Connection) -> Self {
+        let mut child = Self::new(sandbox, attached.id, connection, true, DEFAULT_OUTPUT_LIMIT);
+        child.replayed_bytes = attached.replayed_bytes;
+        child
+    }
+
+    /// So much of its first output was printed before it was attached to, and draws its screen.
+    pub fn replayed_bytes(&self) -> u64 {
+        self.replayed_bytes
     }
 
     /// Its id among the sandbox's processes.
@@ -82,7 +101,10 @@ impl Child {
         Ok(match frame.kind {
             Kind::Data => Event::Stdout(frame.payload),
             Kind::Stderr => Event::Stderr(frame.payload),
-            _ => Event::Ended(self.outcome.insert(frame.message()?).clone()),
+            _ => match frame.message()? {
+                Turn::Ended(outcome) => Event::Ended(self.outcome.insert(outcome).clone()),
+                Turn::Suspended => Event::Suspended,
+            },
         })
     }
 
@@ -105,6 +127,7 @@ impl Child {
             match self.next().await? {
                 Event::Stdout(bytes) => stdout.push(bytes),
                 Event::Stderr(bytes) => stderr.push(bytes),
+                Event::Suspended => drop(self.control.resume().await),
                 Event::Ended(outcome) => return Ok(Output::new(outcome, stdout, stderr)),
             }
         }
@@ -141,6 +164,11 @@ impl ChildControl {
     pub async fn cancel(&self, signal: i32) -> Result<()> {
         let call = Call::Cancel { id: self.id.clone(), signal, grace: None };
         self.sandbox.ask(&call, Purpose::Running).await
+    }
+
+    /// Lets it go on after [`Event::Suspended`].
+    pub async fn resume(&self) -> Result<()> {
+        self.signal(Signal::CONT.as_raw()).await
     }
 
     /// Changes the size of its terminal.

@@ -7,7 +7,7 @@ use belljar_wire::{Capability, CommandSpec, Error, Input, Result, TerminalSize};
 
 use crate::Sandbox;
 
-const DEFAULT_OUTPUT_LIMIT: usize = 1 << 20;
+pub(super) const DEFAULT_OUTPUT_LIMIT: usize = 1 << 20;
 
 /// A program to run in a sandbox. Its stdin is closed unless it is asked for.
 #[derive(Clone, Debug)]
@@ -84,6 +84,13 @@ impl Command {
     /// Gives it a terminal of this size. All that it prints is then stdout.
     pub fn terminal(mut self, rows: u16, columns: u16) -> Self {
         self.spec.terminal = Some(TerminalSize { rows, columns });
+        self
+    }
+
+    /// Lets Ctrl-Z in its terminal stop it, which its caller hears as
+    /// [`Event::Suspended`](crate::Event::Suspended).
+    pub fn job_control(mut self) -> Self {
+        self.spec.job_control = true;
         self
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use belljar_jail::cgroup::Limits;
 use belljar_provider::Launcher;
+use belljar_storage::events::StartCause;
 use belljar_storage::{Folder, Lock, Socket};
 use belljar_wire::bounds::PROMPTLY;
 use belljar_wire::{Call, Connection, Error, ErrorCode, Request, Result, VERSION, silent};
@@ -54,7 +55,7 @@ impl Sandbox {
             Backing::Folder { folder, .. } => folder,
         };
         if purpose == Purpose::Work && self.may_start && self.awaits_copies() {
-            Box::pin(self.start()).await?;
+            Box::pin(self.start_for(StartCause::Work)).await?;
         }
         let begins_work = purpose == Purpose::Work || matches!(call, Call::Run(_));
         let (mut starts, began) = (0, Instant::now());
@@ -72,7 +73,7 @@ impl Sandbox {
             }
             match purpose {
                 Purpose::Work if self.may_start && starts < MOST_STARTS => {
-                    Box::pin(self.start()).await?;
+                    Box::pin(self.start_for(StartCause::Work)).await?;
                     starts += 1;
                 }
                 Purpose::Look | Purpose::Running if self.record().spec.is_remote() => {

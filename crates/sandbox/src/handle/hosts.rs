@@ -1,9 +1,8 @@
 //! What a caller asks of the keeper about hosts and secrets.
 
-use std::time::Duration;
-
-use belljar_network::Supplied;
-use belljar_spec::{SandboxSpec, Secret, check_granted, parse_rule};
+use belljar_network::{Supplied, WaitingHost};
+use belljar_spec::{AllowRule, SandboxSpec, Secret, check_granted};
+use belljar_storage::events::What;
 use belljar_storage::{Lock, Record, sealed};
 use belljar_wire::{Call, Connection, ErrorCode, Result, Usage};
 
@@ -27,16 +26,41 @@ impl Grant {
 }
 
 impl Sandbox {
+    /// Allows hosts at once, and lets the connections that wait for them go on.
+    pub async fn allow_hosts(&self, hosts: &[impl AsRef<str>]) -> Result<()> {
+        let allow_host = hosts.iter().map(|host| host.as_ref().to_owned()).collect();
+        self.update(SandboxSpec { allow_host, ..SandboxSpec::new() }).await
+    }
+
     /// Takes hosts off the list of allowed ones, with the secrets that are bound to them, and ends
-    /// their connections. A host without a port is denied on every port.
+    /// their connections, waiting ones too. A host without a port is denied on every port.
     pub async fn deny_hosts(&self, hosts: &[impl AsRef<str>]) -> Result<()> {
         let _lock = self.lock().await?;
         let mut record = Record::clone(&*self.reload()?);
-        let hosts = hosts.iter().flat_map(|text| text.as_ref().split(','));
-        let denied = hosts.map(parse_rule).collect::<Result<Vec<_>>>()?;
-        record.spec.deny(&denied)?;
+        let denied = AllowRule::parse_all(hosts)?;
+        let is_asking = record.spec.asks() && self.is_running()?;
+        let is_only_an_answer = |rule: &AllowRule| {
+            let tried = record.spec.clone().deny(std::slice::from_ref(rule));
+            is_asking
+                && rule.requests.is_none()
+                && tried.is_err_and(|error| error.code() == ErrorCode::NotFound)
+        };
+        let allowed: Vec<_> = denied.iter().filter(|it| !is_only_an_answer(it)).cloned().collect();
+        record.spec.deny(&allowed)?;
         self.save(record)?;
+        self.note(What::HostsDenied { hosts: denied.iter().map(AllowRule::to_string).collect() });
+        if is_asking {
+            let whole = denied.into_iter().filter(|it| it.requests.is_none()).map(|it| it.host);
+            let call = KeeperCall::Network(Request::Refuse(whole.collect()));
+            self.call_keeper::<()>(&call, None).await?;
+        }
         self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
+    }
+
+    /// The hosts that connections are waiting for, oldest first.
+    pub async fn waiting_hosts(&self) -> Result<Vec<WaitingHost>> {
+        let answered = self.call_keeper(&KeeperCall::Network(Request::Waiting), None).await?;
+        Ok(answered.map(|(waiting, _)| waiting).unwrap_or_default())
     }
 
     /// Allows more hosts, for every program in the sandbox, while the result is held. It starts a
@@ -51,17 +75,6 @@ impl Sandbox {
         self.ask::<Usage>(&Call::Usage, Purpose::Work).await?;
         let granted = self.call_keeper(&KeeperCall::Network(Request::Grant(rules)), None).await?;
         granted.map(|((), keeper)| Grant(Some(keeper))).ok_or_else(|| self.stopped())
-    }
-
-    /// Why connections have failed within this period, oldest first.
-    pub async fn network_failures(&self, period: Duration) -> Vec<String> {
-        let call = KeeperCall::Network(Request::Failures);
-        let Ok(Some((failures, _))) =
-            self.call_keeper::<Vec<(String, Duration)>>(&call, None).await
-        else {
-            return Vec::new();
-        };
-        failures.into_iter().filter(|(_, age)| *age <= period).map(|(text, _)| text).collect()
     }
 
     /// Hands the keeper the secrets for a start. The result keeps a new keeper alive until then.

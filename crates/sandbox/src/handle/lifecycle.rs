@@ -2,7 +2,9 @@
 
 use belljar_provider::{limits, remote};
 use belljar_spec::SandboxSpec;
+use belljar_storage::events::{EventLog, StartCause, What};
 use belljar_storage::{Folder, Lock, Record, release};
+use belljar_wire::activity::StopCause;
 use belljar_wire::{Call, Error, Result};
 
 use super::{Backing, Sandbox, host_folders};
@@ -12,12 +14,17 @@ use crate::keeper::{self, KeeperCall};
 impl Sandbox {
     /// Starts it, unless it is running. Callers at the same time share one start.
     pub async fn start(&self) -> Result<()> {
-        self.start_under(self.lock().await?.as_ref()).await
+        self.start_for(StartCause::Requested).await
+    }
+
+    pub(super) async fn start_for(&self, cause: StartCause) -> Result<()> {
+        self.start_because(cause, self.lock().await?.as_ref()).await
     }
 
     /// Ends every process, with SIGTERM and then SIGKILL. Its files and logs stay.
     pub async fn stop(&self) -> Result<()> {
-        self.stop_under(self.lock().await?.as_ref()).await
+        let _lock = self.lock().await?;
+        self.stop_because(StopCause::Requested, None).await
     }
 
     /// Changes the options that `changes` sets; lists and variables are added to. Labels, allowed
@@ -39,6 +46,9 @@ impl Sandbox {
         self.supply_new_secrets(&changes).await?;
         record.spec = spec;
         self.save(record)?;
+        if !changes.allow_host.is_empty() {
+            self.note(What::HostsAllowed { hosts: changes.allow_host });
+        }
         self.call_keeper::<()>(&KeeperCall::Reload, None).await.map(drop)
     }
 
@@ -84,7 +94,12 @@ impl Sandbox {
         }
     }
 
+    /// For a job that had to stop it.
     pub async fn start_under(&self, lock: Option<&Lock>) -> Result<()> {
+        self.start_because(StartCause::Maintenance, lock).await
+    }
+
+    pub(super) async fn start_because(&self, cause: StartCause, lock: Option<&Lock>) -> Result<()> {
         self.reload()?;
         let was_running = self.is_kept()?;
         let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
@@ -97,7 +112,7 @@ impl Sandbox {
             Backing::Folder { folder, .. } => {
                 let data = folder.data();
                 tokio::select! {
-                    started = self.call_keeper::<()>(&KeeperCall::Start, lock) => drop(started?),
+                    started = self.start_in(folder, cause, lock) => started?,
                     never = remote::show_waits(&data) => match never {},
                 }
             }
@@ -106,13 +121,50 @@ impl Sandbox {
             return Ok(());
         }
         let copied = self.make_copies().await;
-        if copied.is_err() {
-            self.stop_under(lock).await?;
+        if let Err(error) = &copied {
+            self.stop_because(StopCause::Failed, Some(error.to_string())).await?;
         }
         copied
     }
 
+    async fn start_in(
+        &self,
+        folder: &Folder,
+        cause: StartCause,
+        lock: Option<&Lock>,
+    ) -> Result<()> {
+        let (log, was_running) = (EventLog::of(folder), self.is_running()?);
+        if !was_running {
+            // If its keeper died too, nobody has recorded that.
+            log.stopped(StopCause::Died, self.cause_of_stop());
+            // First, so that it comes before the events of the guest.
+            log.started(cause);
+        }
+        match self.call_keeper::<()>(&KeeperCall::Start, lock).await {
+            // It may have been stopping by itself.
+            Ok(_) => log.started(cause),
+            Err(error) if was_running => return Err(error),
+            Err(error) => {
+                log.stopped(StopCause::Failed, Some(error.to_string()));
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// For a job that must have its files at rest.
     pub async fn stop_under(&self, _lock: Option<&Lock>) -> Result<()> {
+        self.stop_because(StopCause::Maintenance, None).await
+    }
+
+    async fn stop_because(&self, cause: StopCause, detail: Option<String>) -> Result<()> {
+        let cause = if self.is_running() == Ok(false) { StopCause::Died } else { cause };
+        self.end_processes().await?;
+        self.folder().into_iter().for_each(|it| EventLog::of(it).stopped(cause, detail.clone()));
+        Ok(())
+    }
+
+    async fn end_processes(&self) -> Result<()> {
         self.call_keeper::<()>(&KeeperCall::Stop, None).await?;
         if let Some(remote) = self.remote()? {
             Box::pin(remote.stop()).await?;

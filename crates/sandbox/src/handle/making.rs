@@ -5,6 +5,7 @@ use std::path::Path;
 
 use belljar_base::{locked, name};
 use belljar_spec::{Caller, Provider, SandboxSpec};
+use belljar_storage::events::StartCause;
 use belljar_storage::{Lock, Record};
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
@@ -61,7 +62,7 @@ impl Sandbox {
     /// Its first start, which drops each of the `taken` limits that the host refuses.
     async fn start_first(&self, mut taken: FallbackLimits, lock: &Lock) -> Result<()> {
         loop {
-            let error = match self.start_under(Some(lock)).await {
+            let error = match self.start_because(StartCause::Created, Some(lock)).await {
                 Err(error) if error.code() == ErrorCode::CapabilityUnavailable => error,
                 started => return started,
             };
@@ -84,7 +85,7 @@ impl Sandbox {
         let keeper =
             Keeper::new(name, Host { named_binary, ..host.clone() }, None, record, start_by_name);
         let sandbox = Self::new(host, name, Backing::Memory(keeper));
-        sandbox.start_under(None).await.map(|()| sandbox)
+        sandbox.start_because(StartCause::Created, None).await.map(|()| sandbox)
     }
 
     pub async fn temporary(host: &Host, spec: SandboxSpec) -> Result<Self> {
@@ -97,7 +98,9 @@ impl Sandbox {
 
     pub(super) async fn in_memory_if_possible(host: &Host, record: Record) -> Result<Self> {
         let name = name::random("tmp")?;
-        if record.spec.chosen_provider() == Provider::Native && record.volumes.is_empty() {
+        // Another terminal can answer only a sandbox that has a folder.
+        let needs_folder = !record.volumes.is_empty() || record.spec.asks();
+        if record.spec.chosen_provider() == Provider::Native && !needs_folder {
             Self::create_in_memory(host, &name, record).await
         } else {
             Self::create(host, &name, record).await
@@ -137,7 +140,7 @@ impl Sandbox {
             return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
         }
         check_still_narrow(name, &record.spec)?;
-        self.start_under(lock.as_ref()).await
+        self.start_because(StartCause::Requested, lock.as_ref()).await
     }
 
     /// `wanted` is resolved. The workspace of a sandbox that exists must hold `project`.
@@ -191,7 +194,7 @@ pub fn new_record(host: &Host, spec: SandboxSpec, is_temporary: bool) -> Result<
 
 /// As any caller would, so that it waits for whoever has the sandbox's lock.
 fn start_by_name(host: Host, name: String) -> BoxFuture<'static, Result<()>> {
-    Box::pin(async move { Sandbox::open(&host, &name)?.start().await })
+    Box::pin(async move { Sandbox::open(&host, &name)?.start_for(StartCause::Port).await })
 }
 
 /// Becomes a keeper, or its standby. Call it before any thread exists.

@@ -3,6 +3,7 @@
 mod calls;
 mod copies;
 mod custody;
+mod events;
 mod host_folders;
 mod hosts;
 mod info;
@@ -28,6 +29,7 @@ use belljar_storage::{Folder, Lock, Record};
 use belljar_wire::{Capability, Connection, Error, ErrorCode, Result};
 
 pub use self::calls::Purpose;
+pub use self::events::{EventOptions, Events};
 pub use self::hosts::Grant;
 pub use self::info::{SandboxInfo, SandboxState};
 pub use self::lifecycle::destroy;

@@ -1,33 +1,34 @@
 //! The keeper: a sandbox's one owner on the host. It is a process of its own, or for a sandbox
 //! without a folder, part of the program that made the sandbox.
 
+mod calls;
 mod client;
 mod daemon;
+mod link;
 pub mod network;
+mod reports;
+mod resident;
 mod standby;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use belljar_base::{blocking, locked};
+use belljar_base::locked;
+use belljar_network::Gate;
 use belljar_network::ports::Table;
-use belljar_network::{Gate, Route};
-use belljar_provider::remote::{self, Remote};
 use belljar_provider::{Launcher, Lookout, Site};
-use belljar_storage::{Folder, Lock, Record, Socket, release};
-use belljar_wire::{
-    Call, Connection, Error, ErrorCode, Guest, Hold, Ready, Request, Result, VERSION,
-};
+use belljar_storage::events::EventLog;
+use belljar_storage::{Folder, Lock, Record, Socket};
+use belljar_wire::{Call, Connection, Error, ErrorCode, Guest, Hold, Result};
 use futures_util::future::BoxFuture;
 use rustix::event::{PollFd, PollFlags, Timespec};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tokio::net::TcpStream;
 use tokio::sync::watch;
 
+pub use self::calls::KeeperCall;
 pub use self::client::{Absent, call, dismiss};
 pub use self::daemon::{Duties, keep};
+pub use self::resident::{MakeResident, Resident};
 use self::standby::Standby;
 use crate::Host;
 
@@ -36,44 +37,6 @@ pub const KEEPER_ARGUMENT: &str = "__keeper";
 /// How long a stop waits for processes' own grace periods.
 const LONGEST_STOP: Duration = Duration::from_secs(10);
 
-/// What the keeper can be asked. Each says what it answers.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum KeeperCall {
-    /// `()`, once the guest takes calls.
-    Start,
-    /// `()`, once no process of the sandbox is left.
-    Stop,
-    /// As `Stop`; then the keeper exits, whatever else it holds.
-    Exit,
-    /// The running guest's `Ready`, if there is one.
-    Status,
-    /// What the launcher has to tell the user, as a list of texts.
-    Notices,
-    /// `()`, once the keeper has read the record again.
-    Reload,
-    /// `()`. When the caller hangs up, the sandbox is removed.
-    Own,
-    /// Published ports, allowed hosts and secrets.
-    Network(network::Request),
-    /// For the [`Resident`].
-    App(Value),
-}
-
-/// A job that lives in a keeper's process, and so outlasts its callers.
-pub trait Resident: Send + Sync {
-    /// The guest has just started.
-    fn revive(self: Arc<Self>);
-    fn answer<'a>(
-        self: Arc<Self>,
-        request: Value,
-        caller: &'a Connection,
-    ) -> BoxFuture<'a, Result<()>>;
-    /// Sees one client of a named route through.
-    fn serve(self: Arc<Self>, route: Arc<Route>, client: TcpStream) -> BoxFuture<'static, ()>;
-}
-
-pub type MakeResident = fn(Arc<Keeper>) -> Arc<dyn Resident>;
 /// Starts a sandbox by its name.
 type Start = fn(Host, String) -> BoxFuture<'static, Result<()>>;
 
@@ -84,6 +47,7 @@ pub struct Keeper {
     pub gate: Arc<Gate>,
     pub ports: Table,
     standby: Standby,
+    watcher: reports::Watcher,
     lookout: Arc<Mutex<Option<Lookout>>>,
     resident: OnceLock<Arc<dyn Resident>>,
     start_as_caller: Start,
@@ -110,10 +74,11 @@ impl Keeper {
         Arc::new(Self {
             name: name.to_owned(),
             host,
-            gate: Arc::new(Gate::new(name)),
+            gate: Arc::new(Gate::new(name, folder.as_ref().map(EventLog::of))),
             ports: Table::new(folder.clone()),
             folder,
             standby: Standby::default(),
+            watcher: reports::Watcher::default(),
             lookout: Arc::default(),
             resident: OnceLock::new(),
             start_as_caller,
@@ -165,36 +130,6 @@ impl Keeper {
         Ok(self.adopt(self.launch(caller).await?))
     }
 
-    /// Links to a remote guest. If none runs and it may not start one, there is nothing.
-    async fn link(self: &Arc<Self>, folder: &Folder, may_start: bool) -> Result<Option<Guest>> {
-        let record = self.record();
-        let remote = Remote::open(&self.host.store, folder, &self.host.binary(&record.spec)?)?;
-        let network = self.network_settings()?;
-        if locked(&self.lookout).is_none() {
-            let data = folder.data();
-            let lookout = blocking(move || Lookout::start(&record, data)).await?;
-            *locked(&self.lookout) = lookout;
-        }
-        let guest = remote::launch(self.clone(), remote, &self.name, network, may_start).await?;
-        if let Some(ended) = guest.as_ref().map(Guest::ended) {
-            let (keeper, hold) = (self.clone(), self.hold());
-            tokio::spawn(async move {
-                ended.await;
-                let _ = keeper.with_lookout(Lookout::store_notices).await;
-                drop(hold);
-            });
-        }
-        Ok(guest)
-    }
-
-    async fn with_lookout<T: Default + Send + 'static>(
-        &self,
-        ask: fn(&mut Lookout) -> T,
-    ) -> Result<T> {
-        let lookout = self.lookout.clone();
-        blocking(move || Ok(locked(&lookout).as_mut().map(ask).unwrap_or_default())).await
-    }
-
     fn ended(&self) -> Error {
         Error::new(ErrorCode::SandboxStopped, format!("the sandbox {} has ended", self.name))
     }
@@ -203,6 +138,7 @@ impl Keeper {
         let guest = Arc::new(guest);
         *locked(&self.guest) = Some(guest.clone());
         self.gate.attend(&guest, self.hold());
+        self.watch(&guest);
         if let Some(resident) = self.resident.get().filter(|_| !self.withholds_secrets()) {
             resident.clone().revive();
         }
@@ -220,63 +156,6 @@ impl Keeper {
         let _ = tokio::time::timeout(LONGEST_STOP, orderly).await;
         guest.kill();
         guest.ended().await;
-    }
-
-    /// Answers one caller.
-    pub async fn serve(self: Arc<Self>, mut caller: Connection, _hold: Hold) {
-        if let Err(error) = self.answer(&mut caller).await {
-            let _ = caller.writer.fail(&error).await;
-        }
-    }
-
-    async fn answer(self: &Arc<Self>, caller: &mut Connection) -> Result<()> {
-        let call = match caller.receive::<Request<KeeperCall>>().await {
-            Ok(Request { call: call @ (KeeperCall::Stop | KeeperCall::Exit), .. })
-            | Ok(Request { version: VERSION, call }) => call,
-            _ => {
-                let message = "the sandbox was started by another version of Belljar";
-                let error = Error::new(ErrorCode::Conflict, message);
-                return Err(error.with_hint("stop it and start it again"));
-            }
-        };
-        match call {
-            KeeperCall::Start => drop(self.start(Some(caller)).await?),
-            KeeperCall::Stop => self.stop().await,
-            KeeperCall::Exit => {
-                self.stop().await;
-                let replied = caller.send(&()).await;
-                self.is_exiting.send_replace(true);
-                return replied;
-            }
-            KeeperCall::Status => {
-                return caller.send(&self.guest().map(|guest| -> Ready { guest.ready })).await;
-            }
-            KeeperCall::Notices => {
-                let guest = locked(&self.guest).clone();
-                let notices = match guest {
-                    Some(guest) if !guest.is_relayed => guest.notices().await?,
-                    _ => self.with_lookout(Lookout::notices).await?,
-                };
-                return caller.send(&notices).await;
-            }
-            KeeperCall::Reload => {
-                self.reload()?;
-                Box::pin(self.refresh_hosts()).await?;
-            }
-            KeeperCall::Network(request) => {
-                return Box::pin(self.answer_network(request, caller)).await;
-            }
-            KeeperCall::App(request) => {
-                let resident = self.resident.get().ok_or_else(|| self.ended())?;
-                return resident.clone().answer(request, caller).await;
-            }
-            KeeperCall::Own => {
-                caller.send(&()).await?;
-                caller.writer.closed().await;
-                return self.outlive_owner().await;
-            }
-        }
-        caller.send(&()).await
     }
 
     fn reload(&self) -> Result<()> {
@@ -321,49 +200,6 @@ impl Keeper {
         let handed = listener.transpose()?.zip(running);
         let launched = launcher.launch(&launch, handed, Some(self.hold())).await;
         launched.map_err(|error| belljar_provider::explain(error, provider))
-    }
-
-    /// Removes a temporary sandbox whose program has gone.
-    async fn outlive_owner(&self) -> Result<()> {
-        self.guest().inspect(|guest| guest.kill());
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let _lock = folder.lock().await?;
-        self.stop().await;
-        let record = folder.load()?;
-        let removed = async {
-            if record.is_temporary && !self.host.keep_if_changed(folder).await? {
-                // What cannot be reached is left to `prune`.
-                let _ =
-                    remote::remove(&self.host.store, folder, |spec| self.host.binary(spec)).await;
-                self.host.store.discard(folder.path()).await?;
-                belljar_storage::forget_unused_secrets(&self.host.store).await?;
-                release(&self.host.store, &record.volumes).await?;
-            }
-            Ok(())
-        };
-        let removed = removed.await;
-        self.is_exiting.send_replace(true);
-        removed
-    }
-}
-
-impl remote::Keeper for Keeper {
-    fn hold(&self) -> Hold {
-        self.hold()
-    }
-
-    fn settle(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.gate.settle())
-    }
-
-    fn rejoin(self: Arc<Self>) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            let _transition = self.transition.lock().await;
-            if let Some(folder) = self.folder.as_ref().filter(|_| self.guest().is_none()) {
-                self.link(folder, false).await?.map(|guest| self.adopt(guest));
-            }
-            Ok(())
-        })
     }
 }
 

@@ -6,6 +6,8 @@ use std::sync::{Arc, Weak};
 
 use belljar_network::ports::{self, Key, Owner};
 use belljar_network::{Inside, Route, Supplied};
+use belljar_storage::events::EventLog;
+use belljar_wire::activity::StopCause;
 use belljar_wire::network::{HostRule, NetworkCall, Settings, relay, reset};
 use belljar_wire::{Call, Capability, Connection, ErrorCode, Guest, Hold, Result};
 use futures_util::future::BoxFuture;
@@ -32,8 +34,10 @@ pub enum Request {
     /// `()`, once starts leave secrets and apps out; `()` again once the caller has sent `()` or
     /// hung up, and the sandbox has stopped.
     WithholdSecrets,
-    /// Why connections have failed lately, each with how long ago that was.
-    Failures,
+    /// The hosts that connections wait for.
+    Waiting,
+    /// `()`, once no connection waits for these hosts, or will.
+    Refuse(Vec<HostRule>),
 }
 
 impl Keeper {
@@ -58,10 +62,13 @@ impl Keeper {
                     let _ = caller.receive::<()>().await;
                 }
                 self.stop().await;
+                let log = self.folder.iter().map(EventLog::of);
+                log.for_each(|log| log.stopped(StopCause::Maintenance, None));
                 self.withholds_secrets.store(false, Ordering::Relaxed);
                 caller.send(&()).await
             }
-            Request::Failures => caller.send(&self.gate.failures.list()).await,
+            Request::Waiting => caller.send(&self.gate.waiting_hosts()).await,
+            Request::Refuse(hosts) => caller.send(&self.gate.refuse(hosts)).await,
         }
     }
 
@@ -139,7 +146,7 @@ impl Keeper {
             return Ok(guest);
         }
         let started = (self.start_as_caller)(self.host.clone(), self.name.clone()).await;
-        started.inspect_err(|error| self.gate.failures.note(error))?;
+        started.inspect_err(|error| self.gate.recorder.note_failure(error))?;
         self.guest().ok_or_else(|| self.ended())
     }
 

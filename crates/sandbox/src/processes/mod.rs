@@ -11,7 +11,7 @@ use tokio::io::AsyncRead;
 
 pub use self::logs::{LogChunk, LogOptions, Logs};
 use crate::streams::{collect, stream_into};
-use crate::{Command, Purpose, Sandbox};
+use crate::{Child, Command, Purpose, Sandbox};
 
 /// Starts and watches a sandbox's background processes. It comes from `Sandbox::processes`.
 #[derive(Clone, Debug)]
@@ -64,9 +64,18 @@ impl Processes {
         self.sandbox.ask(&Call::Status { id: Some(id.to_owned()) }, Purpose::Look).await
     }
 
-    /// The process that started last among those that have a log.
+    /// The background process that started last or, if there is none, the latest command.
     pub async fn newest(&self) -> Result<ProcessInfo> {
         self.sandbox.ask(&Call::Status { id: None }, Purpose::Look).await
+    }
+
+    /// Joins a process's terminal, and gives it this size. Without an id, it is the newest that has
+    /// one. Dropping the result leaves the process running.
+    pub async fn attach(&self, id: Option<&str>, rows: u16, columns: u16) -> Result<Child> {
+        self.sandbox.require(Capability::Pty, "a terminal")?;
+        let call = Call::Attach { id: id.map(str::to_owned), size: TerminalSize { rows, columns } };
+        let (attached, connection) = self.sandbox.call(&call, Purpose::Running).await?;
+        Ok(Child::attached(self.sandbox.clone(), attached, connection))
     }
 
     /// Waits for a process to end. Dropping the future leaves the process as it is.

@@ -150,9 +150,20 @@ impl SandboxSpec {
     }
 
     /// Lets programs connect to `HOST` or `HOST:PORT`. `*.example.com` matches subdomains, and no
-    /// port means 80 and 443.
+    /// port means 80 and 443. `GET example.com/repos/*` allows only such requests.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
         self.allow_host.push(host.into());
+        self
+    }
+
+    /// Holds a connection to a host that is not allowed for this long, so that it can be.
+    pub fn ask(self, timeout: Duration) -> Self {
+        Self { ask: Some(true), ask_timeout: Some(Time(timeout)), ..self }
+    }
+
+    /// Records this host's denials, but leaves them out of outcomes and asks about none.
+    pub fn quiet_host(mut self, host: impl Into<String>) -> Self {
+        self.quiet_host.push(host.into());
         self
     }
 

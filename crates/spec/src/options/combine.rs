@@ -49,6 +49,7 @@ impl SandboxSpec {
         let mut own = self.clone();
         own.overlay.get_or_insert(false);
         own.read_only.get_or_insert(false);
+        own.ask.get_or_insert(false);
         own.network.get_or_insert(crate::Network::Off);
         let (before, after) = (own.all_options()?, own.overlaid_with(wanted)?.all_options()?);
         let mut given = wanted.options()?.into_iter().map(|(name, _)| name);

@@ -3,14 +3,49 @@
 use belljar_wire::network::HostRule;
 use belljar_wire::{Error, ErrorCode, Result};
 
-use crate::{SandboxSpec, Secret, parse_rule};
+use crate::{AllowRule, SandboxSpec, Secret};
 
 impl SandboxSpec {
     /// Takes the secrets that are bound to them too. A host without a port is denied on every port.
-    pub fn deny(&mut self, denied: &[HostRule]) -> Result<()> {
+    pub fn deny(&mut self, denied: &[AllowRule]) -> Result<()> {
+        let mut hosts = Vec::new();
+        for rule in denied {
+            if rule.requests.is_none() || self.drop_requests(rule)? {
+                hosts.push(rule.host.clone());
+            }
+        }
+        self.deny_hosts(&hosts)
+    }
+
+    /// Says whether the host must go instead: without its last such rule, its secret would allow
+    /// every request.
+    fn drop_requests(&mut self, rule: &AllowRule) -> Result<bool> {
+        let text = rule.to_string();
+        if !self.allow_host.contains(&text) {
+            return Err(Error::new(ErrorCode::NotFound, format!("{text} is not one of the rules")));
+        }
+        let is_limited = |spec: &Self, host: &HostRule| {
+            host.ports().iter().all(|port| {
+                let host = HostRule { port: Some(*port), ..host.clone() };
+                spec.allow_rules().any(|other| touches(&other.host, &host))
+            })
+        };
+        let mut rest = self.clone();
+        rest.allow_host.retain(|other| *other != text);
+        let overlaps = |it: &HostRule| touches(it, &rule.host) || touches(&rule.host, it);
+        if self.secrets().any(|it| overlaps(&it.rule)) && !is_limited(&rest, &rule.host) {
+            return Ok(true);
+        }
+        *self = rest;
+        Ok(false)
+    }
+
+    fn deny_hosts(&mut self, denied: &[HostRule]) -> Result<()> {
         let before = self.host_rules();
         let remaining = |rule: HostRule| denied.iter().try_fold(rule, without);
-        let allowed = self.allow_host.iter().filter_map(|text| remaining(parse_rule(text).ok()?));
+        let allowed = self
+            .allow_rules()
+            .filter_map(|rule| Some(AllowRule { host: remaining(rule.host)?, ..rule }));
         self.allow_host = allowed.map(|rule| rule.to_string()).collect();
         let secrets = self
             .secrets()
@@ -67,7 +102,7 @@ mod tests {
             .into_iter()
             .fold(SandboxSpec::new(), SandboxSpec::allow_host)
             .secret("KEY", "a.test");
-        spec.deny(&hosts.iter().map(|host| parse_rule(host).unwrap()).collect::<Vec<_>>())?;
+        spec.deny(&AllowRule::parse_all(hosts)?)?;
         Ok([spec.allow_host, spec.secret].concat().join(" "))
     }
 
@@ -79,6 +114,17 @@ mod tests {
             after_denying(&["a.test:80"]).unwrap(),
             "a.test:443 a.test:22 *.b.test c.b.test KEY@a.test:443"
         );
+    }
+
+    #[test]
+    fn denying_the_last_requests_to_a_secrets_host_allows_no_others() {
+        let rules = ["GET a.test/a", "GET a.test/b"];
+        let mut spec = rules.into_iter().fold(SandboxSpec::new(), SandboxSpec::allow_host);
+        spec = spec.secret("KEY", "a.test");
+        spec.deny(&AllowRule::parse_all(&rules[..1]).unwrap()).unwrap();
+        assert_eq!((spec.allow_host.join(","), spec.secret.len()), (rules[1].to_owned(), 1));
+        spec.deny(&AllowRule::parse_all(&rules[1..]).unwrap()).unwrap();
+        assert_eq!(spec.host_rules(), []);
     }
 
     #[test]

@@ -88,10 +88,20 @@ options! {
     network: Option<Network> =
         (WithIf(NetworkOff, "--network off", |spec| !spec.shares_network()), Choice, Sent),
 
-    /// A host that programs may connect to; *.example.com matches subdomains [default port: 80 and 443]
+    /// A host that programs may connect to; *.example.com matches subdomains, and 'GET example.com/a/*' only such requests [default port: 80 and 443]
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String> = (With(AllowHosts), Hosts, Sent),
 
+    /// Hold a connection to any other host until `belljar allow` or `belljar deny`
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    ask: Option<bool> = (WithIf(AllowHosts, "--ask", SandboxSpec::asks), Free, Here),
+    /// How long --ask holds a connection [default: 1m]
+    #[arg(long, value_name = "TIME")]
+    ask_timeout: Option<Time> = (Everywhere, Free, Here),
+    /// A host whose denials are recorded, but not announced or asked about
+    #[arg(long, value_name = "HOST")]
+    quiet_host: Vec<String> = (Everywhere, Free, Here),
     /// Your variable NAME, or a file's text, for HTTPS requests to HOST; inside it is a placeholder
     #[arg(long, value_name = "NAME@HOST[:PORT][=FILE]")]
     secret: Vec<String> = (With(Secrets), Secret, Here),

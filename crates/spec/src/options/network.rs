@@ -2,13 +2,16 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use belljar_wire::network::HostRule;
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 
-use crate::{SandboxSpec, Secret, ca_file, parse_rule};
+use crate::{AllowRule, SandboxSpec, Secret, ca_file, parse_rule};
 
 const MOST_HOSTS: usize = 1000;
+const USUAL_ASK_TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_ASK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 impl SandboxSpec {
     /// Gives each host and secret its one spelling, and each file its real path.
@@ -19,11 +22,18 @@ impl SandboxSpec {
             _ => Err(Error::io("find", path, rustix::io::Errno::NOENT)),
         };
         let given = std::mem::take(&mut self.allow_host);
-        for text in given.iter().flat_map(|text| text.split(',')) {
-            let rule = parse_rule(text).map_err(|error| error.context("--allow-host"))?.to_string();
+        for rule in AllowRule::parse_all(&given).map_err(|error| error.context("--allow-host"))? {
+            let rule = rule.to_string();
             if !self.allow_host.contains(&rule) {
                 self.allow_host.push(rule);
             }
+        }
+        check_count(self.quiet_host.len())?;
+        let quiet = self.quiet_host.iter().flat_map(|text| text.split(','));
+        let quiet = quiet.map(|text| Ok(parse_rule(text)?.host)).collect::<Result<_>>();
+        self.quiet_host = quiet.map_err(|error| error.context("--quiet-host"))?;
+        if self.ask_timeout.is_some_and(|time| time.0.is_zero() || time.0 > LONGEST_ASK_TIMEOUT) {
+            return Err(Error::invalid("--ask-timeout must be more than 0, and at most 1h"));
         }
         for text in std::mem::take(&mut self.secret) {
             let resolve = || {
@@ -45,11 +55,11 @@ impl SandboxSpec {
 
     pub fn check_network(&self) -> Result<()> {
         check_count(self.allow_host.len() + self.secret.len())?;
-        if self.shares_network() && !(self.allow_host.is_empty() && self.secret.is_empty()) {
+        if self.shares_network() && self.has_gate() {
             return Err(Error::invalid(
                 "--network host leaves no way to limit or watch connections",
             )
-            .with_hint("use it, or else --allow-host and --secret"));
+            .with_hint("use it, or else --allow-host, --ask and --secret"));
         }
         match self.secrets().find(|secret| self.env.iter().any(|own| own.name == secret.name)) {
             Some(Secret { name, .. }) => Err(Error::invalid(format!(
@@ -67,6 +77,7 @@ impl SandboxSpec {
 
     /// Without the options that a running sandbox takes up at once.
     pub fn without_live_network(mut self) -> Self {
+        (self.ask, self.ask_timeout, self.quiet_host) = (None, None, Vec::new());
         if self.foreign_addresses().is_empty() {
             (self.allow_host, self.secret) = (Vec::new(), Vec::new());
         }
@@ -79,8 +90,29 @@ impl SandboxSpec {
 
     /// What is allowed, the hosts of secrets included.
     pub fn host_rules(&self) -> Vec<HostRule> {
-        let allowed = self.allow_host.iter().filter_map(|text| parse_rule(text).ok());
+        let allowed = self.allow_rules().map(|rule| rule.host);
         allowed.chain(self.secrets().map(|secret| secret.rule)).collect()
+    }
+
+    pub fn allow_rules(&self) -> impl Iterator<Item = AllowRule> {
+        self.allow_host.iter().filter_map(|text| AllowRule::parse(text).ok())
+    }
+
+    pub fn quiet_hosts(&self) -> Vec<HostRule> {
+        self.quiet_host.iter().filter_map(|text| parse_rule(text).ok()).collect()
+    }
+
+    pub fn asks(&self) -> bool {
+        self.ask == Some(true)
+    }
+
+    /// How long a connection waits for the user, if it does.
+    pub fn patience_for_user(&self) -> Option<Duration> {
+        self.asks().then(|| self.ask_timeout.map_or(USUAL_ASK_TIMEOUT, |time| time.0))
+    }
+
+    fn has_gate(&self) -> bool {
+        self.asks() || !self.allow_host.is_empty() || !self.secret.is_empty()
     }
 
     /// The allowed IP addresses that the sandbox's loopback must be given.
@@ -105,10 +137,7 @@ impl SandboxSpec {
 
     /// Whether its programs can reach nothing but each other.
     pub fn is_offline(&self) -> bool {
-        self.supports(Capability::NetworkOff)
-            && !self.shares_network()
-            && self.allow_host.is_empty()
-            && self.secret.is_empty()
+        self.supports(Capability::NetworkOff) && !self.shares_network() && !self.has_gate()
     }
 }
 

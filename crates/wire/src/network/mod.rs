@@ -6,7 +6,7 @@ mod rule;
 use serde::{Deserialize, Serialize};
 
 pub use self::relay::{as_stream, is_reset, relay, relay_holding, reset};
-pub use self::rule::{HostRule, LOCALHOST, is_host_name};
+pub use self::rule::{HostRule, LOCALHOST, WEB_PORTS, is_host_name};
 
 /// Where programs find the certificate authorities: in memory, and in no checkpoint.
 pub const AUTHORITIES_FILE: &str = "/dev/shm/.belljar-ca.pem";
@@ -53,6 +53,11 @@ pub struct Settings {
     /// Whether the sandbox has a loopback of its own, on which the guest is the resolver.
     pub resolves: bool,
     pub hosts: Vec<HostRule>,
+    #[serde(default)]
+    pub others: Others,
+    /// Hosts whose denials stay out of outcomes.
+    #[serde(default)]
+    pub quiet: Vec<HostRule>,
     /// For each command that starts from now on.
     pub variables: Vec<(String, String)>,
     /// The text for [`AUTHORITIES_FILE`].
@@ -61,7 +66,20 @@ pub struct Settings {
     pub java_store: Option<String>,
 }
 
-/// A program's connection to an allowed host.
+/// What becomes of a name that is not allowed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Others {
+    /// It does not resolve.
+    #[default]
+    Unknown,
+    /// It is denied, but its web ports lead to the keeper, which says so.
+    Explained,
+    /// Its web ports lead to the keeper, which asks the user.
+    Asked,
+}
+
+/// A program's connection to an allowed host, or to one of the [`Others`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Outbound {
     pub id: u64,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The name that leads to the host's own loopback.
 pub const LOCALHOST: &str = "localhost";
-const WEB_PORTS: [u16; 2] = [80, 443];
+pub const WEB_PORTS: [u16; 2] = [80, 443];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostRule {

@@ -5,7 +5,7 @@ import type { ErrorDetails } from "../types.js";
 import { pieces } from "./http.js";
 
 type Line =
-  | { type: "started" | "ended" }
+  | { type: "started" | "event" | "ended" }
   | { type: "output"; data: string }
   | { type: "error"; error: ErrorDetails };
 
@@ -31,7 +31,7 @@ export async function* events<Event>(
       const line = JSON.parse(text) as Line;
       if (line.type === "output")
         yield { ...line, data: Buffer.from(line.data, "base64") } as never;
-      else if (line.type === "started") yield line as never;
+      else if (line.type === "started" || line.type === "event") yield line as never;
       // Held back until the reply is over: a caller who stopped here would cost the connection.
       else if (line.type === "ended" || line.type === "error") last = line;
     }

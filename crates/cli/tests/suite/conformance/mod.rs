@@ -1,5 +1,6 @@
 //! What every provider must do alike.
 
+mod attach;
 mod background;
 mod commands;
 mod files;

@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
@@ -14,14 +14,18 @@ for_each_provider!(
 );
 
 /// Belljar on a terminal, as a person has it.
-struct Person {
-    terminal: File,
-    client: Child,
+pub(super) struct Person {
+    pub terminal: File,
+    pub client: Child,
     seen: String,
 }
 
 impl Person {
-    fn at(world: &World, arguments: &[&str]) -> Self {
+    pub fn at(world: &World, arguments: &[&str]) -> Self {
+        Self::running(world, &world.command(arguments))
+    }
+
+    pub fn running(world: &World, program: &Command) -> Self {
         let terminal =
             pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         pty::unlockpt(&terminal).unwrap();
@@ -30,17 +34,18 @@ impl Person {
             rustix::fs::open(pty::ptsname(&terminal, []).unwrap(), flags, Mode::empty()).unwrap();
         let end = || Stdio::from(theirs.try_clone().unwrap());
         let mut command = world.host_command("setsid");
-        command.arg("--ctty").arg(&world.binary).args(world.command(arguments).get_args());
+        command.arg("--ctty").arg(program.get_program()).args(program.get_args());
         let client = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         Self { terminal: terminal.into(), client, seen: String::new() }
     }
 
-    fn types(&mut self, keys: &str) {
+    pub fn types(&mut self, keys: &str) {
         self.terminal.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// Returns what came before it.
     #[track_caller]
-    fn sees(&mut self, text: &str) {
+    pub fn sees(&mut self, text: &str) -> String {
         use rustix::event::{PollFd, PollFlags, poll};
         while !self.seen.contains(text) {
             let patience = PATIENCE.try_into().unwrap();
@@ -51,7 +56,10 @@ impl Person {
             assert!(count > 0, "expected {text:?} in {:?}", self.seen);
             self.seen += &String::from_utf8_lossy(&bytes[..count]);
         }
-        self.seen = self.seen.split_once(text).unwrap().1.to_owned();
+        let seen = std::mem::take(&mut self.seen);
+        let (before, after) = seen.split_once(text).unwrap();
+        self.seen = after.to_owned();
+        before.to_owned()
     }
 }
 

@@ -5,6 +5,7 @@ mod code;
 mod commands;
 mod crowd;
 mod deploys;
+mod events;
 mod examples;
 mod files;
 mod gate;

@@ -35,7 +35,7 @@ fn an_allowed_host_is_reached_and_another_is_never_even_looked_up(world: World) 
         let named = Vec::from_iter(is_named.then_some("api.test:8080"));
         assert_eq!(denied(world, "curl api.test:8080"), json!(named));
         assert_eq!(denied(world, "curl 203.0.113.7"), json!([]));
-        world.sh("curl other.test").fails_with("belljar: denied other.test");
+        world.sh("curl -f other.test").fails_with("belljar: denied other.test");
         for text in ["other.test", "a.api.test", "8080", "203."] {
             internet.assert_never_saw(text);
         }

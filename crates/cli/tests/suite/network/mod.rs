@@ -3,12 +3,14 @@
 //! Tests that need names run in network and mount namespaces of their own, where nothing exists
 //! but the servers of `internet.py`.
 
+mod allowing;
 mod echoes;
 mod hosts;
 mod http2;
 mod options;
 mod ports;
 mod proxies;
+mod requests;
 mod sealing;
 mod secrets;
 mod stores;
@@ -89,7 +91,7 @@ impl Internet {
 /// The `denied_hosts` of shell text in `dev`, which must fail.
 #[track_caller]
 fn denied(world: &World, script: &str) -> Value {
-    let run = world.exec(&["--json"], script);
+    let run = world.exec(&["--json"], &script.replace("curl ", "curl -f "));
     assert_ne!(run.status, 0, "{run:#?}");
     run.json()["denied_hosts"].take()
 }

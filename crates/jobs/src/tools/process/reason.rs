@@ -49,7 +49,7 @@ pub(super) fn verdict(
     let mut parts = vec![describe(outcome, spec, timeout)];
     if !outcome.denied_hosts.is_empty() {
         let hosts = visible(&brief(&outcome.denied_hosts.join(", "), 100));
-        parts.push(format!("the sandbox denied access to {hosts}; only the user can allow a host"));
+        parts.push(format!("the sandbox denied access to {hosts}; only the user can allow a host, with `belljar allow`"));
     } else if !outcome.success()
         && spec.is_offline()
         && OFFLINE_SIGNS.iter().any(|it| output.contains(it))
