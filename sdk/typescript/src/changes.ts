@@ -3,8 +3,8 @@ import { whole } from "./transport/http.js";
 import type { Abortable, Applied, Change, Commit, GitRef, Options } from "./types.js";
 
 type Part = Abortable & {
-  /** Only this, with what is in it. */
-  path?: string;
+  /** Only these, with what is in them. */
+  path?: string | string[];
 };
 
 type Selection = Part & {
@@ -12,20 +12,26 @@ type Selection = Part & {
   all?: boolean;
 };
 
+/** A list that came out empty must not be taken for everything, so it is sent as an empty path. */
+function queryFor<T extends Part>({ path, ...rest }: T): Omit<T, "path"> & { path?: string[] } {
+  if (path === undefined) return rest;
+  return { ...rest, path: path.length > 0 ? [path].flat() : [""] };
+}
+
 /** What a sandbox with `overlay` holds back from its host folder. */
 export class Changes extends Resource {
   /** With `stat`, each has its counts of lines. */
-  list({ signal, ...query }: Selection & { stat?: boolean } = {}): Promise<Change[]> {
+  list({ signal, ...part }: Selection & { stat?: boolean } = {}): Promise<Change[]> {
     return this.connection.call("GET /v1/sandboxes/{name}/changes", {
       path: this.path,
-      query,
+      query: queryFor(part),
       signal,
     });
   }
 
   /** A patch that `git apply` accepts. */
-  async patch({ signal, ...query }: Selection = {}): Promise<Uint8Array> {
-    const call = { path: this.path, query, signal };
+  async patch({ signal, ...part }: Selection = {}): Promise<Uint8Array> {
+    const call = { path: this.path, query: queryFor(part), signal };
     return whole(
       await this.connection.open("GET /v1/sandboxes/{name}/changes/patch", call),
       signal,
@@ -45,8 +51,8 @@ export class Changes extends Resource {
   }
 
   /** Names them as they are. With it as `expect`, `apply` takes no others. */
-  async digest({ signal, ...query }: Part = {}): Promise<string> {
-    const call = { path: this.path, query, signal };
+  async digest({ signal, ...part }: Part = {}): Promise<string> {
+    const call = { path: this.path, query: queryFor(part), signal };
     return (await this.connection.call("GET /v1/sandboxes/{name}/changes/digest", call)).digest;
   }
 

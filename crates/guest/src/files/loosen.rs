@@ -8,7 +8,9 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use belljar_wire::tree::{Dir, Intent};
 use rustix::fs::{self, AtFlags, Mode, RenameFlags, StatxAttributes, StatxFlags};
@@ -19,6 +21,7 @@ const WORKSHOP: &str = ".belljar-moving";
 const OVERLAYFS: u32 = 0x794c_7630;
 /// How often a folder is emptied again, if programs keep adding to it.
 const ROUNDS: usize = 16;
+const COPIERS: usize = 8;
 
 /// Whether the overlay may stand in the way of renaming `from` to `to`. It changes nothing.
 pub fn may_be_bound(from: &Path, to: &Path) -> bool {
@@ -49,19 +52,36 @@ fn is_loose(parent: &Dir, name: &OsStr) -> io::Result<bool> {
     Ok(fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_nlink > 1)
 }
 
-fn copy_up_all(folder: &Dir) -> io::Result<()> {
+/// The kernel flushes each copy, and flushes that overlap share one wait for the disk.
+fn copy_up_all(top: &Dir) -> io::Result<()> {
+    let mut paths = Vec::new();
+    list(top, "".as_ref(), &mut paths)?;
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut own = std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
+        own.try_for_each(|path| unless_gone(copy_up(top, path.as_os_str())))
+    };
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let others: Vec<_> = (1..COPIERS.min(paths.len())).filter_map(start).collect();
+        let join =
+            |other: thread::ScopedJoinHandle<'_, _>| other.join().unwrap_or(Err(Errno::IO.into()));
+        others.into_iter().map(join).fold(work(), Result::and)
+    })
+}
+
+fn list(folder: &Dir, path: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
     for name in folder.names()? {
-        let copied = copy_up(folder, &name).and_then(|is_folder| match is_folder {
-            true => copy_up_all(&folder.child(&name)?),
-            false => Ok(()),
-        });
-        unless_gone(copied)?;
+        paths.push(path.join(&name));
+        if folder.find(&name)?.is_some_and(|node| node.is_folder()) {
+            unless_gone(folder.child(&name).and_then(|it| list(&it, &path.join(&name), paths)))?;
+        }
     }
     Ok(())
 }
 
-/// Gives it the access time that it has, and says whether it is a folder.
-fn copy_up(parent: &Dir, name: &OsStr) -> io::Result<bool> {
+/// Gives it the access time that it has.
+fn copy_up(parent: &Dir, name: &OsStr) -> io::Result<()> {
     let found = fs::statx(parent, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BASIC_STATS)?;
     // What is hidden or read-only has to stay where it is.
     if found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) {
@@ -71,8 +91,7 @@ fn copy_up(parent: &Dir, name: &OsStr) -> io::Result<bool> {
         last_access: time(found.stx_atime.tv_sec, found.stx_atime.tv_nsec.into()),
         last_modification: time(0, UTIME_OMIT),
     };
-    fs::utimensat(parent, name, &times, AtFlags::SYMLINK_NOFOLLOW)?;
-    Ok(is_folder(found.stx_mode.into()))
+    Ok(fs::utimensat(parent, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 fn replace_all(parent: &Dir, name: &OsStr, folder: &Dir) -> io::Result<()> {

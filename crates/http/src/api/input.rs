@@ -80,12 +80,11 @@ impl Input for Item {
 
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for Query<T> {
     async fn take(call: &mut Call) -> Answer<Self> {
-        let query = axum::extract::Query::try_from_uri(&call.parts.uri).map_err(|refusal| {
-            let text = refusal.body_text();
-            let cause = text.split_once(": ").map_or(text.as_str(), |(_, cause)| cause);
-            Error::invalid(format!("the query is wrong: {cause}"))
-        })?;
-        Ok(Self(query.0))
+        let text = call.parts.uri.query().unwrap_or_default();
+        let query = serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(
+            text.as_bytes(),
+        ));
+        Ok(Self(query.map_err(|cause| Error::invalid(format!("the query is wrong: {cause}")))?))
     }
 
     fn describe(operation: &mut Operation<'_>) {

@@ -26,8 +26,9 @@ pub fn add(api: &mut Api) {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ListQuery {
-    /// Only this, with what is in it.
-    path: Option<String>,
+    /// Only these, with what is in them. Repeat it for each.
+    #[serde(default)]
+    path: Vec<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -39,8 +40,9 @@ struct ListQuery {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PatchQuery {
-    /// Only this, with what is in it.
-    path: Option<String>,
+    /// Only these, with what is in them. Repeat it for each.
+    #[serde(default)]
+    path: Vec<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -68,8 +70,9 @@ struct ApplyRequest {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct DigestQuery {
-    /// Only this, with what is in it.
-    path: Option<String>,
+    /// Only these, with what is in them. Repeat it for each.
+    #[serde(default)]
+    path: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -8,7 +8,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 use super::Change;
 use super::difference::{Comparison, Difference};
 use super::digest::digest;
-use super::patch::{Contents, Printer, Sides, Style, count_lines};
+use super::patch::{Contents, Printer, Sides, Style, count_lines, renames};
 use super::reading::Reading;
 use super::scan::is_out_of_reach;
 use super::select::Named;
@@ -24,7 +24,13 @@ pub struct Diff {
     only: Option<Named>,
 }
 
-type Row<'a> = (Change, Option<&'a Difference>);
+pub(super) struct Row<'a> {
+    pub change: Change,
+    /// A summary has none.
+    pub difference: Option<&'a Difference>,
+    /// The deletion that it is renamed from.
+    pub source: Option<&'a Difference>,
+}
 
 impl Diff {
     pub(super) fn new(comparisons: Vec<Comparison>) -> Self {
@@ -54,16 +60,18 @@ impl Diff {
         Ok(Self { only: Some(named), ..self })
     }
 
-    /// The changes, in order of their paths.
+    /// The changes, in order of their paths. A renamed file has one under each name.
     pub fn changes(&self) -> Vec<Change> {
-        self.comparisons.iter().flat_map(|it| self.rows(it)).map(|(change, _)| change).collect()
+        self.comparisons.iter().flat_map(|it| self.rows(it)).map(|row| row.change).collect()
     }
 
     /// As [`changes`](Self::changes), with the insertions and deletions of each text file.
     pub fn count_lines(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.visit(|_, mut change, read| {
-            let counts = read.and_then(|(_, contents)| count_lines(&contents));
+        self.visit(None, |Row { mut change, .. }, sides| {
+            let counts = sides.and_then(|sides| count_lines(&sides));
+            let counts =
+                counts.map(|counts| if change.renamed_to.is_some() { (0, 0) } else { counts });
             (change.insertions, change.deletions) = counts.unzip();
             changes.push(change);
             Ok(())
@@ -111,15 +119,10 @@ impl Diff {
         &self,
         style: Style,
         out: impl Write,
-        mut reading: Option<&mut Reading>,
+        reading: Option<&mut Reading>,
     ) -> Result<()> {
         let mut printer = Printer::new(BufWriter::with_capacity(64 << 10, out), style);
-        self.visit(|comparison, change, read| {
-            if let Some((reading, (difference, sides))) = reading.as_mut().zip(read.as_ref()) {
-                reading.add(comparison, difference, sides)?;
-            }
-            printer.change(&change, read)
-        })?;
+        self.visit(reading, |row, sides| printer.change(&row.change, row.difference.zip(sides)))?;
         printer.finish().map_err(|cause| Error::os("write the patch", cause))
     }
 
@@ -138,31 +141,51 @@ impl Diff {
     }
 
     fn rows<'a>(&self, comparison: &'a Comparison) -> Vec<Row<'a>> {
-        comparison.describe(comparison.differences.iter(), |it| it.summary.filter(|_| !self.all))
+        let group = |it: &Difference| it.summary.filter(|_| !self.all);
+        let (changes, differences): (Vec<_>, Vec<_>) =
+            comparison.describe(comparison.differences.iter(), group).into_iter().unzip();
+        let row = |(change, &difference)| Row { change, difference, source: None };
+        let mut rows: Vec<_> = changes.into_iter().zip(&differences).map(row).collect();
+        let pairs =
+            Sides::open(comparison).map(|mut sides| renames::find(&mut sides, &differences));
+        for (from, to) in pairs.unwrap_or_default() {
+            rows[from].change.renamed_to = Some(rows[to].change.path.clone());
+            rows[to].change.renamed_from = Some(rows[from].change.path.clone());
+            rows[to].source = differences[from];
+        }
+        rows
     }
 
-    /// Gives `act` each change and, unless it is a summary or cannot be read, its two sides.
-    fn visit(
+    /// Gives `act` each change and, unless it is a summary or cannot be read, its two sides. The
+    /// old side of a renamed file is its source.
+    pub(super) fn visit(
         &self,
-        mut act: impl FnMut(
-            &Comparison,
-            Change,
-            Option<(&Difference, [Option<Contents>; 2])>,
-        ) -> io::Result<()>,
+        mut reading: Option<&mut Reading>,
+        mut act: impl FnMut(Row<'_>, Option<[Option<Contents>; 2]>) -> io::Result<()>,
     ) -> Result<()> {
         for comparison in &self.comparisons {
             let failed = |path: &Path, cause| Error::io("show", comparison.host.join(path), cause);
             let sides = Sides::open(comparison);
             check_still_held(comparison)?;
             let mut sides = sides.map_err(|cause| failed("".as_ref(), cause))?;
-            for (change, difference) in self.rows(comparison) {
-                let path = change.path.clone();
-                let shown = difference.filter(|it| !(self.withholds_private && it.is_private));
-                let read = match shown.map(|it| Ok((it, sides.read(it)?))).transpose() {
+            let mut read = |difference: &Difference| {
+                let read = sides.read(difference)?;
+                reading.as_mut().map_or(Ok(()), |it| it.add(comparison, difference, &read))?;
+                io::Result::Ok(read)
+            };
+            for row in self.rows(comparison) {
+                let path = row.change.path.clone();
+                let shown = row.difference.filter(|it| !(self.withholds_private && it.is_private));
+                let both = shown.map(|difference| {
+                    let [old, new] = read(difference)?;
+                    let source = row.source.map(&mut read).transpose()?;
+                    Ok([source.map_or(old, |[old, _]| old), new])
+                });
+                let both = match both.transpose() {
                     Err(cause) if is_out_of_reach(&cause) => None,
-                    read => read.map_err(|cause| failed(&path, cause))?,
+                    both => both.map_err(|cause| failed(&path, cause))?,
                 };
-                act(comparison, change, read).map_err(|cause| failed(&path, cause))?;
+                act(row, both).map_err(|cause| failed(&path, cause))?;
             }
             check_still_held(comparison)?;
         }

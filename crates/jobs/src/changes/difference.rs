@@ -125,6 +125,7 @@ impl Comparison {
             let own = Change {
                 folder: [difference.old, difference.new].iter().flatten().all(Version::is_folder),
                 conflict: difference.is_conflict,
+                starts_programs: super::programs::starts_programs(difference),
                 ..Change::new(self.prefix.join(&difference.path), difference.kind())
             };
             let Some(group) = group_of(difference) else {
@@ -133,7 +134,8 @@ impl Comparison {
             };
             let top = self.shown(leading(&difference.path, group.depth));
             match row_of.get(&top).map(|row| &mut rows[*row].0) {
-                Some(Change { summarised: Some(members), conflict, .. }) => {
+                Some(Change { summarised: Some(members), conflict, starts_programs, .. }) => {
+                    *starts_programs |= own.starts_programs;
                     *members += count;
                     *conflict |= own.conflict;
                 }
@@ -142,6 +144,7 @@ impl Comparison {
                     let above = Change {
                         folder: true,
                         conflict: own.conflict,
+                        starts_programs: own.starts_programs,
                         ..Change::new(top, ChangeKind::Modified)
                     };
                     let row = if above.path == own.path { own } else { above };

@@ -10,6 +10,7 @@ mod difference;
 mod digest;
 mod guard;
 mod patch;
+mod programs;
 mod reading;
 mod rebuild;
 mod scan;
@@ -59,6 +60,16 @@ pub struct Change {
     /// It has changed on the host too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub conflict: bool,
+    /// It can make the host run a program: it is executable, or is one of the settings, hooks and
+    /// build files that say what to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_programs: bool,
+    /// In a diff, the deleted file that this added one is at least half the same as.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
+    pub renamed_from: Option<PathBuf>,
+    /// In a diff, the added file that this deleted one has become.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
+    pub renamed_to: Option<PathBuf>,
     /// For a summary, how many changes it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summarised: Option<u64>,
@@ -145,6 +156,9 @@ impl Change {
             kind,
             folder: false,
             conflict: false,
+            starts_programs: false,
+            renamed_from: None,
+            renamed_to: None,
             summarised: None,
             reason: None,
             insertions: None,
@@ -157,7 +171,11 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.folder { "/" } else { "" };
-        write!(formatter, "{:8} {}{slash}", self.kind.to_string(), patch::quote("", &self.path))?;
+        match &self.renamed_from {
+            Some(source) => write!(formatter, "renamed  {} -> ", patch::quote("", source))?,
+            None => write!(formatter, "{:8} ", self.kind.to_string())?,
+        }
+        write!(formatter, "{}{slash}", patch::quote("", &self.path))?;
         let reason = self.reason.map(|reason| match reason {
             Reason::Git => "Git's own",
             Reason::Ignored => "ignored",
@@ -168,7 +186,10 @@ impl fmt::Display for Change {
         let count =
             count.map(|count| format!("{count} change{}", if count == 1 { "" } else { "s" }));
         let conflict = self.conflict.then_some("changed on the host too");
-        let remarks: Vec<_> = [reason, count.as_deref(), conflict].into_iter().flatten().collect();
+        let is_told = matches!(self.reason, Some(Reason::GitConfiguration | Reason::Settings));
+        let mark = (self.starts_programs && !is_told).then_some("can start programs on the host");
+        let remarks: Vec<_> =
+            [reason, count.as_deref(), mark, conflict].into_iter().flatten().collect();
         if remarks.is_empty() { Ok(()) } else { write!(formatter, " ({})", remarks.join(", ")) }
     }
 }
@@ -181,4 +202,8 @@ impl fmt::Display for ChangeKind {
 
 fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&path.to_string_lossy())
+}
+
+fn as_text_if_any<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(Path::to_string_lossy).serialize(serializer)
 }

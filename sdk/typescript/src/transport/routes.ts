@@ -35,7 +35,9 @@ export function locate(route: Route, path: object = {}, query: object = {}): [st
     if (/^\.{0,2}$/.test(value)) throw invalid(`"${value}" cannot be a name or an id`);
     return encodeURIComponent(value.toWellFormed());
   });
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const given = Object.entries(query).flatMap(([key, value]: [string, unknown]) =>
+    [value ?? []].flat().map((item) => [key, item]),
+  );
   const search = new URLSearchParams(given as [string, string][]).toString();
   return [method, search ? `${filled}?${search}` : filled];
 }

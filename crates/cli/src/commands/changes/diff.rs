@@ -103,6 +103,7 @@ fn statistics(changes: &[Change]) -> String {
     if changes.is_empty() {
         return String::new();
     }
+    let changes: Vec<_> = changes.iter().filter(|it| it.renamed_to.is_none()).cloned().collect();
     let counts = |change: &Change| match change.insertions.zip(change.deletions) {
         Some((added, removed)) => format!("+{added} -{removed}"),
         None => String::new(),

@@ -9,6 +9,7 @@ mod diff;
 mod failures;
 mod forks;
 mod git;
+mod marks;
 mod meanwhile;
 mod model;
 mod parts;

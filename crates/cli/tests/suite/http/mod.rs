@@ -1,5 +1,6 @@
 //! `belljar serve`, as its clients see it.
 
+mod changes;
 pub mod client;
 mod code;
 mod commands;

@@ -112,7 +112,7 @@ impl Contents {
         Ok(is_alike && !crate::changes::scan::contents_differ(self.reader()?, other.reader()?)?)
     }
 
-    fn text(&self) -> Option<&[u8]> {
+    pub(in crate::changes) fn text(&self) -> Option<&[u8]> {
         match &self.body {
             Body::Loaded(bytes) if !bytes[..bytes.len().min(SNIFFED)].contains(&0) => Some(bytes),
             _ => None,

@@ -2,6 +2,7 @@
 
 mod binary;
 mod contents;
+pub(super) mod renames;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -67,15 +68,24 @@ impl<W: Write> Printer<W> {
         match remark(difference) {
             Some(remark) => self.notes.push(format!("{change}: {remark}")),
             None if change.conflict || change.folder => self.notes.push(change.to_string()),
+            None if change.starts_programs && self.style == Style::Exact => {
+                self.notes.push(change.to_string());
+            }
             None => {}
         }
+        if change.starts_programs && self.style != Style::Exact {
+            self.line(NOTE, "# ", change.to_string().as_bytes())?;
+        }
+        let paths = [change.renamed_from.as_ref().unwrap_or(&change.path), &change.path];
+        let paths = paths.map(|path| path.strip_prefix("/").unwrap_or(path));
         match (old.as_ref(), new.as_ref()) {
             (None, None) => Ok(()),
+            _ if change.renamed_to.is_some() => Ok(()),
             (Some(old), Some(new)) if old.version.kind != new.version.kind => {
-                self.file(&change.path, Some(old), None)?;
-                self.file(&change.path, None, Some(new))
+                self.file(paths, Some(old), None)?;
+                self.file(paths, None, Some(new))
             }
-            (old, new) => self.file(&change.path, old, new),
+            (old, new) => self.file(paths, old, new),
         }
     }
 
@@ -88,21 +98,24 @@ impl<W: Write> Printer<W> {
 
     fn file(
         &mut self,
-        path: &Path,
+        [source, path]: [&Path; 2],
         old: Option<&Contents>,
         new: Option<&Contents>,
     ) -> io::Result<()> {
-        let path = path.strip_prefix("/").unwrap_or(path);
-        let [from, to] = ["a/", "b/"].map(|side| quote(side, path));
+        let [from, to] = [quote("a/", source), quote("b/", path)];
         let is_same = old.zip(new).map_or(Ok(false), |(old, new)| old.is_same_as(new))?;
         let (modes, kept_mode) = match [old, new].map(|side| side.map(|it| git_mode(it.version))) {
-            [Some(old), Some(new)] if old == new && is_same => return Ok(()),
+            [Some(old), Some(new)] if old == new && is_same && source == path => return Ok(()),
             [Some(old), Some(new)] if old == new => (String::new(), format!(" {old}")),
             [Some(old), Some(new)] => (format!("\nold mode {old}\nnew mode {new}"), String::new()),
             [Some(old), None] => (format!("\ndeleted file mode {old}"), String::new()),
             [None, new] => (format!("\nnew file mode {}", new.unwrap_or_default()), String::new()),
         };
         self.header(&format!("diff --git {from} {to}{modes}"))?;
+        if source != path {
+            let [source, path] = [source, path].map(|path| quote("", path));
+            self.header(&format!("rename from {source}\nrename to {path}"))?;
+        }
         if is_same {
             return Ok(());
         }

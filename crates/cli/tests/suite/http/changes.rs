@@ -1,0 +1,26 @@
+//! Reviewing parts of an overlay's changes.
+
+use serde_json::json;
+
+use super::client::Server;
+use crate::support::World;
+
+#[test]
+fn a_diff_takes_several_paths() {
+    let world = World::new();
+    world.create(&["--overlay"]);
+    world.sh("echo 1 >a; echo 2 >'b, &'; echo 3 >c").ok();
+    let (server, paths) =
+        (Server::with_policy(&world, "allow.write = ['work']"), "path=a&path=b,+%26");
+    let listed = server.ask(&format!("GET changes?{paths}")).ok();
+    assert_eq!(
+        listed,
+        json!([{ "path": "a", "change": "added" }, { "path": "b, &", "change": "added" }])
+    );
+    let patch = server.ask(&format!("GET changes/patch?{paths}")).text();
+    assert!(patch.contains("\n+2") && !patch.contains("\n+3"), "{patch}");
+    server.ask("GET changes?path=").error(400, "INVALID_ARGUMENT");
+    let digest = server.ask(&format!("GET changes/digest?{paths}")).ok()["digest"].take();
+    server.call("POST changes/apply", json!({ "paths": ["a", "b, &"], "expect": digest })).ok();
+    assert!(world.exists("b, &") && !world.exists("c"));
+}
