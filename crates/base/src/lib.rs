@@ -2,6 +2,7 @@
 
 pub mod host_path;
 pub mod name;
+pub mod progress;
 mod tasks;
 pub mod text;
 pub mod units;

@@ -172,6 +172,11 @@ impl Belljar {
         doctor::doctor(&self.0, spec).await
     }
 
+    /// The images that sandboxes can run on.
+    pub fn images(&self) -> crate::image::Images {
+        crate::image::Images::of(&self.0)
+    }
+
     /// Every checkpoint, the oldest first. One whose record cannot be read is an error in its place.
     pub fn list_checkpoints(&self) -> Result<Vec<Result<checkpoint::CheckpointInfo>>> {
         checkpoint::list(&self.0)

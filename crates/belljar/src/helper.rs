@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
+pub use belljar_base::progress::report_progress_with;
+use belljar_image::{UNPACK_ARGUMENT, serve_unpack};
 pub use belljar_jail::process::release_free_memory;
 use belljar_jobs::{HOOKS, deploy};
 use belljar_provider::LAUNCHER_ARGUMENT;
-pub use belljar_provider::remote::report_progress_with;
 use belljar_provider::remote::{GUEST_ARGUMENT, serve_guest};
 pub use belljar_provider::{Warden, fork_launcher};
 use belljar_sandbox::{KEEPER_ARGUMENT, keep};
@@ -17,6 +18,7 @@ pub fn play_part(arguments: &[OsString], launch: fn() -> !) {
         [part] if part == LAUNCHER_ARGUMENT => launch(),
         [part, rest @ ..] if part == KEEPER_ARGUMENT => keep(rest, HOOKS, launch, deploy::resident),
         [part, rest @ ..] if part == GUEST_ARGUMENT => serve_guest(rest),
+        [part, rest @ ..] if part == UNPACK_ARGUMENT => serve_unpack(rest),
         _ => {}
     }
 }

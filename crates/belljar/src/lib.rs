@@ -28,6 +28,7 @@ pub mod deploy;
 pub mod doctor;
 pub mod events;
 pub mod helper;
+pub mod image;
 pub mod network;
 mod sandbox;
 pub mod session;

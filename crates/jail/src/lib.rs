@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod cell;
 pub mod cgroup;
 mod covers;
 mod doorbell;
@@ -26,6 +27,7 @@ mod sys;
 mod warden;
 mod writers;
 
+pub use cell::confine_to;
 pub use covers::Covers;
 pub use doorbell::Doorbell;
 pub use enter::{Inside, Outside, Side, enter};

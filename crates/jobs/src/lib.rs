@@ -6,6 +6,7 @@ pub mod changes;
 pub mod checkpoint;
 pub mod deploy;
 pub mod doctor;
+pub mod image;
 pub mod init;
 mod overview;
 mod prune;

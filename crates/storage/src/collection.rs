@@ -7,7 +7,7 @@ use belljar_base::blocking;
 use belljar_wire::{Error, ErrorCode, Flush, Result};
 
 use crate::volume::layers::folder;
-use crate::{Lock, Store, Volumes, checkpoints, list, make_private};
+use crate::{Lock, Store, Volumes, checkpoints, images, list, make_private, remove_tree};
 
 /// No layer is collected while this is held.
 pub async fn pin_layers(store: &Store) -> Result<Lock> {
@@ -28,7 +28,7 @@ pub async fn publish(store: &Store, staging: &Path, _pin: &Lock) -> Result<()> {
     .await
 }
 
-/// Deletes the layers that no sandbox and no checkpoint names.
+/// Deletes the layers that no sandbox, checkpoint or image names.
 pub async fn collect(store: &Store) -> Result<()> {
     let folder = folder(store.root());
     if !folder.exists() {
@@ -36,25 +36,36 @@ pub async fn collect(store: &Store) -> Result<()> {
     }
     let alone = Lock::exclusive(&lock_path(store)).await?;
     // A record that cannot be read could name any of them.
-    let Ok(named) = named_layers(store) else { return Ok(()) };
+    let (Ok(mut named), Ok(of_images)) = (used_layers(store), images::sweep(store)) else {
+        return Ok(());
+    };
+    named.extend(of_images);
     let mut unused = list(&folder)?;
     unused
         .retain(|path| !path.file_name().is_some_and(|id| named.contains(&*id.to_string_lossy())));
     if unused.is_empty() {
         return Ok(());
     }
-    drop(alone);
-    // Only a layer that is named can come to be named again, so these need no lock.
-    for layer in unused {
-        match store.discard(&layer).await {
-            Err(error) if error.code() == ErrorCode::NotFound => {}
-            discarded => discarded?,
-        }
+    // Out of sight under the lock, since a pull may come to want the same layer again.
+    let (scratch, _scratch) = store.scratch().await?;
+    let doomed: Vec<_> =
+        (0..unused.len()).map(|it| scratch.with_extension(it.to_string())).collect();
+    for (layer, place) in unused.iter().zip(&doomed) {
+        std::fs::rename(layer, place).map_err(|cause| Error::io("remove", layer, cause))?;
     }
-    Ok(())
+    drop(alone);
+    let state = store.root().to_owned();
+    blocking(move || {
+        // A power cut must not bring back the name of a layer that has lost files.
+        let mut flush = Flush::new(&state);
+        flush.name(&unused[0]);
+        flush.finish().and_then(|()| doomed.iter().try_for_each(|layer| remove_tree(layer)))
+    })
+    .await
 }
 
-fn named_layers(store: &Store) -> Result<HashSet<String>> {
+/// The ids of those that sandboxes and checkpoints name.
+pub fn used_layers(store: &Store) -> Result<HashSet<String>> {
     let mut named: HashSet<_> = checkpoints::layer_ids(store)?.collect();
     for name in store.names()? {
         match store.folder(&name)?.load() {

@@ -9,6 +9,7 @@ mod doctor;
 mod events;
 mod exec;
 mod hosts;
+mod image;
 mod init;
 mod inspect;
 mod lifecycle;
@@ -96,6 +97,8 @@ pub enum Subcommand {
     #[command(flatten)]
     Changes(changes::Commands),
     #[command(flatten)]
+    Image(image::Commands),
+    #[command(flatten)]
     Session(session::Commands),
     #[command(flatten)]
     Deploy(deploy::Commands),
@@ -149,6 +152,7 @@ impl Subcommand {
             Self::Mcp(command) => Box::pin(command.run(context)).await,
             Self::Code(command) => Box::pin(command.run(context)).await,
             Self::Changes(command) => Box::pin(command.run(context)).await,
+            Self::Image(command) => Box::pin(command.run(context)).await,
             Self::Session(command) => Box::pin(command.run(context)).await,
             Self::Deploy(command) => Box::pin(command.run(context)).await,
             Self::Completions(command) => command.run(context),

@@ -12,6 +12,7 @@ mod deploy;
 mod events;
 mod false_guest;
 mod http;
+mod images;
 mod isolation;
 mod lifecycle;
 mod limits;

@@ -31,7 +31,7 @@ pub use self::mirror::{Scope, is_mirrored};
 pub use self::options::with_defaults;
 pub(super) use self::options::{check, copy_destination};
 pub use self::orphans::{prune, remove};
-pub use self::progress::{report_progress_with, show_waits};
+pub use self::progress::show_waits;
 use self::protocol::{Order, Start, Status};
 pub use self::relay::{Keeper, launch};
 use super::Site;

@@ -20,7 +20,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub(super) fn files(&self, state: &Path) -> PathBuf {
+    pub(crate) fn files(&self, state: &Path) -> PathBuf {
         folder(state).join(&self.id).join(FILES)
     }
 }

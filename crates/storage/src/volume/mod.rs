@@ -15,7 +15,7 @@ use crate::{Baseline, Layer, list, make_private, remove_tree};
 /// In a sandbox's data, the folder of the writable folders.
 const WRITABLE: &str = "volumes";
 /// A layer's or a writable folder's tree. It is one level down, since the workload picks its mode.
-const FILES: &str = "files";
+pub(crate) const FILES: &str = "files";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,6 +3,8 @@
 // Each topic uses its own part of this.
 #![allow(dead_code, unused_macros, unused_imports)]
 
+pub mod images;
+pub mod registry;
 mod remote;
 mod run;
 mod world;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use belljar_base::blocking;
+use belljar_base::progress::Line;
 use belljar_spec::{PRIVATE_WORKSPACE, SandboxSpec};
 use belljar_wire::{Error, ErrorCode, Result};
 use bollard::errors::Error as DockerError;
@@ -23,7 +24,6 @@ pub(super) use self::context::daemon;
 use super::pipe::Pipe;
 use super::{Engine, LABELS, Life, Need};
 use crate::remote::bundle::{self, Bundle};
-use crate::remote::progress::Line;
 use crate::remote::protocol::{CONTAINER_BUNDLE, CONTAINER_HOME, CONTAINER_STATE};
 use crate::remote::unavailable;
 

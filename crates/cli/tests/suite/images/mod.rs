@@ -1,0 +1,35 @@
+//! Pulling, loading, unpacking and building images.
+
+mod load;
+mod pull;
+mod transport;
+mod unpack;
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::support::World;
+
+const NAME: &str = "localhost/test:latest";
+
+fn inspect(world: &World, name: &str) -> Value {
+    world.belljar(&["image", "inspect", name, "--json"]).json()
+}
+
+fn names(world: &World) -> Vec<String> {
+    let listed = world.belljar(&["image", "ls", "--json"]).json();
+    listed.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
+}
+
+/// The folder of an image's topmost layer.
+fn top_layer(world: &World, name: &str) -> PathBuf {
+    let id = inspect(world, name)["layers"][0].as_str().unwrap().to_owned();
+    world.state.join("layers").join(id).join("files")
+}
+
+/// How many entries a folder of the state has.
+fn count(world: &World, folder: &str) -> usize {
+    fs::read_dir(world.state.join(folder)).map_or(0, Iterator::count)
+}
