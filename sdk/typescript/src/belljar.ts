@@ -8,6 +8,7 @@ import type {
   CheckpointInfo,
   Content,
   CreateOptions,
+  ImageInfo,
   SandboxInfo,
   Settings,
 } from "./types.js";
@@ -77,6 +78,26 @@ export class Belljar implements AsyncDisposable {
   /** Removes all that it can, much quicker than one by one. */
   removeCheckpoints(names: string[], { signal }: Abortable = {}): Promise<void> {
     return this.#connection.call("POST /v1/checkpoint-removals", { body: { names }, signal });
+  }
+
+  /** Asks the registry what the name is today, and fetches the layers that are not stored. */
+  pullImage(name: string, { signal }: Abortable = {}): Promise<ImageInfo> {
+    return this.#connection.call("POST /v1/images", { body: { name }, signal });
+  }
+
+  /** Every stored image, by name. */
+  images({ signal }: Abortable = {}): Promise<ImageInfo[]> {
+    return this.#connection.call("GET /v1/images", { signal });
+  }
+
+  /** Describes a stored image. */
+  image(image: string, { signal }: Abortable = {}): Promise<ImageInfo> {
+    return this.#connection.call("GET /v1/images/{image}", { path: { image }, signal });
+  }
+
+  /** The sandboxes and checkpoints that were made from it keep working. */
+  removeImage(image: string, { signal }: Abortable = {}): Promise<void> {
+    return this.#connection.call("DELETE /v1/images/{image}", { path: { image }, signal });
   }
 
   /** Sends a tar or tar.gz archive, and returns the `upload` that a deploy takes. */

@@ -23,6 +23,7 @@ export type {
   BinaryOutput,
   Change,
   CheckpointInfo,
+  ImageInfo,
   Chunk,
   CodeOptions,
   Command,

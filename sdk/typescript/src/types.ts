@@ -96,6 +96,7 @@ export type Applied = Schemas["Applied"];
 export type AppStatus = Schemas["AppStatus"];
 export type Change = Schemas["Change"];
 export type CheckpointInfo = Schemas["CheckpointInfo"];
+export type ImageInfo = Schemas["ImageInfo"];
 export type Entry = Schemas["Entry"];
 export type ErrorCode = Schemas["ErrorCode"];
 export type ErrorDetails = Schemas["Error"];

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+use belljar::image::full_name;
 use belljar::network::{AllowRule, Secret};
 use belljar::options::{Access, Rule, with_provider_defaults};
 use belljar::session::GitPlace;
@@ -46,6 +47,11 @@ impl Policy {
     pub fn judge(&self, name: &str, value: impl serde::Serialize) -> Result<()> {
         let Some(rules) = &self.rules else { return Ok(()) };
         rules.judge(&Options::from_iter([(name.to_owned(), json!(value))]), Stage::Request)
+    }
+
+    /// For any spelling of an image's name.
+    pub fn judge_image(&self, name: &str) -> Result<()> {
+        self.judge("image", full_name(name)?)
     }
 
     pub fn judge_whole(&self, options: &Options) -> Result<()> {
@@ -173,6 +179,7 @@ impl Rules {
                 is_in(&self.choices, item)
                     || is_in(&self.defaults, item)
                     || self.is_usual(name, item, all, stage)
+                    || name == "image" && self.has_image(text)
             }
             Rule::GitServer => self.has_git_server(&GitPlace::of(text).map_err(wrong)?, text),
             Rule::GitToken => self.git_tokens.iter().any(|listed| listed == text),
@@ -203,6 +210,12 @@ impl Rules {
                 usual.is_ok_and(|usual| usual.get(name).is_some_and(|it| items(it).contains(item)))
             }
         }
+    }
+
+    fn has_image(&self, full: &str) -> bool {
+        let tables = [&self.choices, &self.defaults].into_iter();
+        let listed = tables.filter_map(|table| table.get("image")).flat_map(items);
+        listed.filter_map(|name| full_name(name.as_str()?).ok()).any(|name| name == full)
     }
 
     /// A local repository brings its neighbours along, as submodules.

@@ -9,6 +9,7 @@ mod events;
 mod exec;
 mod files;
 mod hosts;
+mod images;
 mod ports;
 mod processes;
 mod sandboxes;
@@ -47,6 +48,7 @@ pub fn api() -> Api {
         ("events", events::add),
         ("changes", changes::add),
         ("checkpoints", checkpoints::add),
+        ("images", images::add),
         ("sessions", sessions::add),
         ("deploys", deploys::add),
         ("tools", tools::add),

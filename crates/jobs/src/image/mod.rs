@@ -51,6 +51,14 @@ pub struct Images {
     host: Host,
 }
 
+/// A name as [`ImageInfo`] has it: `debian` is `docker.io/library/debian:latest`. An id stays one.
+pub fn full_name(name: &str) -> Result<String> {
+    Ok(match name.parse()? {
+        Name::Reference(reference) => reference.to_string(),
+        Name::Id(hex) => format!("sha256:{hex}"),
+    })
+}
+
 impl ImageInfo {
     fn new(named: Named, image: &Image) -> Self {
         Self {

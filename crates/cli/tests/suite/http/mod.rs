@@ -10,6 +10,7 @@ mod events;
 mod examples;
 mod files;
 mod gate;
+mod images;
 mod life;
 mod openapi;
 mod policy;
