@@ -30,7 +30,7 @@ pub fn catch(
             if has_terminal {
                 tokio::spawn(follow_window(child.clone()));
             }
-            tokio::spawn(pass_stops_on(child.clone(), stops));
+            tokio::spawn(pass_stops_on(child.clone(), stops, has_terminal));
             let status = cancel_on_signal(&child, ending, patience).await;
             terminal::restore();
             std::process::exit(status)
@@ -71,9 +71,12 @@ pub async fn suspend_with(child: ChildControl) {
 }
 
 /// For a Ctrl-Z that reaches this process, as it does when the command has pipes.
-async fn pass_stops_on(child: ChildControl, mut stops: Signal) {
+async fn pass_stops_on(child: ChildControl, mut stops: Signal, has_terminal: bool) {
     while stops.recv().await.is_some() {
-        let _ = tokio::time::timeout(PATIENCE, child.signal(Number::STOP.as_raw())).await;
+        // A job on a terminal would report its stop, and so suspend this a second time.
+        if !has_terminal {
+            let _ = tokio::time::timeout(PATIENCE, child.signal(Number::STOP.as_raw())).await;
+        }
         terminal::while_restored(|| drop(suspend(false)));
         let _ = child.resume().await;
     }

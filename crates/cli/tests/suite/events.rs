@@ -142,3 +142,15 @@ fn the_workload_cannot_reach_the_record_and_no_secret_enters_it(world: World) {
         assert!(!stored.contains(secret), "{secret}: {stored}");
     }
 }
+
+#[test]
+fn what_is_done_with_its_files_is_recorded() {
+    let world = World::new();
+    world.create(&["--overlay"]);
+    world.belljar(&["checkpoint", "create", "dev", "clean"]).ok();
+    world.belljar(&["checkpoint", "restore", "dev", "clean"]).ok();
+    assert!(life(&world).ends_with("stopped maintenance, started maintenance"));
+    for kind in ["checkpointed", "restored"] {
+        assert_eq!(recorded(&world, kind, &["checkpoint"]), ["clean"]);
+    }
+}

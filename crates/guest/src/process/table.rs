@@ -92,7 +92,9 @@ impl Table {
         info.note = command.note.clone();
 
         let places = self.records.log_places(&info.id, command.combined_log);
-        let logs = places.filter(|_| command.logged || self.records.are_kept());
+        // A command's own id must be free again as soon as it has ended.
+        let is_kept = self.records.are_kept() && command.id.is_none();
+        let logs = places.filter(|_| command.logged || is_kept);
         let most = if command.logged { u64::MAX } else { FOREGROUND_BYTES };
         let logs = logs.map(|place| Log::new(place, self.limits.stream_bytes.min(most))).collect();
         let process =

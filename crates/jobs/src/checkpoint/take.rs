@@ -8,6 +8,7 @@ use belljar_base::{blocking, name};
 use belljar_provider::remote::Scope;
 use belljar_sandbox::Purpose;
 use belljar_storage::checkpoints::VERSION;
+use belljar_storage::events::What;
 use belljar_storage::{Base, Lock, Record, Role, Saved, Taken, remove_tree};
 use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
@@ -70,6 +71,7 @@ impl Checkpoints {
         }
         let replaced = async {
             sandbox.replace_volumes(saved.fresh_volumes()?, Some(pin)).await?;
+            sandbox.note(What::Restored { checkpoint: name.to_owned() });
             if was_running { sandbox.start_under(lock.as_ref()).await } else { Ok(()) }
         };
         match replaced.await {
@@ -93,7 +95,7 @@ impl Checkpoints {
         if taken.is_err() {
             let _ = belljar_storage::collect(store).await;
         }
-        taken
+        taken.inspect(|_| self.sandbox.note(What::Checkpointed { checkpoint: alias.to_owned() }))
     }
 
     /// After an error there may be layers to collect.

@@ -83,6 +83,10 @@ fn network(spec: &SandboxSpec) -> String {
     let secrets =
         secrets.map(|(name, host)| format!("{host} (${name} is a placeholder that works there)"));
     let hosts = spec.allow_host.iter().cloned().chain(secrets).collect();
+    if spec.asks() {
+        let allowed = listed(" Allowed already", hosts).unwrap_or_default();
+        return format!("A connection to a new host waits for the user to allow it.{allowed}");
+    }
     listed("The network is off, but for localhost and these hosts", hosts)
         .unwrap_or_else(|| "The network is the host's.".to_owned())
 }

@@ -22,6 +22,7 @@ export function describeSandbox(folder: string, settings: Settings): string {
 function describeNetwork({
   network,
   provider,
+  ask,
   allow_host = [],
   secret = [],
   secrets = {},
@@ -31,6 +32,7 @@ function describeNetwork({
   );
   const hosts = [...new Set([...allow_host, ...ofSecrets])];
   if (network === "host") return "The network is open.";
+  if (ask) return "A connection to a new host waits for the user to allow it.";
   if (hosts.length > 0) return `The network reaches only ${hosts.join(", ")}.`;
   // What another provider does by default is for the server to know.
   return network === "off" || (provider ?? "native") === "native" ? "There is no network." : "";
