@@ -32,9 +32,10 @@ fn an_empty_remote_keeps_its_hash_even_if_it_is_made_again_with_another() {
 #[test]
 fn reftables_work_in_the_remote_the_mirror_and_the_checkout() {
     let world = World::new();
-    if world.host("git init -q --bare --ref-format=reftable ../remote").status != 0 {
-        return skip("it needs Git 2.45");
+    if world.git_version() < (2, 45) {
+        return skip("reftables need Git 2.45");
     }
+    world.host("git init -q --bare --ref-format=reftable ../remote").ok();
     world.host("git config --global init.defaultRefFormat reftable").ok();
     world.create(&["--no-workspace", "--env", "GIT_DEFAULT_REF_FORMAT=reftable"]);
     push_and_save(&world);

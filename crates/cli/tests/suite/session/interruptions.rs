@@ -142,7 +142,7 @@ fn files_in_the_way_of_an_unfinished_start_are_saved_before_they_are_replaced() 
     let (world, origin) = (&steps.world, Origin::new(&steps.world));
     let words = origin.start_words("dev", &["--config", "options.toml"]);
     // The first call of Git in the sandbox, once the mirror has been made.
-    world.write(format!("{}/stop-at", steps.folder), "6\n");
+    world.write(format!("{}/stop-at", steps.folder), "7\n");
     let running = world.background(&words);
     eventually("it stops", || world.exists(format!("{}/reached", steps.folder)));
     drop(running);

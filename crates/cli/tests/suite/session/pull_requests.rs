@@ -3,7 +3,7 @@ use serde_json::json;
 use super::github::Mishap;
 use super::origin::{Answer, Origin, Sessions, served};
 use super::server::{TOKEN, dead_port};
-use crate::support::World;
+use crate::support::{World, skip};
 
 #[test]
 fn it_pushes_and_opens_one_pull_request_however_often_it_is_repeated() {
@@ -124,6 +124,9 @@ fn the_api_is_found_behind_an_ssh_alias_or_a_rewritten_address() {
 fn what_the_user_includes_for_one_organisation_applies() {
     let (world, server) = served(World::new());
     let origin = Origin::new(&world).served_by(&server);
+    if world.git_version() < (2, 36) {
+        return skip("hasconfig needs Git 2.36");
+    }
     let helper = format!("!echo username=x-access-token; echo password={TOKEN}; :");
     let settings =
         format!("[credential]\nhelper = \"{helper}\"\n[user]\nemail = work@example.com\n");

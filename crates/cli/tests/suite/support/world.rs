@@ -109,6 +109,12 @@ impl World {
         Run::of(self.host_command("sh").args(["-ec", script]))
     }
 
+    pub fn git_version(&self) -> (u32, u32) {
+        let said = self.host("git version").ok();
+        let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse().ok());
+        (numbers.next().unwrap(), numbers.next().unwrap())
+    }
+
     /// Wherever this world's provider is named, the options that it needs are added.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.host_command(&self.binary);

@@ -65,14 +65,14 @@ impl Access {
 
     /// The name and email that the user commits with in clones of this remote, if not the usual.
     pub async fn special_author(&self, usual: &Identity) -> Option<(String, String)> {
-        let pick = async |variable: &str, key: &str, usual: &String| match std::env::var(variable) {
-            Ok(_) => usual.clone(),
-            Err(_) => self.users_git().args(["config", key]).text().await.unwrap_or(usual.clone()),
+        let ask = self.users_git().args(["config", "-z", "--get-regexp", "^user[.](name|email)$"]);
+        let listed = ask.text().await.ok()?;
+        let pick = |variable: &str, key: &str, usual: &String| {
+            let set = listed.rsplit('\0').find_map(|entry| entry.strip_prefix(key));
+            set.filter(|_| std::env::var_os(variable).is_none()).unwrap_or(usual).to_owned()
         };
-        let (name, email) = tokio::join!(
-            pick("GIT_AUTHOR_NAME", "user.name", &usual.name),
-            pick("GIT_AUTHOR_EMAIL", "user.email", &usual.email),
-        );
+        let name = pick("GIT_AUTHOR_NAME", "user.name\n", &usual.name);
+        let email = pick("GIT_AUTHOR_EMAIL", "user.email\n", &usual.email);
         let is_special = (&name, &email) != (&usual.name, &usual.email);
         (is_special && !name.is_empty() && !email.is_empty()).then_some((name, email))
     }
