@@ -50,6 +50,17 @@ impl Belljar {
         Self(Host { takes_user_defaults: true, ..self.0 })
     }
 
+    /// A namespace of its own, inside this state folder, for one of a server's tenants. Its
+    /// sandboxes can see nothing of this folder.
+    pub fn of_tenant(&self, tenant: &str) -> Result<Self> {
+        Ok(Self(Host { store: self.0.store.of_tenant(tenant)?, ..self.0.clone() }))
+    }
+
+    /// The tenants that have stored something, in order.
+    pub fn tenants(&self) -> Result<Vec<String>> {
+        self.0.store.tenants()
+    }
+
     /// The real path of the state folder.
     pub fn state_folder(&self) -> &Path {
         self.0.store.root()

@@ -10,21 +10,24 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::response::IntoResponse;
 use hyper::server::conn::http1::Builder;
-use hyper::service::service_fn;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
-use super::Server;
 use super::api::Failure;
 use super::life::Stage;
 use super::listener::{Listener, Stream};
+use super::pass::Pass;
+use super::site::Site;
 use super::stall::Stall;
 
 const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
 /// Past the cap, this many clients at once are told so. The rest are only hung up on.
 const MOST_REFUSALS: usize = 64;
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 const LONGEST_REFUSAL: Duration = Duration::from_secs(1);
 /// Long enough that a busy server seldom gives back what it is about to need again.
 const RELEASE_DELAY: Duration = Duration::from_secs(1);
@@ -38,11 +41,12 @@ struct Client {
     stall: Stall,
     lingers_until: Option<Instant>,
     _place: OwnedSemaphorePermit,
-    server: Arc<Server>,
+    pass: Pass,
+    site: Arc<Site>,
 }
 
-pub async fn accept(listener: &Listener, server: &Arc<Server>, router: Router) -> Infallible {
-    let caps = &server.policy.caps;
+pub async fn accept(listener: &Listener, site: &Arc<Site>, router: Router) -> Infallible {
+    let caps = &site.commons.policy.caps;
     let places = Arc::new(Semaphore::new(caps.connections.get().min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
     loop {
@@ -54,28 +58,44 @@ pub async fn accept(listener: &Listener, server: &Arc<Server>, router: Router) -
                 continue;
             }
         };
-        let client = |_place| Client {
-            stream,
-            stall: Stall::new(caps.patience()),
-            lingers_until: None,
-            _place,
-            server: server.clone(),
+        let (site, tls) = (site.clone(), listener.tls.clone());
+        let greet = async move |_place, patience| {
+            let stream = match tls {
+                Some(tls) => Box::new(timeout(patience, tls.accept(stream)).await.ok()?.ok()?),
+                None => stream,
+            };
+            let stall = Stall::new(site.commons.policy.caps.patience());
+            Some(Client { stream, stall, lingers_until: None, _place, pass: Pass::default(), site })
         };
+        let (router, cap) = (router.clone(), caps.connections.get());
         if let Ok(place) = places.clone().try_acquire_owned() {
-            tokio::spawn(serve(client(place), router.clone()));
+            tokio::spawn(async move {
+                if let Some(client) = greet(place, LONGEST_HANDSHAKE).await {
+                    serve(client, router).await;
+                }
+            });
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
-            tokio::spawn(refuse(client(place), caps.connections.get()));
+            tokio::spawn(async move {
+                if let Some(client) = greet(place, LONGEST_REFUSAL).await {
+                    refuse(client, cap).await;
+                }
+            });
         }
     }
 }
 
 async fn serve(client: Client, router: Router) {
-    let server = client.server.clone();
+    let (server, pass) = (client.site.operator.clone(), client.pass.clone());
     let _busy = server.life.busy();
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(pass.clone());
+        router.call(request)
+    });
     let connection = Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(server.policy.caps.patience())
-        .serve_connection(TokioIo::new(client), TowerToHyperService::new(router));
+        .serve_connection(TokioIo::new(client), service);
     let mut connection = pin!(connection.with_upgrades());
     tokio::select! {
         _ = &mut connection => return,
@@ -92,13 +112,13 @@ async fn refuse(client: Client, cap: usize) {
     });
     let connection =
         Builder::new().keep_alive(false).serve_connection(TokioIo::new(client), answer);
-    let _ = tokio::time::timeout(LONGEST_REFUSAL, connection).await;
+    let _ = timeout(LONGEST_REFUSAL, connection).await;
 }
 
 /// Gives back the memory of clients that have gone, so that a burst does not set the server's size.
-pub async fn release_memory(server: &Server) -> Infallible {
+pub async fn release_memory(site: &Site) -> Infallible {
     loop {
-        server.client_left.notified().await;
+        site.client_left.notified().await;
         tokio::time::sleep(RELEASE_DELAY).await;
         belljar::helper::release_free_memory();
     }
@@ -106,7 +126,7 @@ pub async fn release_memory(server: &Server) -> Infallible {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.server.client_left.notify_one();
+        self.site.client_left.notify_one();
     }
 }
 
@@ -116,6 +136,9 @@ impl AsyncRead for Client {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.pass.has_lapsed(context) {
+            return Poll::Ready(Err(io::ErrorKind::PermissionDenied.into()));
+        }
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
@@ -134,6 +157,9 @@ impl AsyncWrite for Client {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if self.pass.has_lapsed(context) {
+            return Poll::Ready(Err(io::ErrorKind::PermissionDenied.into()));
+        }
         let polled = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
         self.stall.watch(context, polled).map(Result::flatten)
     }

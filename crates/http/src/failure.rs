@@ -6,13 +6,15 @@ use belljar::{Error, ErrorCode};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub const QUOTA_HINT: &str = "stop or remove something, or ask the server's operator for more";
+
 pub type Answer<T> = Result<T, Failure>;
 
 /// The body of every answer whose status is 400 or more.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Failure {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
     pub error: Error,
 }
 
@@ -24,7 +26,10 @@ impl Failure {
     /// For a cap that frees up again.
     pub fn too_many(message: String) -> Self {
         let error = Error::new(ErrorCode::LimitExceeded, message);
-        Self::new(StatusCode::TOO_MANY_REQUESTS, error.with_hint("see [caps] in its policy"))
+        Self::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            error.with_hint("see [caps] and [quota] in its policy"),
+        )
     }
 
     /// For work on a sandbox's own files, where what fails is not the server.
@@ -45,6 +50,7 @@ impl From<Error> for Failure {
             NotFound => StatusCode::NOT_FOUND,
             Timeout => StatusCode::REQUEST_TIMEOUT,
             AlreadyExists | Conflict | SandboxStopped => StatusCode::CONFLICT,
+            LimitExceeded if error.hint() == Some(QUOTA_HINT) => StatusCode::TOO_MANY_REQUESTS,
             LimitExceeded => StatusCode::PAYLOAD_TOO_LARGE,
             ProviderUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             IoError => StatusCode::INTERNAL_SERVER_ERROR,

@@ -6,20 +6,36 @@ use std::time::Instant;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use belljar::{Error, ErrorCode};
 
-use super::Server;
-use super::api::{Answer, Failure};
+use crate::api::{Answer, Failure};
+use crate::pass::Pass;
+use crate::server::Server;
+use crate::site::Site;
+use crate::{token, visits};
 
-pub async fn pass(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+/// With the operator's token, it names the tenant to act for.
+const TENANT_HEADER: &str = "belljar-tenant";
+
+pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
+    let host = text(request.headers(), header::HOST).and_then(|it| it.parse::<Authority>().ok());
+    let host = host.or_else(|| request.uri().authority().cloned());
+    let visited = host.as_ref().filter(|host| !is_listed(&site, host));
+    if let Some(label) = visited.and_then(|host| site.commons.previews.label_in(host.host())) {
+        return visits::answer(&site, &label, request).await;
+    }
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
-    let answer = match admit(&server, request.headers()) {
-        Ok(()) => {
+    let checked = check_names(&site, host, request.headers());
+    let server = checked.and_then(|()| identify(&site, &mut request));
+    let tenant = server.as_ref().ok().and_then(|server| server.tenant.clone());
+    let answer = match server {
+        Ok(server) => {
+            request.extensions_mut().insert(server);
             let answered = async { Ok(next.run(request).await) };
-            server.life.until_end(answered).await.map_err(Failure::from)
+            site.commons.life.until_end(answered).await.map_err(Failure::from)
         }
         Err(refusal) => Err(refusal),
     };
@@ -31,39 +47,75 @@ pub async fn pass(State(server): State<Arc<Server>>, request: Request, next: Nex
     let code = error.map(|error| tracing::field::display(error.code()));
     if response.status().is_server_error() {
         let cause = error.map(Error::message);
-        tracing::warn!(method, path, status, duration_ms, code, cause, "request");
+        tracing::warn!(tenant, method, path, status, duration_ms, code, cause, "request");
     } else {
-        tracing::info!(method, path, status, duration_ms, code, "request");
+        tracing::info!(tenant, method, path, status, duration_ms, code, "request");
     }
     response
 }
 
-fn admit(server: &Server, headers: &HeaderMap) -> Answer<()> {
-    let text = |name: HeaderName| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let denied = |message: &str| Error::new(ErrorCode::PermissionDenied, message);
-    let names = &server.policy.server_names;
-    let is_listed = |it: &Authority| names.iter().any(|name| name.eq_ignore_ascii_case(it.host()));
-    let host = text(header::HOST).and_then(|host| host.parse::<Authority>().ok());
-    if server.is_on_tcp && !host.as_ref().is_some_and(|it| cannot_rebind(it) || is_listed(it)) {
+fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn denied(message: &str) -> Error {
+    Error::new(ErrorCode::PermissionDenied, message)
+}
+
+fn is_listed(site: &Site, authority: &Authority) -> bool {
+    site.commons.policy.server_names.iter().any(|name| name.eq_ignore_ascii_case(authority.host()))
+}
+
+fn check_names(site: &Site, host: Option<Authority>, headers: &HeaderMap) -> Answer<()> {
+    if site.is_on_tcp && !host.as_ref().is_some_and(|it| cannot_rebind(it) || is_listed(site, it)) {
         let error = denied("the Host header is not a name of this server");
         return Err(error.with_hint("list it in server-names in the policy").into());
     }
-    if let Some(origin) = text(header::ORIGIN) {
+    if let Some(origin) = text(headers, header::ORIGIN) {
         let origin = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
-        if !origin.is_some_and(|origin| is_listed(&origin) || Some(origin) == host) {
+        if !origin.is_some_and(|origin| is_listed(site, &origin) || Some(origin) == host) {
             return Err(denied("requests from another site's pages are refused").into());
         }
     }
-    let Some(token) = &server.token else { return Ok(()) };
-    let problem = match text(header::AUTHORIZATION).and_then(|value| value.split_once(' ')) {
-        Some((scheme, given)) if scheme.eq_ignore_ascii_case("bearer") => match token.is(given) {
-            true => return Ok(()),
-            false => "the token is wrong",
-        },
-        _ => "the request has no token",
+    Ok(())
+}
+
+/// The server as the request's token sees it. The operator's request is given the whole site too.
+fn identify(site: &Arc<Site>, request: &mut Request) -> Answer<Arc<Server>> {
+    let pass = request.extensions().get::<Pass>().cloned().unwrap_or_default();
+    let (given, named) = (token::bearer(request.headers()), text(request.headers(), TENANT_HEADER));
+    let is_operator = match &site.token {
+        Some(own) => given.is_some_and(|given| own.is(given)),
+        None => !given.is_some_and(token::looks_like_one),
     };
-    let error = denied(problem).with_hint("send the header Authorization: Bearer TOKEN");
-    Err(Failure::new(StatusCode::UNAUTHORIZED, error))
+    if is_operator {
+        let server = site.server_of(named)?;
+        pass.give_up();
+        request.extensions_mut().insert(site.clone());
+        return Ok(server);
+    }
+    let unknown = |problem| {
+        let error = denied(problem).with_hint("send the header Authorization: Bearer TOKEN");
+        Failure::new(StatusCode::UNAUTHORIZED, error)
+    };
+    let given = given.ok_or_else(|| unknown("the request has no token"))?.to_owned();
+    let grant =
+        site.tokens.find(&given).ok().flatten().ok_or_else(|| unknown("the token is wrong"))?;
+    if grant.has_expired() {
+        return Err(unknown("the token has expired"));
+    }
+    if named.is_some_and(|named| named != grant.tenant) {
+        return Err(denied("only the operator can act for another tenant").into());
+    }
+    if site.commons.policy.is_unrestricted() {
+        return Err(denied("an --unrestricted server cannot keep tenants apart").into());
+    }
+    let (server, tokens) = (site.server_of(Some(&grant.tenant))?, site.tokens.clone());
+    // Being short of descriptors revokes nothing.
+    let is_valid =
+        move || tokens.find(&given).map_or(true, |it| it.is_some_and(|it| !it.has_expired()));
+    pass.renew(&server.places[0], is_valid)?;
+    Ok(server.within(grant.scope))
 }
 
 /// Whether no web page could have reached this server by pointing its own name here.

@@ -10,29 +10,36 @@ mod failure;
 mod gate;
 mod life;
 mod listener;
+mod pass;
 mod policy;
+mod previews;
 mod routes;
 mod server;
+mod site;
 mod stall;
+mod tls;
 mod token;
+mod visits;
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::listener::{Address, Listener};
 pub use self::policy::Policy;
-pub use self::server::Server;
-pub use self::token::Token;
+use self::server::Server;
+pub use self::site::Site;
+pub use self::tls::Tls;
+pub use self::token::{Scope, Token, Tokens};
 
 /// Takes clients until it is dropped. Those that it has taken are served on.
-pub async fn serve(server: &Arc<Server>, listener: Listener) -> Infallible {
-    let gate = axum::middleware::from_fn_with_state(server.clone(), gate::pass);
+pub async fn serve(site: &Arc<Site>, listener: Listener) -> Infallible {
+    let gate = axum::middleware::from_fn_with_state(site.clone(), gate::pass);
     // Without a state, axum would prepare each route anew for every request.
-    let router = routes::api().into_router(server).layer(gate).with_state(());
+    let router = routes::api().into_router().layer(gate).with_state(());
     tokio::select! {
-        never = connections::accept(&listener, server, router) => never,
-        never = connections::release_memory(server) => never,
-        never = server.keep_tidy() => never,
+        never = connections::accept(&listener, site, router) => never,
+        never = connections::release_memory(site) => never,
+        never = site.keep_tidy() => never,
     }
 }
 

@@ -4,11 +4,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use belljar::{Error, ErrorCode, Result};
 use rustix::fs::Mode;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, UnixListener, UnixSocket};
+
+use crate::tls::Tls;
 
 const BACKLOG: u32 = 4096;
 const LONGEST_SOCKET_PATH: usize = 107;
@@ -18,9 +21,14 @@ pub enum Address {
     Socket(PathBuf),
 }
 
-pub enum Listener {
+pub struct Listener {
+    socket: Bound,
+    pub(crate) tls: Option<Arc<Tls>>,
+}
+
+enum Bound {
     Tcp(TcpListener),
-    Socket(UnixListener, SocketFile),
+    Socket { listener: UnixListener, _file: SocketFile },
 }
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -28,15 +36,15 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// Removes the socket when it is dropped, unless another server has put its own there.
-pub struct SocketFile {
+struct SocketFile {
     path: PathBuf,
     inode: u64,
 }
 
 impl Listener {
-    pub fn bind(address: &Address) -> Result<Self> {
-        match address {
-            Address::Tcp(address) => bind_tcp(*address).map(Self::Tcp).map_err(|cause| {
+    pub fn bind(address: &Address, tls: Option<Tls>) -> Result<Self> {
+        let socket = match address {
+            Address::Tcp(address) => bind_tcp(*address).map(Bound::Tcp).map_err(|cause| {
                 Error::os(format_args!("listen on {address}"), cause)
                     .with_hint("choose another address with --listen")
             }),
@@ -44,20 +52,25 @@ impl Listener {
                 clear_the_way(path)?;
                 bind_socket(path).map_err(|cause| Error::io("listen on", path, cause))
             }
-        }
+        };
+        Ok(Self { socket: socket?, tls: tls.map(Arc::new) })
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
     }
 
     pub fn tcp_address(&self) -> Option<SocketAddr> {
-        match self {
-            Self::Tcp(listener) => listener.local_addr().ok(),
-            Self::Socket(..) => None,
+        match &self.socket {
+            Bound::Tcp(listener) => listener.local_addr().ok(),
+            Bound::Socket { .. } => None,
         }
     }
 
     pub async fn accept(&self) -> io::Result<Box<dyn Stream>> {
-        Ok(match self {
-            Self::Tcp(listener) => Box::new(listener.accept().await?.0),
-            Self::Socket(listener, _) => Box::new(listener.accept().await?.0),
+        Ok(match &self.socket {
+            Bound::Tcp(listener) => Box::new(listener.accept().await?.0),
+            Bound::Socket { listener, .. } => Box::new(listener.accept().await?.0),
         })
     }
 }
@@ -72,13 +85,13 @@ fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-fn bind_socket(path: &Path) -> io::Result<Listener> {
+fn bind_socket(path: &Path) -> io::Result<Bound> {
     let socket = UnixSocket::new_stream()?;
     // The file takes the socket's mode, so it is never open to others.
     rustix::fs::fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
     socket.bind(path)?;
     let file = SocketFile { path: path.to_owned(), inode: path.symlink_metadata()?.ino() };
-    Ok(Listener::Socket(socket.listen(BACKLOG)?, file))
+    Ok(Bound::Socket { listener: socket.listen(BACKLOG)?, _file: file })
 }
 
 /// Removes the socket of a server that was killed, and nothing else.

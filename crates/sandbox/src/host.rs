@@ -19,6 +19,11 @@ pub trait Guard: Send + Sync {
 
     /// Decides on a checkpoint that is restored or forked, by the rights that its sandbox had.
     fn admit_checkpoint(&self, rights: Option<Options>) -> Result<()>;
+
+    /// Decides whether a stopped sandbox may start. The result is dropped once it has, or has failed to.
+    fn admit_start(&self, _name: &str) -> Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(()))
+    }
 }
 
 #[derive(Clone)]

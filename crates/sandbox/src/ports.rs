@@ -70,6 +70,11 @@ impl Ports {
         }
     }
 
+    /// Whether it has a lasting port or an app, a connection to which would start it.
+    pub fn can_wake(&self) -> Result<bool> {
+        self.sandbox.folder().map_or(Ok(false), |folder| Ok(!stored_ports(folder)?.is_empty()))
+    }
+
     /// Stops listening for a port, and ends its connections.
     pub async fn close(&self, port: u16) -> Result<()> {
         self.ask(Request::Close { key: Key::Port(port) }).await.map(|((), _)| ())

@@ -20,3 +20,21 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
         listed => listed.map_err(|cause| Error::io("list", folder, cause)),
     }
 }
+
+/// Nothing else has this name, so a tenant's state folder can be told by its path.
+pub const TENANTS_FOLDER: &str = "belljar-tenants";
+
+/// The server's state folder, for a tenant's.
+pub fn landlord(state: &Path) -> Option<&Path> {
+    state.parent().filter(|folder| folder.ends_with(TENANTS_FOLDER))?.parent()
+}
+
+/// The entries of a folder that are valid names, in order.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = list(folder)?;
+    let names = entries.iter().filter_map(|path| path.file_name()?.to_str());
+    let names = names.filter(|name| belljar_base::name::check("", name).is_ok());
+    let mut names: Vec<_> = names.map(str::to_owned).collect();
+    names.sort();
+    Ok(names)
+}

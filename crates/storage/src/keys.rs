@@ -10,6 +10,7 @@ use ring::aead::{CHACHA20_POLY1305, LessSafeKey, UnboundKey};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
 
+use crate::folders::landlord;
 use crate::{json, make_private};
 
 const VARIABLE: &str = "BELLJAR_KEYS";
@@ -28,10 +29,12 @@ struct Used {
     folders: Vec<PathBuf>,
 }
 
-/// Every folder that holds a key or may come to. No sandbox may see one.
+/// Every folder that holds a key or may come to, and for a tenant all that is the server's. No
+/// sandbox may see one.
 pub fn folders(state: &Path) -> Vec<PathBuf> {
     let mut folders: Vec<_> = [named(), usual()].into_iter().flatten().collect();
     folders.extend(used(state).unwrap_or_default());
+    folders.extend(landlord(state).map(private_folders).unwrap_or_default());
     folders.sort();
     folders.dedup();
     folders

@@ -25,7 +25,7 @@ pub use self::baseline::Baseline;
 pub use self::checkpoints::{Saved, Shelf, Taken};
 pub use self::collection::{collect, pin_layers, publish, release, used_layers};
 pub use self::copy::{copy_contents, copy_entry, finish_folder};
-pub use self::folders::{list, make_private};
+pub use self::folders::{landlord, list, make_private};
 pub use self::held::{HeldFolder, SECRETS_FOLDER, forget_unused_secrets};
 pub use self::lock::Lock;
 pub use self::removal::remove_tree;

@@ -1,4 +1,5 @@
 import { Sandbox } from "./sandbox.js";
+import { Tenants } from "./tenants.js";
 import { abortable } from "./transport/abort.js";
 import { Connection } from "./transport/connection.js";
 import type { Body } from "./transport/routes.js";
@@ -19,6 +20,10 @@ export class Belljar implements AsyncDisposable {
 
   constructor(options: BelljarOptions = {}) {
     this.#connection = new Connection(options);
+  }
+
+  get tenants(): Tenants {
+    return new Tenants(this.#connection);
   }
 
   /** @internal */

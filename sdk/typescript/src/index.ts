@@ -11,6 +11,7 @@ export type { App, Workers } from "./deploy.js";
 export type { Files } from "./files.js";
 export type { Hosts } from "./hosts.js";
 export type { Ports } from "./ports.js";
+export type { Tenants } from "./tenants.js";
 export type { Process, Processes } from "./processes.js";
 export type { Sandbox } from "./sandbox.js";
 export type { Session } from "./session.js";
@@ -40,7 +41,11 @@ export type {
   Outcome,
   Output,
   ProcessInfo,
+  NewToken,
+  Preview,
   PublishedPort,
+  TenantInfo,
+  TokenInfo,
   Report,
   Restored,
   SandboxEvent,

@@ -18,6 +18,8 @@ export type Options<R extends Route, Filled extends string = never> = Omit<Body<
 export interface BelljarOptions {
   /** A server on TCP, such as `http://127.0.0.1:2355`. */
   url?: string | URL;
+  /** With the operator's token: the tenant to act for. */
+  tenant?: string;
   /** A server on a Unix socket. */
   socket?: string;
   /** For `url` or `socket`. By default it is `BELLJAR_TOKEN`. */
@@ -104,6 +106,10 @@ export type Metadata = Schemas["Metadata"];
 export type Outcome = Schemas["Outcome"];
 export type Output = Schemas["Output"];
 export type ProcessInfo = Schemas["ProcessInfo"];
+export type NewToken = Schemas["NewToken"];
+export type Preview = Schemas["Preview"];
+export type TenantInfo = Schemas["TenantInfo"];
+export type TokenInfo = Schemas["TokenInfo"];
 export type PublishedPort = Schemas["PublishedPort"];
 export type Report = Schemas["Report"];
 export type Restored = Schemas["Restored"];

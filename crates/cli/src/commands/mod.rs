@@ -21,6 +21,7 @@ mod processes;
 mod run;
 mod serve;
 mod session;
+mod token;
 mod trust;
 mod wait;
 
@@ -109,6 +110,9 @@ pub enum Subcommand {
     Man(manual::Man),
     /// Serve sandboxes over HTTP
     Serve(Box<serve::Serve>),
+    /// Make, list and revoke the tokens of a server's tenants
+    #[command(subcommand)]
+    Token(token::Action),
     /// Be a sandbox's far end on stdin and stdout, for --via
     Guest,
 }
@@ -158,6 +162,7 @@ impl Subcommand {
             Self::Completions(command) => command.run(context),
             Self::Man(command) => command.run(),
             Self::Serve(command) => Box::pin(command.run(context)).await,
+            Self::Token(action) => action.run(context),
             // Without options, it is served before the command line is parsed.
             Self::Guest => Err(belljar::Error::invalid("`belljar guest` takes no options")),
         }

@@ -8,7 +8,7 @@ use belljar::network::parse_listen;
 use belljar::tools::ToolOptions;
 use belljar::units::Time;
 use belljar::{Belljar, Error, Result, SandboxSpec};
-use belljar_http::{Address, Listener, Policy, Server, Token};
+use belljar_http::{Address, Listener, Policy, Site, Tls, Token};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -33,6 +33,14 @@ pub struct Serve {
     /// Listen on a Unix socket that only you can use
     #[arg(long, value_name = "PATH", conflicts_with = "listen")]
     socket: Option<PathBuf>,
+
+    /// Speak TLS, with this PEM chain; it is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key", conflicts_with = "socket")]
+    tls_cert: Option<PathBuf>,
+
+    /// The chain's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 
     /// A TOML file of what clients may use [default: private native sandboxes only]
     #[arg(long, value_name = "FILE")]
@@ -92,21 +100,23 @@ impl Serve {
         };
         let socket = self.socket.map(std::path::absolute).transpose();
         let socket = socket.map_err(|cause| Error::os("find the socket", cause))?;
-        for path in own_files(&self.tools)?.iter().chain(&socket) {
+        let certificate = self.tls_cert.iter().chain(&self.tls_key);
+        for path in own_files(&self.tools)?.iter().chain(&socket).chain(certificate) {
             policy.keep_from_clients(path)?;
         }
         let named = Token::from_environment()?;
         let token_file = (named.is_none() && socket.is_none()).then(|| state.join("token"));
         let token = named.or(token_file.as_deref().map(Token::from_file).transpose()?);
         let address = socket.clone().map_or(Address::Tcp(self.listen), Address::Socket);
-        let server = Server::new(belljar, policy, self.tools, token, &address);
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Tls::read(&chain, &key));
 
         let endings = Endings::watch(self.until_stdin_closes);
         let mut endings = endings.map_err(|cause| Error::os("watch signals", cause))?;
         raise_descriptor_limit();
-        let listener = Listener::bind(&address)?;
+        let listener = Listener::bind(&address, tls.transpose()?)?;
+        let server = Site::new(belljar, policy, self.tools, token, &listener)?;
         self.log.start();
-        announce(listener.tcp_address(), socket.as_deref(), token_file.as_deref(), format);
+        announce(&listener, socket.as_deref(), token_file.as_deref(), format);
         tokio::select! {
             never = belljar_http::serve(&server, listener) => match never {},
             () = endings.next() => tracing::info!("shutting down"),
@@ -131,17 +141,16 @@ fn own_files(tools: &ToolOptions) -> Result<Vec<PathBuf>> {
 }
 
 /// The one line on stdout, which says that clients can connect.
-fn announce(
-    address: Option<SocketAddr>,
-    socket: Option<&Path>,
-    token_file: Option<&Path>,
-    format: Format,
-) {
-    let url = address.map(|address| format!("http://{address}"));
+fn announce(listener: &Listener, socket: Option<&Path>, token_file: Option<&Path>, format: Format) {
+    let (address, scheme) = (listener.tcp_address(), listener.scheme());
+    let url = address.map(|address| format!("{scheme}://{address}"));
     let [socket, token_file] = [socket, token_file].map(|it| it.map(|it| it.display().to_string()));
     tracing::info!(url, socket, token_file, "listening");
-    if address.is_some_and(|address| !address.ip().to_canonical().is_loopback()) {
-        tracing::warn!("tokens and data cross the network unencrypted: put a TLS proxy in front");
+    if scheme == "http" && address.is_some_and(|address| !address.ip().to_canonical().is_loopback())
+    {
+        tracing::warn!(
+            "tokens and data cross the network unencrypted: use --tls-cert, or a TLS proxy"
+        );
     }
     let ready = json!({ "url": url, "socket": socket, "token_file": token_file });
     let line = match format {

@@ -6,7 +6,7 @@ use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use belljar::tools::parse_arguments;
-use belljar::{Error, Result, Sandbox};
+use belljar::{Error, ErrorCode, Result, Sandbox};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{Answer, Operation, RawBody};
 use crate::Server;
 use crate::server::served::Served;
+use crate::site::Site;
 
 const NO_CHOICE_FITS: &str = " is not valid under any of the schemas";
 
@@ -32,6 +33,12 @@ pub trait Input: Sized + Send + 'static {
 
 /// The sandbox's name, for a route that may find none.
 pub struct Name(pub String);
+
+/// A sandbox that may be described, stopped and removed, even if the policy does not allow its use.
+pub struct Held(pub Sandbox);
+
+/// For a route that is the operator's alone.
+pub struct Operator(pub Arc<Site>);
 
 /// The last parameter of the path.
 pub struct Item(pub String);
@@ -133,5 +140,19 @@ impl Input for Arc<Served> {
 impl Input for Sandbox {
     async fn take(call: &mut Call) -> Answer<Self> {
         Ok(Arc::<Served>::take(call).await?.sandbox.clone())
+    }
+}
+
+impl Input for Held {
+    async fn take(call: &mut Call) -> Answer<Self> {
+        let Name(name) = Name::take(call).await?;
+        Ok(Self(call.server.held(&name)?))
+    }
+}
+
+impl Input for Operator {
+    async fn take(call: &mut Call) -> Answer<Self> {
+        let denied = || Error::new(ErrorCode::PermissionDenied, "this needs the operator's token");
+        Ok(Self(call.parts.extensions.get::<Arc<Site>>().cloned().ok_or_else(denied)?))
     }
 }

@@ -6,16 +6,17 @@ mod document;
 
 mod input;
 mod reply;
+mod scopes;
 mod socket;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::Method;
 use axum::response::Response;
 use axum::routing::{MethodFilter, on};
+use axum::{Extension, Router};
 use belljar::memory::Room;
 use belljar::{Error, ErrorCode};
 use futures_util::future::BoxFuture;
@@ -23,7 +24,7 @@ use http_body_util::BodyExt;
 
 pub use self::body::RawBody;
 pub use self::document::{Operation, document};
-pub use self::input::{Call, Input, Item, Json, Name, Query};
+pub use self::input::{Call, Held, Input, Item, Json, Name, Operator, Query};
 pub use self::reply::{Created, LineSender, Lines, Raw, Reply};
 pub use self::socket::{Incoming, Socket, Upgrade, Upgraded};
 use super::Server;
@@ -125,14 +126,17 @@ impl Api {
         }
     }
 
-    pub fn into_router(self, server: &Arc<Server>) -> Router {
+    pub fn into_router(self) -> Router {
         let mut router = Router::new();
-        for Route { method, path, respond, room, .. } in self.routes {
-            let (server, respond) = (server.clone(), Arc::<Respond>::from(respond));
+        for Route { method, path, id, respond, room, .. } in self.routes {
+            let respond = Arc::<Respond>::from(respond);
+            let is_of_sandbox = path.starts_with("/v1/sandboxes/{name}");
             let filter = MethodFilter::try_from(method).expect("axum knows a route's method");
-            let serve = move |request: Request| async move {
-                let account = server.budget.admit(room).await?;
-                let response = account.clone().scope(respond(Call::new(server, request))).await?;
+            let serve = move |Extension(server): Extension<Arc<Server>>, request: Request| async move {
+                let mut call = Call::new(server, request);
+                scopes::admit(&mut call, id, is_of_sandbox).await?;
+                let account = call.server.budget.admit(room).await?;
+                let response = account.clone().scope(respond(call)).await?;
                 let until_the_body_ends = move |error| {
                     let _ = &account;
                     error

@@ -12,6 +12,7 @@ use belljar::text::printable;
 use belljar::{Error, ErrorCode, Guard, Options, Result, SandboxSpec};
 use serde_json::{Value, json};
 
+use super::limits::amount;
 use super::{Policy, Rules, existing, items};
 
 /// Marks a sandbox whose variables are for clients to see. Those of any other may be the operator's.
@@ -74,6 +75,14 @@ impl Policy {
         rights.retain(|name, _| rule(name) != Some(Rule::Limit));
         rules.judge(&rights, Stage::Whole)?;
         self.require_served_variables(&rights)
+    }
+
+    /// Whether a change only lowers the limits that a sandbox has.
+    pub fn only_lowers(rights: &Options, changes: &Options) -> bool {
+        changes.iter().all(|(name, value)| {
+            let present = rights.get(name).and_then(amount).unwrap_or(f64::INFINITY);
+            rule(name) == Some(Rule::Limit) && amount(value).is_some_and(|new| new <= present)
+        })
     }
 
     /// For a limit on what the server itself holds in memory.

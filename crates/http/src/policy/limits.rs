@@ -45,6 +45,6 @@ impl Highest {
     }
 }
 
-fn amount(value: &Value) -> Option<f64> {
+pub fn amount(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| Some(value.as_str()?.parse::<Time>().ok()?.0.as_secs_f64()))
 }

@@ -4,9 +4,11 @@ mod hosts;
 mod judge;
 mod limits;
 mod paths;
+mod quota;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -24,7 +26,12 @@ use self::hosts::Hosts;
 pub use self::judge::SERVED_LABEL;
 use self::limits::Highest;
 use self::paths::Folders;
+pub use self::quota::Quota;
+use self::quota::Quotas;
+use crate::previews::Pattern;
 
+/// No tenant alone can take all of the connections or the buffers.
+pub const TENANTS_TO_FILL_A_CAP: usize = 4;
 const MEBIBYTE: u64 = 1 << 20;
 const FALLBACK_MEMORY: u64 = 4096 * MEBIBYTE;
 const FALLBACK_PIDS: u64 = 2048;
@@ -35,6 +42,8 @@ pub struct Policy {
     defaults: SandboxSpec,
     pub caps: Caps,
     pub server_names: Vec<String>,
+    pub preview_url: Option<Pattern>,
+    quotas: Quotas,
 }
 
 struct Rules {
@@ -71,6 +80,9 @@ struct File {
     defaults: Options,
     highest: Options,
     caps: Caps,
+    preview_url: Option<String>,
+    quota: Quota,
+    tenants: HashMap<String, Quota>,
 }
 
 #[derive(Default, Deserialize)]
@@ -116,7 +128,14 @@ impl Policy {
             buffers: Size(1024 * MEBIBYTE),
             client_timeout: None,
         };
-        Self { rules: None, defaults: SandboxSpec::new(), caps, server_names: Vec::new() }
+        Self {
+            rules: None,
+            defaults: SandboxSpec::new(),
+            caps,
+            server_names: Vec::new(),
+            preview_url: None,
+            quotas: Quotas::default(),
+        }
     }
 
     /// Private `native` sandboxes without a network, and nothing of the host.
@@ -156,13 +175,34 @@ impl Policy {
         SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS)
     }
 
+    /// With what the caps give where the policy says nothing.
+    pub fn quota_of(&self, tenant: &str) -> Quota {
+        let quota = self.quotas.of(tenant);
+        let share = self.caps.connections.get().div_ceil(TENANTS_TO_FILL_A_CAP);
+        Quota {
+            sandboxes: quota.sandboxes.or(Some(self.caps.sandboxes)),
+            connections: quota.connections.or(Some(share)),
+            ..quota
+        }
+    }
+
     /// The options of a new sandbox, for what a client has asked.
     pub fn complete(&self, asked: &SandboxSpec) -> Result<SandboxSpec> {
         self.defaults.overlaid_with(asked)
     }
 
     fn new(file: File, folder: &Path, state: &Path) -> Result<Self> {
-        let File { server_names, allow, choices, defaults, highest, caps } = file;
+        let File {
+            server_names,
+            allow,
+            choices,
+            defaults,
+            highest,
+            caps,
+            preview_url,
+            quota,
+            tenants,
+        } = file;
         if caps.patience().is_some_and(|patience| patience.is_zero()) {
             return Err(Error::invalid("client-timeout must be more than 0"));
         }
@@ -174,6 +214,8 @@ impl Policy {
             })
             .map_err(section("[defaults]"))?;
         let set = defaults.options()?;
+        let quotas = Quotas::new(quota, tenants, &set)?;
+        let preview_url = preview_url.as_deref().map(Pattern::parse).transpose()?;
         let rules = Rules {
             folders: Folders::new(&allow, &set, folder, state).map_err(section("[allow]"))?,
             hosts: Hosts::new(&allow, &set, folder).map_err(section("[allow]"))?,
@@ -191,7 +233,7 @@ impl Policy {
                 rules.folders.keep_apart_from_clients(folder)?;
             }
         }
-        let policy = Self { rules: Some(rules), defaults, caps, server_names };
+        let policy = Self { rules: Some(rules), defaults, caps, server_names, preview_url, quotas };
         policy.judge_whole(&policy.defaults.options()?).map_err(section("[defaults]"))?;
         Ok(policy)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use belljar::options::Access;
 use belljar::state::HeldFolder;
-use belljar::state::{SECRETS_FOLDER, real_path};
+use belljar::state::{SECRETS_FOLDER, landlord, real_path};
 use belljar::{Error, Options, Result};
 
 use super::{Allow, existing, items};
@@ -51,7 +51,8 @@ impl Folders {
 
     /// Whether it is a file in which the server keeps what a client gave.
     pub fn is_given_secret(&self, real: &Path) -> bool {
-        real.starts_with(self.state.join(SECRETS_FOLDER))
+        let is_state = |it: &Path| it == self.state || landlord(it) == Some(&self.state);
+        real.ancestors().any(|it| it.ends_with(SECRETS_FOLDER) && it.parent().is_some_and(is_state))
     }
 
     pub fn keep_from_clients(&self, path: &Path) -> Result<()> {

@@ -54,6 +54,7 @@ async fn create(
     Json(CheckpointRequest { name, replace }): Json<CheckpointRequest>,
 ) -> Answer<Created<CheckpointInfo>> {
     let checkpoints = sandbox.checkpoints()?;
+    server.rations.require_disk()?;
     let replaces = replace
         && match server.judge_checkpoint(&name) {
             // One that appears meanwhile has not been judged, so it must not be replaced.
@@ -73,6 +74,7 @@ async fn restore(
     Json(RestoreRequest { checkpoint }): Json<RestoreRequest>,
 ) -> Answer<Json<Restored>> {
     server.judge_checkpoint(&checkpoint)?;
+    server.rations.require_disk()?;
     let restored = server.finish(async move |_| {
         let kept_as = sandbox.checkpoints()?.restore(&checkpoint).await?.kept_as;
         Ok(Restored { sandbox: sandbox.inspect().await?, kept_as })
@@ -81,20 +83,16 @@ async fn restore(
 }
 
 async fn list(server: Arc<Server>) -> Answer<Json<Vec<CheckpointInfo>>> {
-    let readable = server.belljar.list_checkpoints()?.into_iter().flatten();
-    Ok(Json(readable.filter(|info| server.judge_checkpoint(&info.name).is_ok()).collect()))
+    Ok(Json(server.belljar.list_checkpoints()?.into_iter().flatten().collect()))
 }
 
 async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {
-    server.judge_checkpoint(&name)?;
     Ok(server.finish(async move |server| server.belljar.remove_checkpoint(&name).await).await?)
 }
 
 async fn remove_many(server: Arc<Server>, Json(body): Json<RemovalRequest>) -> Answer<()> {
     let removed = server.finish(async move |server| {
-        let (mut names, mut failures) = (body.names, Vec::new());
-        names.retain(|name| server.judge_checkpoint(name).map_err(|it| failures.push(it)).is_ok());
-        failures.extend(server.belljar.remove_checkpoints(&names).await);
+        let failures = server.belljar.remove_checkpoints(&body.names).await;
         failures.into_iter().next().map_or(Ok(()), Err)
     });
     Ok(removed.await?)

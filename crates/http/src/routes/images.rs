@@ -24,6 +24,7 @@ struct PullRequest {
 
 async fn pull(server: Arc<Server>, Json(request): Json<PullRequest>) -> Answer<Json<ImageInfo>> {
     server.policy.judge_image(&request.name)?;
+    server.rations.require_disk()?;
     let authorities = server.policy.complete(&Default::default())?.ca_file;
     let options = authorities.into_iter().fold(PullOptions::new(), PullOptions::ca_file);
     let images = server.belljar.images();

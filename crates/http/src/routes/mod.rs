@@ -11,9 +11,11 @@ mod files;
 mod hosts;
 mod images;
 mod ports;
+mod previews;
 mod processes;
 mod sandboxes;
 mod sessions;
+mod tenants;
 mod tools;
 
 use std::sync::{Arc, LazyLock};
@@ -46,6 +48,7 @@ pub fn api() -> Api {
         ("ports", ports::add),
         ("hosts", hosts::add),
         ("events", events::add),
+        ("previews", previews::add),
         ("changes", changes::add),
         ("checkpoints", checkpoints::add),
         ("images", images::add),
@@ -53,6 +56,7 @@ pub fn api() -> Api {
         ("deploys", deploys::add),
         ("tools", tools::add),
         ("code", code::add),
+        ("tenants", tenants::add),
     ];
     for (tag, add) in groups {
         api.group(tag);

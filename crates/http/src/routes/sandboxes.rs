@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Server;
-use crate::api::{Answer, Api, Created, Json, Name, Query, Upgrade, Upgraded};
+use crate::api::{Answer, Api, Created, Held, Json, Name, Query, Upgrade, Upgraded};
 use crate::server::making::{Variables, Wanted, private_by_default};
 
 pub fn add(api: &mut Api) {
@@ -112,8 +112,9 @@ async fn list(server: Arc<Server>, Query(filter): Query<Filter>) -> Answer<Json<
         })
     };
     let names = server.belljar.names()?;
-    let served = names.iter().filter_map(|name| server.served(name).ok()?.sandbox.describe().ok());
-    Ok(Json(served.filter(has_label).collect()))
+    let names = names.iter().filter(|name| server.scope.covers(name));
+    let described = names.filter_map(|name| server.held(name).ok()?.describe().ok());
+    Ok(Json(described.filter(has_label).collect()))
 }
 
 async fn create(
@@ -172,17 +173,26 @@ async fn ensure(
     }
 }
 
-async fn inspect(sandbox: Sandbox) -> Answer<Json<SandboxInfo>> {
+async fn inspect(Held(sandbox): Held) -> Answer<Json<SandboxInfo>> {
     Ok(Json(sandbox.inspect().await?))
 }
 
 async fn update(
     server: Arc<Server>,
-    sandbox: Sandbox,
+    Name(name): Name,
     Json(UpdateRequest { wanted, deny_host }): Json<UpdateRequest>,
 ) -> Answer<Json<SandboxInfo>> {
-    let (changes, making) =
-        server.prepare_as(sandbox.name(), wanted, Variables::OfSandbox, false).await?;
+    let unjudged = server.unguarded.open(&name)?;
+    let (sandbox, changes, making) = match wanted.lowering(&unjudged.rights()?) {
+        Some(changes) => (unjudged, changes, None),
+        None => {
+            let sandbox = server.served(&name)?.sandbox.clone();
+            let (changes, making) =
+                server.prepare_as(&name, wanted, Variables::OfSandbox, false).await?;
+            server.rations.admit_change(&name, &changes.options()?)?;
+            (sandbox, changes, Some(making))
+        }
+    };
     let updated = server.finish(async move |_| {
         let _making = making;
         if !deny_host.is_empty() {
@@ -196,15 +206,10 @@ async fn update(
 
 async fn remove(server: Arc<Server>, Name(name): Name, Query(how): Query<Removal>) -> Answer<()> {
     let removed = server.finish(async move |server| {
-        match server.served(&name) {
-            Ok(served) if !how.force => served.sandbox.remove().await?,
-            Ok(_) => server.belljar.force_remove(&name).await?,
-            // A record that cannot be read cannot be judged, so under a policy it stays.
+        match server.held(&name) {
             Err(error) if error.code() == ErrorCode::NotFound => return Err(error),
-            Err(_) if how.force && server.policy.is_unrestricted() => {
-                server.belljar.force_remove(&name).await?
-            }
-            Err(error) => return Err(error),
+            _ if how.force => server.belljar.force_remove(&name).await?,
+            held => held?.remove().await?,
         }
         server.disown(&name);
         server.forget(&name).await;
@@ -221,7 +226,7 @@ async fn start(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<SandboxInfo
     Ok(Json(started.await?))
 }
 
-async fn stop(server: Arc<Server>, sandbox: Sandbox) -> Answer<Json<SandboxInfo>> {
+async fn stop(server: Arc<Server>, Held(sandbox): Held) -> Answer<Json<SandboxInfo>> {
     let stopped = server.finish(async move |_| {
         sandbox.stop().await?;
         sandbox.inspect().await

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Server;
 use crate::failure::{Answer, Failure};
 use crate::locked;
-use crate::policy::SERVED_LABEL;
+use crate::policy::{Policy, SERVED_LABEL};
 
 /// Merging two lists compares each item with every other.
 const LONGEST_LIST: usize = 1000;
@@ -47,6 +47,15 @@ pub struct Making {
     pub is_new: bool,
     is_reserved: bool,
     secrets: Option<HeldFolder>,
+}
+
+impl Wanted {
+    /// Its options, if they only lower the limits of a sandbox with these rights.
+    pub fn lowering(&self, rights: &Options) -> Option<SandboxSpec> {
+        let asked = SandboxSpec::from_options(self.options.0.clone()).ok()?;
+        let lowers = self.secrets.is_empty() && Policy::only_lowers(rights, &asked.options().ok()?);
+        lowers.then_some(asked)
+    }
 }
 
 impl SandboxOptions {
@@ -148,7 +157,7 @@ pub fn private_by_default(spec: SandboxSpec) -> Result<SandboxSpec> {
 
 impl Making {
     fn reserve(&mut self) -> Answer<()> {
-        let cap = self.server.policy.caps.sandboxes;
+        let cap = self.server.rations.quota.sandboxes.unwrap_or(usize::MAX);
         if self.server.policy.is_unrestricted() {
             return Ok(());
         }
@@ -156,7 +165,8 @@ impl Making {
         let existing = self.server.belljar.names()?;
         let taken: HashSet<_> = existing.iter().chain(&*reserved).collect();
         if taken.len() >= cap && !taken.contains(&self.name) {
-            return Err(Failure::too_many(format!("the server has {cap} sandboxes already")));
+            let owner = if self.server.tenant.is_some() { "tenant" } else { "server" };
+            return Err(Failure::too_many(format!("the {owner} has {cap} sandboxes already")));
         }
         reserved.push(self.name.clone());
         self.is_reserved = true;

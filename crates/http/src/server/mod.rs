@@ -1,79 +1,98 @@
-//! What the routes share: the policy, and the sandboxes, secrets and uploads of clients.
+//! The server as one token sees it: the policy, and the sandboxes, secrets and uploads of its tenant.
 
 pub mod making;
+mod rations;
 mod secrets;
 pub mod served;
 mod temporary;
 mod uploads;
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use belljar::memory::Budget;
 use belljar::tools::ToolOptions;
 use belljar::{Belljar, Error, Result};
-use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::sync::Semaphore;
 
-use crate::life::{Life, Stage};
-use crate::{Address, Policy, Token};
+use self::rations::Rations;
+use crate::life::Life;
+use crate::policy::{Policy, Quota, TENANTS_TO_FILL_A_CAP};
+use crate::previews::Previews;
+use crate::token::Scope;
 
-/// How long cancelled requests have to say so, and work that cannot be cancelled has to finish.
-const FAREWELL: Duration = Duration::from_secs(2);
-const SWEEP_PERIOD: Duration = Duration::from_secs(60);
-
+/// A clone shares all that it holds.
+#[derive(Clone)]
 pub struct Server {
-    pub(crate) belljar: Belljar,
-    pub(crate) policy: Arc<Policy>,
-    pub(crate) budget: Arc<Budget>,
-    pub(crate) tools: ToolOptions,
-    pub(crate) token: Option<Token>,
-    pub(crate) is_on_tcp: bool,
-    pub(crate) life: Life,
-    pub(crate) client_left: Notify,
-    handles: served::Handles,
-    temporaries: temporary::Temporaries,
-    reserved: making::Reserved,
+    /// Nothing, for the operator.
+    pub tenant: Option<String>,
+    pub scope: Scope,
+    pub belljar: Belljar,
+    /// For what must work whatever the policy says.
+    pub unguarded: Belljar,
+    pub policy: Arc<Policy>,
+    pub rations: Arc<Rations>,
+    pub budget: Arc<Budget>,
+    /// For the connections of its clients, and for those of its previews' visitors.
+    pub places: [Arc<Semaphore>; 2],
+    pub tools: Arc<ToolOptions>,
+    pub life: Arc<Life>,
+    pub previews: Arc<Previews>,
+    handles: Arc<served::Handles>,
+    temporaries: Arc<temporary::Temporaries>,
+    reserved: Arc<making::Reserved>,
+}
+
+/// What all tenants have in common.
+#[derive(Clone)]
+pub struct Commons {
+    pub belljar: Belljar,
+    pub policy: Arc<Policy>,
+    pub tools: Arc<ToolOptions>,
+    pub life: Arc<Life>,
+    pub previews: Arc<Previews>,
 }
 
 impl Server {
-    pub fn new(
-        belljar: Belljar,
-        policy: Policy,
-        tools: ToolOptions,
-        token: Option<Token>,
-        address: &Address,
-    ) -> Arc<Self> {
-        let policy = Arc::new(policy);
-
-        Arc::new(Self {
-            belljar: belljar
-                .with_fallback_limits(&policy.fallback_limits())
-                .with_guard(policy.clone()),
-            budget: Budget::new(policy.caps.buffers.0.try_into().unwrap_or(usize::MAX)),
+    pub fn new(commons: Commons, tenant: Option<&str>) -> Result<Self> {
+        let Commons { belljar, policy, tools, life, previews } = commons;
+        let buffers = policy.caps.buffers.0.try_into().unwrap_or(usize::MAX);
+        let (unguarded, quota, buffers) = match tenant {
+            Some(name) => {
+                (belljar.of_tenant(name)?, policy.quota_of(name), buffers / TENANTS_TO_FILL_A_CAP)
+            }
+            None => (
+                belljar,
+                Quota { sandboxes: Some(policy.caps.sandboxes), ..Quota::default() },
+                buffers,
+            ),
+        };
+        let rations = Arc::new(Rations::new(policy.clone(), quota, unguarded.clone()));
+        let places = quota.connections.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
+        Ok(Self {
+            tenant: tenant.map(str::to_owned),
+            scope: Scope::default(),
+            belljar: (unguarded.clone().with_fallback_limits(&policy.fallback_limits()))
+                .with_guard(rations.clone()),
+            unguarded,
             policy,
+            rations,
+            budget: Budget::new(buffers),
+            places: [(); 2].map(|()| Arc::new(Semaphore::new(places))),
             tools,
-            token,
-            is_on_tcp: matches!(address, Address::Tcp(_)),
-            life: Life::default(),
-            client_left: Notify::new(),
-            handles: Default::default(),
-            temporaries: Default::default(),
-            reserved: Default::default(),
+            life,
+            previews,
+            handles: Arc::default(),
+            temporaries: Arc::default(),
+            reserved: Arc::default(),
         })
     }
 
-    /// Lets requests finish until `patience` completes, cancels the rest, and removes the
-    /// temporary sandboxes.
-    pub async fn shut_down(&self, patience: impl Future<Output = ()>) {
-        self.life.enter(Stage::Draining);
-        tokio::select! {
-            () = self.life.idle() => {}
-            () = patience => {}
-        }
-        self.life.enter(Stage::Ending);
-        let _ = timeout(FAREWELL, self.life.idle()).await;
+    pub fn within(self: Arc<Self>, scope: Scope) -> Arc<Self> {
+        if scope.is_whole() { self } else { Arc::new(Self { scope, ..Self::clone(&self) }) }
+    }
+
+    /// Removes the temporary sandboxes, and ends the MCP servers.
+    pub async fn close(&self) {
         self.remove_temporaries().await;
         self.handles.clear();
     }
@@ -101,12 +120,9 @@ impl Server {
         self.sweep_secrets(name).await;
     }
 
-    pub(crate) async fn keep_tidy(&self) -> Infallible {
-        loop {
-            self.handles.forget_stale();
-            self.sweep_all_secrets().await;
-            self.sweep_old_uploads().await;
-            tokio::time::sleep(SWEEP_PERIOD).await;
-        }
+    pub async fn tidy(&self) {
+        self.handles.forget_stale();
+        self.sweep_all_secrets().await;
+        self.sweep_old_uploads().await;
     }
 }

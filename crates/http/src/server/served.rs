@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use belljar::code_mode::Servers;
 use belljar::tools::Tools;
-use belljar::{Result, Sandbox};
+use belljar::{Error, ErrorCode, Result, Sandbox};
 use tokio::sync::OnceCell;
 
 use super::Server;
@@ -52,7 +52,19 @@ impl Server {
         Ok(served)
     }
 
+    /// For describing, stopping and removing, which the policy never stands in the way of.
+    pub fn held(&self, name: &str) -> Result<Sandbox> {
+        self.served(name).map(|it| it.sandbox.clone()).or_else(|_| self.unguarded.open(name))
+    }
+
     pub fn judge_checkpoint(&self, name: &str) -> Result<()> {
+        if !self.scope.sandboxes.is_empty() {
+            let mut all = self.belljar.list_checkpoints()?.into_iter().flatten();
+            if !all.any(|it| it.name == name && self.scope.covers(&it.sandbox)) {
+                let message = format!("there is no checkpoint named {name}");
+                return Err(Error::new(ErrorCode::NotFound, message));
+            }
+        }
         if self.policy.is_unrestricted() {
             return Ok(());
         }

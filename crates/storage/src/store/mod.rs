@@ -3,6 +3,7 @@
 mod folder;
 
 mod record;
+mod tenants;
 mod trusted;
 
 use std::env;
@@ -39,14 +40,7 @@ impl Store {
 
     /// The sandboxes' names, in order.
     pub fn names(&self) -> Result<Vec<String>> {
-        let entries = list(&self.root.join("sandboxes"))?;
-        let mut names: Vec<_> = entries
-            .iter()
-            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
-            .collect();
-        names.retain(|name| name::check("", name).is_ok());
-        names.sort();
-        Ok(names)
+        crate::folders::names_in(&self.root.join("sandboxes"))
     }
 
     /// Makes a sandbox's folder appear whole, with its lock held.

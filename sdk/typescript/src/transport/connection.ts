@@ -112,10 +112,10 @@ function givenEndpoint(options: BelljarOptions): Endpoint | undefined {
   const token = (options.token ?? process.env.BELLJAR_TOKEN)?.trim();
   if (token && /[^ -~]/.test(token)) throw invalid("the token must be one line of ASCII");
   if (socket === "") throw invalid("the socket's path is empty");
-  if (url === undefined) return { socket, token };
+  if (url === undefined) return { socket, token, tenant: options.tenant };
   const parsed = URL.canParse(String(url)) ? new URL(url) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.search || parsed.hash) {
     throw invalid("the url must look like http://127.0.0.1:2355 or https://example.com/belljar");
   }
-  return { url: parsed, token };
+  return { url: parsed, token, tenant: options.tenant };
 }

@@ -16,6 +16,7 @@ export interface Endpoint {
   url?: URL;
   socket?: string;
   token?: string;
+  tenant?: string;
 }
 
 export interface Request {
@@ -35,8 +36,11 @@ export function urlOf({ url }: Endpoint, target: string): URL {
   return new URL(`${url?.href.replace(/\/$/, "") ?? "http://localhost"}${target}`);
 }
 
-export function credentials({ token }: Endpoint): Record<string, string> {
-  return token ? { authorization: `Bearer ${token}` } : {};
+export function credentials({ token, tenant }: Endpoint): Record<string, string> {
+  return {
+    ...(token ? { authorization: `Bearer ${token}` } : {}),
+    ...(tenant === undefined ? {} : { "belljar-tenant": tenant }),
+  };
 }
 
 export function unreachable({ url, socket }: Endpoint, cause: unknown): Error {

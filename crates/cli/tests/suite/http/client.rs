@@ -12,9 +12,23 @@ use crate::support::{Background, PATIENCE, World};
 pub const TOKEN: &str = "token-of-the-tests";
 pub const DEV: &str = "/v1/sandboxes/dev";
 
+/// As a client, it is the operator.
 pub struct Server {
     pub process: Background,
+    operator: Client,
+}
+
+pub struct Client {
     pub address: String,
+    pub token: String,
+}
+
+impl std::ops::Deref for Server {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.operator
+    }
 }
 
 /// An answer whose body has not been read yet.
@@ -31,8 +45,8 @@ impl Server {
         let log: &[_] = if options.contains(&"--log") { &[] } else { &["--log", "warn"] };
         let words = [&["serve", "--listen", "127.0.0.1:0"], log, options].concat();
         let mut process = Background::start(world.command(&words).env("BELLJAR_TOKEN", TOKEN));
-        let address = process.line().strip_prefix("http://").unwrap().to_owned();
-        Self { process, address }
+        let address = process.line().split_once("://").unwrap().1.to_owned();
+        Self { process, operator: Client { address, token: TOKEN.into() } }
     }
 
     /// `ROOT` in the policy is the world's top folder.
@@ -49,6 +63,14 @@ impl Server {
         server
     }
 
+    /// With a new token, for these arguments of `belljar token create`.
+    pub fn client(&self, world: &World, arguments: &[&str]) -> Client {
+        let token = world.belljar(&[&["token", "create"], arguments].concat()).ok();
+        Client { address: self.address.clone(), token }
+    }
+}
+
+impl Client {
     #[track_caller]
     pub fn create(&self, name: &str, options: Value) -> Value {
         self.call("POST /v1/sandboxes", json!({ "name": name, "options": options })).ok()
@@ -71,7 +93,7 @@ impl Server {
 
     /// Sends a request's head, with these lines beside the usual ones.
     pub fn begin(&self, route: &str, lines: &str) -> TcpStream {
-        let usual = format!("Host: {}\r\nAuthorization: Bearer {TOKEN}\r\n", self.address);
+        let usual = format!("Host: {}\r\nAuthorization: Bearer {}\r\n", self.address, self.token);
         self.begin_with_only(route, &(usual + lines))
     }
 
@@ -107,7 +129,9 @@ impl Server {
     pub fn socket(&self, path: &str) -> Socket {
         let url = format!("ws://{}{}", self.address, whole_path(path));
         let mut request = url.into_client_request().unwrap();
-        request.headers_mut().insert("Authorization", format!("Bearer {TOKEN}").parse().unwrap());
+        request
+            .headers_mut()
+            .insert("Authorization", format!("Bearer {}", self.token).parse().unwrap());
         Socket(tungstenite::client(request, self.connect()).unwrap().0)
     }
 }

@@ -14,5 +14,8 @@ mod images;
 mod life;
 mod openapi;
 mod policy;
+mod previews;
+mod quotas;
 mod sandboxes;
 mod sessions;
+mod tenants;

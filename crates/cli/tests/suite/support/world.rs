@@ -213,9 +213,14 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        for entry in fs::read_dir(self.state.join("sandboxes")).into_iter().flatten().flatten() {
-            let mut remove = self.command(&["rm", "--force", entry.file_name().to_str().unwrap()]);
-            Run::of(remove.current_dir("/"));
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+        let tenants = entries(self.state.join("belljar-tenants")).map(|entry| entry.path());
+        for state in tenants.chain([self.state.clone()]) {
+            for entry in entries(state.join("sandboxes")) {
+                let mut remove =
+                    self.command(&["rm", "--force", entry.file_name().to_str().unwrap()]);
+                Run::of(remove.env("BELLJAR_HOME", &state).current_dir("/"));
+            }
         }
     }
 }

@@ -1,16 +1,14 @@
-//! The bearer token.
+//! The operator's token.
 
 use std::env::{self, VarError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use belljar::text::read_settings;
 use belljar::{Error, ErrorCode, Result};
-use rustix::rand::{GetRandomFlags, getrandom};
-use sha2::{Digest, Sha256};
+
+use super::{digest, generate_text};
 
 const VARIABLE: &str = "BELLJAR_TOKEN";
 
@@ -51,17 +49,11 @@ impl Token {
     }
 }
 
-fn digest(text: &str) -> [u8; 32] {
-    Sha256::digest(text.trim()).into()
-}
-
 fn generate(path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut bytes = [0; 32];
-    getrandom(&mut bytes, GetRandomFlags::empty())?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(file, "{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))?;
+    writeln!(file, "{}", generate_text()?)?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         // Another server was first.

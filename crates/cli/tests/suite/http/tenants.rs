@@ -1,0 +1,162 @@
+//! Tokens, and what they keep apart.
+
+use serde_json::{Value, json};
+
+use super::client::{Answer, Client, DEV, Server, text};
+use crate::support::{World, eventually};
+
+/// These make the sandbox that they name.
+const MAKING: [&str; 4] = ["getOrCreateSandbox", "startSession", "deployApp", "deployWorker"];
+
+struct Route {
+    id: String,
+    /// With `dev` for each name.
+    line: String,
+    is_socket: bool,
+}
+
+impl Route {
+    fn all(server: &Server) -> Vec<Self> {
+        let document = server.ask("GET /openapi.json").ok();
+        let paths = document["paths"].as_object().unwrap().iter();
+        let routes = paths.flat_map(|(path, methods)| {
+            let fill = |part: &str| match part {
+                "{port}" => "80".to_owned(),
+                _ if part.starts_with('{') => "dev".to_owned(),
+                _ => part.to_owned(),
+            };
+            let path = path.split('/').map(fill).collect::<Vec<_>>().join("/");
+            methods.as_object().unwrap().iter().map(move |(method, operation)| Self {
+                id: text(&operation["operationId"]).to_owned(),
+                line: format!("{} {path}", method.to_uppercase()),
+                is_socket: operation.get("x-websocket").is_some(),
+            })
+        });
+        routes.collect()
+    }
+
+    fn ask(&self, client: &Client) -> Answer {
+        let upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
+                       Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
+        client.begin(&self.line, if self.is_socket { upgrade } else { "" }).into()
+    }
+}
+
+/// A server on which the tenant `red` has the sandbox and the checkpoint `dev`.
+fn red(world: &World) -> (Server, Client) {
+    let server = Server::start(world, &[]);
+    let red = server.client(world, &["red"]);
+    red.create("dev", json!({}));
+    red.sh("echo private >file");
+    red.call("POST checkpoints", json!({ "name": "dev" })).ok();
+    (server, red)
+}
+
+fn names(client: &Client, route: &str) -> Vec<Value> {
+    client.ask(route).ok().as_array().unwrap().iter().map(|it| it["name"].clone()).collect()
+}
+
+#[test]
+fn no_route_shows_or_touches_what_another_tenant_has() {
+    let world = World::new();
+    let (server, red) = red(&world);
+    let blue = server.client(&world, &["blue"]);
+    let routes = Route::all(&server);
+    assert!(routes.len() > 70);
+    for route in routes.iter().filter(|it| !MAKING.contains(&&*it.id) && it.id != "createSandbox") {
+        let answer = route.ask(&blue);
+        if route.line.contains("/v1/tokens") || route.line.contains("/v1/tenants") {
+            answer.denied();
+        } else if route.id == "retireSession" {
+            assert_eq!(answer.ok()["bundles"], json!([]));
+        } else if route.line.contains(DEV) || route.line.contains("checkpoints/dev") {
+            answer.error(404, "NOT_FOUND");
+        } else if route.id.starts_with("list") {
+            assert_eq!(answer.ok(), json!([]), "{}", route.line);
+        }
+    }
+    blue.call("POST /v1/sandboxes", json!({ "from": "dev" })).error(404, "NOT_FOUND");
+    assert_eq!(blue.ask(&format!("PUT {DEV}")).ok()["created"], true);
+    assert_eq!((blue.sh("ls"), red.sh("cat file")), ("".into(), "private".into()));
+    let upload = red.send("POST /v1/uploads", &world.host("tar c .").bytes.0).ok()["id"].take();
+    blue.call("PUT workers/a", json!({ "upload": upload, "command": "true" }))
+        .error(404, "NOT_FOUND");
+    Answer::from(blue.begin("GET /v1/sandboxes", "Belljar-Tenant: red\r\n")).denied();
+
+    assert_eq!(server.ask("GET /v1/sandboxes").ok(), json!([]));
+    assert_eq!(names(&server, "GET /v1/tenants"), ["blue", "red"]);
+    let for_red = server.begin("GET files?path=file", "Belljar-Tenant: red\r\n");
+    assert_eq!(Answer::from(for_red).text(), "private\n");
+}
+
+#[test]
+fn every_route_keeps_to_a_tokens_scope() {
+    let world = World::new();
+    let (server, red) = red(&world);
+    let reader = server.client(&world, &["red", "--read-only"]);
+    let narrow = server.client(&world, &["red", "--sandbox", "own"]);
+    for route in Route::all(&server) {
+        let is_reading = route.line.starts_with("GET") && !route.is_socket
+            || route.line.ends_with("/wait")
+            || route.line.ends_with("/declarations");
+        let answer = route.ask(&reader);
+        let is_refused = answer.status == 403 && answer.text().contains("read-only");
+        assert_eq!(is_refused, !is_reading, "{}", route.line);
+
+        let answer = route.ask(&narrow);
+        match &*route.id {
+            "getHealth" | "getOpenApi" | "upload" => assert_ne!(answer.status, 403),
+            "listSandboxes" => assert_eq!(answer.ok(), json!([])),
+            _ if route.line.contains(DEV) => drop(answer.error(404, "NOT_FOUND")),
+            _ => drop(answer.denied()),
+        }
+    }
+    assert_eq!(reader.ask("GET files?path=file").text(), "private\n");
+    let own = |route: &str, body| narrow.call(&route.replace(' ', " /v1/sandboxes/own"), body);
+    own("PUT ", json!({})).ok();
+    own("POST /restore", json!({ "checkpoint": "dev" })).error(404, "NOT_FOUND");
+    own("POST /checkpoints", json!({ "name": "dev", "replace": true }))
+        .error(409, "ALREADY_EXISTS");
+    own("POST /checkpoints", json!({ "name": "own" })).ok();
+    own("POST /restore", json!({ "checkpoint": "own" })).ok();
+    assert_eq!(names(&red, "GET /v1/sandboxes"), ["dev", "own"]);
+}
+
+#[test]
+fn a_token_is_not_stored_and_ends_with_its_streams_when_it_is_revoked_or_expires() {
+    let world = World::new();
+    let (server, red) = red(&world);
+    assert_eq!(world.host(&format!("grep -rs {} ../state", red.token)).stdout, "");
+    let id = world.belljar(&["token", "ls", "--json"]).json()[0]["id"].take();
+    let mut socket = red.socket("exec");
+    socket.say(json!({ "type": "start", "command": "sleep 100" }));
+    socket.expect("started");
+    world.belljar(&["token", "revoke", text(&id)]).ok();
+    red.ask("GET /healthz").error(401, "PERMISSION_DENIED");
+    while let Ok(message) = socket.0.read() {
+        assert!(!message.is_text(), "{message}");
+    }
+
+    let made = server.call("POST /v1/tokens", json!({ "tenant": "red", "expires_in": "3s" })).ok();
+    let brief = Client { address: server.address.clone(), token: text(&made["token"]).into() };
+    eventually("it has expired", || brief.ask("GET /healthz").text().contains("expired"));
+    server.call("POST /v1/tokens", json!({ "tenant": "../red" })).error(400, "INVALID_ARGUMENT");
+
+    let open = Server::start(&world, &["--unrestricted"]);
+    assert!(open.client(&world, &["red"]).ask("GET /healthz").denied().contains("--unrestricted"));
+}
+
+#[test]
+fn a_tenants_sandbox_sees_nothing_of_the_servers_state_beneath_a_folder_that_it_may_read() {
+    let world = World::new();
+    world.write("file", "shown");
+    let server = Server::with_policy(&world, "[allow]\nread = ['ROOT']\nhosts = ['example.com']");
+    let red = server.client(&world, &["red"]);
+    let options = json!({ "read": [world.root] });
+    let wanted =
+        json!({ "name": "dev", "options": options, "secrets": { "KEY@example.com": "sesame" } });
+    red.call("POST /v1/sandboxes", wanted).ok();
+    let look =
+        format!("cd {}; cat work/file; find state -mindepth 1 2>&- || true", world.root.display());
+    assert_eq!(red.sh(&look), "shown");
+}

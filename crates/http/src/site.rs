@@ -1,0 +1,105 @@
+//! The whole server: its operator, its tenants, and what lets their clients in.
+
+use std::collections::{BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use belljar::tools::ToolOptions;
+use belljar::{Belljar, Result};
+use futures_util::future::join_all;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use crate::life::{Life, Stage};
+use crate::listener::Listener;
+use crate::locked;
+use crate::policy::Policy;
+use crate::previews::{Pattern, Previews};
+use crate::server::{Commons, Server};
+use crate::token::{Token, Tokens};
+
+/// How long cancelled requests have to say so, and work that cannot be cancelled has to finish.
+const FAREWELL: Duration = Duration::from_secs(2);
+const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+
+pub struct Site {
+    pub(crate) commons: Commons,
+    pub(crate) operator: Arc<Server>,
+    pub(crate) token: Option<Token>,
+    pub(crate) tokens: Tokens,
+    pub(crate) is_on_tcp: bool,
+    pub(crate) client_left: Notify,
+    tenants: Mutex<HashMap<String, Arc<Server>>>,
+}
+
+impl Site {
+    pub fn new(
+        belljar: Belljar,
+        policy: Policy,
+        tools: ToolOptions,
+        token: Option<Token>,
+        listener: &Listener,
+    ) -> Result<Arc<Self>> {
+        let local = listener.tcp_address().filter(|it| it.ip().to_canonical().is_loopback());
+        let local = local.map(|address| Pattern::local(listener.scheme(), address.port()));
+        let state = belljar.state_folder();
+        let tokens = Tokens::of(state);
+        let previews = Arc::new(Previews::new(state, policy.preview_url.clone().or(local)));
+        let (policy, tools, life) = (Arc::new(policy), Arc::new(tools), Arc::<Life>::default());
+        let commons = Commons { belljar, policy, tools, life, previews };
+        Ok(Arc::new(Self {
+            operator: Arc::new(Server::new(commons.clone(), None)?),
+            commons,
+            token,
+            tokens,
+            is_on_tcp: listener.tcp_address().is_some(),
+            client_left: Notify::new(),
+            tenants: Mutex::default(),
+        }))
+    }
+
+    /// Lets requests finish until `patience` completes, cancels the rest, and removes the
+    /// temporary sandboxes.
+    pub async fn shut_down(&self, patience: impl Future<Output = ()>) {
+        let life = &self.commons.life;
+        life.enter(Stage::Draining);
+        tokio::select! {
+            () = life.idle() => {}
+            () = patience => {}
+        }
+        life.enter(Stage::Ending);
+        let _ = timeout(FAREWELL, life.idle()).await;
+        let mut servers: Vec<_> = locked(&self.tenants).values().cloned().collect();
+        servers.push(self.operator.clone());
+        join_all(servers.iter().map(|server| server.close())).await;
+    }
+
+    /// Without a name, the operator's.
+    pub(crate) fn server_of(&self, tenant: Option<&str>) -> Result<Arc<Server>> {
+        let Some(name) = tenant else { return Ok(self.operator.clone()) };
+        let mut tenants = locked(&self.tenants);
+        if let Some(known) = tenants.get(name) {
+            return Ok(known.clone());
+        }
+        let server = Arc::new(Server::new(self.commons.clone(), tenant)?);
+        Ok(tenants.entry(name.to_owned()).or_insert(server).clone())
+    }
+
+    /// Those that have a token or have stored something, by name.
+    pub(crate) fn tenants(&self) -> Result<Vec<Arc<Server>>> {
+        let holders = self.tokens.list()?.into_iter().map(|grant| grant.tenant);
+        let names: BTreeSet<_> = holders.chain(self.commons.belljar.tenants()?).collect();
+        names.iter().map(|name| self.server_of(Some(name))).collect()
+    }
+
+    pub(crate) async fn keep_tidy(&self) -> Infallible {
+        loop {
+            for server in self.tenants().unwrap_or_default().iter().chain([&self.operator]) {
+                server.tidy().await;
+            }
+            self.commons.previews.sweep();
+            tokio::time::sleep(SWEEP_PERIOD).await;
+        }
+    }
+}

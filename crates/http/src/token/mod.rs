@@ -1,0 +1,43 @@
+//! Who may use the server: its operator, and the holders of tenants' tokens.
+
+mod operator;
+mod tenants;
+
+use std::io;
+
+use axum::http::{HeaderMap, header};
+use rustix::rand::{GetRandomFlags, getrandom};
+use sha2::{Digest, Sha256};
+
+pub use self::operator::Token;
+pub use self::tenants::{Grant, NewToken, Scope, Tokens};
+
+/// Some of E2B's SDKs take only keys that are spelt like their own.
+const PREFIX: &str = "e2b_";
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn random_hex<const BYTES: usize>() -> io::Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom(&mut bytes, GetRandomFlags::empty())?;
+    Ok(hex(&bytes))
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, given) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(given)
+}
+
+pub fn looks_like_one(text: &str) -> bool {
+    text.trim().starts_with(PREFIX)
+}
+
+fn generate_text() -> io::Result<String> {
+    Ok(format!("{PREFIX}{}", random_hex::<20>()?))
+}
+
+fn digest(text: &str) -> [u8; 32] {
+    Sha256::digest(text.trim()).into()
+}
