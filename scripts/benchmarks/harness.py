@@ -99,9 +99,12 @@ class Bench:
 
     def bubblewrap(self) -> Job:
         """The reference sandbox, running `true`."""
+        return program(*self.bubblewrap_words())
+
+    def bubblewrap_words(self) -> list[str]:
         words = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
         words += ["--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc"]
         for link in filter(os.path.islink, ["/bin", "/lib", "/lib64"]):
             words += ["--symlink", os.readlink(link), link]
         words += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-        return program(*words, "--bind", self.workspace, self.workspace, "true")
+        return [*words, "--bind", str(self.workspace), str(self.workspace), "true"]

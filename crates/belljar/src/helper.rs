@@ -10,6 +10,7 @@ use belljar_provider::LAUNCHER_ARGUMENT;
 use belljar_provider::remote::{GUEST_ARGUMENT, serve_guest};
 pub use belljar_provider::{Warden, fork_launcher};
 use belljar_sandbox::{KEEPER_ARGUMENT, keep};
+use belljar_storage::owners::{COPIER_ARGUMENT, RootCopy};
 
 /// Plays the part that the program's arguments name, and returns if they name none. It forks, so
 /// call it before any thread exists. `launch` calls `belljar_guest::launch::<Warden>`.
@@ -19,6 +20,7 @@ pub fn play_part(arguments: &[OsString], launch: fn() -> !) {
         [part, rest @ ..] if part == KEEPER_ARGUMENT => keep(rest, HOOKS, launch, deploy::resident),
         [part, rest @ ..] if part == GUEST_ARGUMENT => serve_guest(rest),
         [part, rest @ ..] if part == UNPACK_ARGUMENT => serve_unpack(rest),
+        [part, job] if part == COPIER_ARGUMENT => RootCopy::serve(job),
         _ => {}
     }
 }

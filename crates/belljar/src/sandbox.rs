@@ -36,6 +36,12 @@ impl Sandbox {
         self.0.workspace()
     }
 
+    /// What its image runs when it is given no command, if it is a `native` sandbox of one.
+    pub fn entry_point(&self) -> Option<crate::Command> {
+        let (words, folder) = self.0.entry_point()?;
+        Some(crate::Command::new(&words[0]).args(&words[1..]).current_dir(folder))
+    }
+
     /// Whether its provider has a capability that was not withheld.
     pub fn supports(&self, capability: Capability) -> bool {
         self.0.supports(capability)

@@ -9,6 +9,7 @@ mod foreground;
 mod options;
 mod progress;
 mod report;
+mod sudo;
 mod terminal;
 
 use std::env;
@@ -39,6 +40,9 @@ fn main() {
     // These fork, so they come before anything that could start a thread.
     let first: Vec<_> = env::args_os().skip(1).take(4).collect();
     helper::play_part(&first, launch);
+    if first.first().is_some_and(|part| part == belljar_guest::sudo::ARGUMENT) {
+        sudo::run();
+    }
     if first.first().is_some_and(|command| SANDBOX_MAKERS.iter().any(|known| command == known)) {
         helper::fork_launcher(launch);
     }

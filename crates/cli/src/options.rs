@@ -55,10 +55,14 @@ impl Capture {
 impl ProgramOptions {
     /// With no `words`, the command is a shell.
     pub fn command(&self, words: &[OsString], variables: &[Pair]) -> Result<Command> {
-        let mut command = match words {
+        let command = match words {
             [] => Command::shell("exec \"$0\""),
             [program, arguments @ ..] => Command::new(program).args(arguments),
         };
+        self.apply(command, variables)
+    }
+
+    pub fn apply(&self, mut command: Command, variables: &[Pair]) -> Result<Command> {
         for variable in variables {
             command = command.env(&variable.name, variable.variable_value()?);
         }

@@ -39,6 +39,7 @@ pub async fn delegate(
     let is_done = tokio::select! {
         reply = helper.reply() => reply.is_ok(),
         () = abandoned => false,
+        never = crate::disk::follow(guest.disk()) => match never {},
     };
     if !is_done {
         guest.helpers.signal(helper.pid, Signal::KILL);

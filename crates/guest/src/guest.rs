@@ -8,6 +8,7 @@ use belljar_wire::GuestConfig;
 
 use crate::activity::Activity;
 use crate::children::Children;
+use crate::disk::{Disk, Watch};
 use crate::helper::Pool;
 use crate::process::Table;
 use crate::reports::Reports;
@@ -26,4 +27,15 @@ pub struct Guest {
     pub network: Rc<crate::network::Network>,
     /// What keeps the sandbox from its idle timeout.
     pub activity: Rc<Activity>,
+    pub disk: Option<Disk>,
+}
+
+impl Guest {
+    pub fn disk(&self) -> Option<Watch<'_>> {
+        Some(Watch {
+            disk: self.disk.as_ref()?,
+            processes: &self.processes,
+            helpers: &self.helpers,
+        })
+    }
 }

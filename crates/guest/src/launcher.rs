@@ -4,16 +4,18 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
 use belljar_jail::cgroup::{Cgroups, Workload};
 use belljar_jail::process::{self, Waited, exit_now};
-use belljar_jail::{Inside, Mechanism, Plan, Side, Source, Warden};
+use belljar_jail::{Inside, Mechanism, Plan, Powers, Side, Source, Warden, held};
 use belljar_wire::{Capability, Error, ErrorCode, Launch, Result, blocking, descriptors};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 
+use crate::disk::meter;
 use crate::helper::adopt_orphans;
 use crate::process::Tree;
 use crate::server;
@@ -58,7 +60,11 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
     let handed = descriptors::receive(tether.socket());
     let mut handed = handed.map_err(|cause| Error::os("hear from the keeper", cause))?.into_iter();
     let (inquiries, listener, running_lock) = (handed.next(), handed.next(), handed.next());
-    let launch: Launch<Plan> = tether.receive()?;
+    let mut launch: Launch<Plan> = tether.receive()?;
+    launch.jail.iter_mut().for_each(crate::sudo::install);
+    let unmetered = |cause| Error::os("measure the sandbox's files", cause);
+    let ends = launch.guest.disk.as_ref().map(|_| UnixStream::pair());
+    let (meter, metered) = ends.transpose().map_err(unmetered)?.unzip();
 
     let side = match &launch.jail {
         Some(plan) => belljar_jail::enter(plan).map_err(refusal)?,
@@ -66,12 +72,15 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
     };
     match side {
         Side::Outside(outside) => {
-            drop(listener);
+            drop((listener, meter));
             let orders = launch.jail.as_ref().map(|plan| plan.orders.as_str());
             let warden =
                 orders.zip(outside.covers).map(|(orders, covers)| W::start(orders, covers));
             let watched = match warden.transpose() {
                 Ok(mut warden) => {
+                    // If this fails the guest finds no meter, and ends before it runs anything.
+                    let meter = launch.guest.disk.as_ref().zip(metered);
+                    let _ = meter.map(|(limit, guest)| meter::start(limit, guest));
                     let mut inquiries = inquiries.map(blocking::Connection::new);
                     let watched =
                         watch(outside.guest, tether.socket(), &mut warden, &mut inquiries);
@@ -97,17 +106,23 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
             watched
         }
         Side::Inside(inside) => {
-            drop((inquiries, running_lock));
+            drop((inquiries, running_lock, metered));
             let mut inside = inside.map_err(refusal)?;
             if launch.guest.is_in_container {
                 inside.workload = Workload::of_container();
             }
+            meter.iter().try_for_each(meter::introduce).map_err(unmetered)?;
             harden().map_err(|cause| Error::os("protect the guest", cause))?;
             let tether = tether.socket().as_fd().try_clone_to_owned();
             let tether = tether.map_err(|cause| Error::os("take the tether", cause))?;
             let mut mounts = launch.jail.iter().flat_map(|plan| &plan.mounts);
-            let has_overlays = mounts.any(|mount| matches!(mount.source, Source::Overlay(_)));
-            server::run(launch.guest, inside, has_overlays, tether, listener)
+            let held = held::Kinds {
+                renames: inside.powers != Powers::None
+                    || mounts.any(|mount| matches!(mount.source, Source::Overlay(_))),
+                allocations: meter.is_some(),
+                powers: inside.powers,
+            };
+            server::run(launch.guest, inside, held, tether, listener, meter)
         }
     }
 }

@@ -8,8 +8,10 @@ mod changes;
 mod check;
 mod children;
 mod delegate;
+mod disk;
 mod files;
 mod guest;
+mod held;
 mod helper;
 mod launcher;
 mod log;
@@ -21,6 +23,7 @@ mod reports;
 mod script;
 mod seeds;
 mod server;
+pub mod sudo;
 mod supervise;
 mod text;
 

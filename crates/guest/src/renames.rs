@@ -3,16 +3,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::io::{Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use belljar_jail::renames::Listener;
-use belljar_wire::{OsText, descriptors};
+use belljar_jail::held::Rename;
+use belljar_wire::OsText;
 use rustix::fs::{AtFlags, Mode, OFlags};
-use tokio::io::Interest;
 use tokio::task::spawn_local;
 
 use crate::files::loosen::may_be_bound;
@@ -24,20 +22,6 @@ use crate::helper::Job;
 const JOURNAL: &str = "loosening";
 /// The workload can kill a helper, and the next one finishes its work.
 const ATTEMPTS: usize = 3;
-
-/// Hears the listeners that helpers send to `inbox`.
-pub fn listen(guest: &Rc<Guest>, inbox: OwnedFd) -> io::Result<()> {
-    let (inbox, guest) = (belljar_jail::watch(inbox, Interest::READABLE)?, guest.clone());
-    spawn_local(async move {
-        let next = || inbox.async_io(Interest::READABLE, |inbox| descriptors::receive(inbox));
-        while let Ok(received) = next().await {
-            for listener in received.into_iter().flat_map(Listener::new) {
-                spawn_local(hear(guest.clone(), listener));
-            }
-        }
-    });
-    Ok(())
-}
 
 /// Finishes what a guest had begun when it was killed.
 pub async fn mend(guest: &Guest) {
@@ -59,23 +43,21 @@ pub async fn prepare_call(guest: &Guest, from: &OsText, to: &OsText) {
     }
 }
 
-async fn hear(guest: Rc<Guest>, listener: Listener) {
-    let listener = Rc::new(listener);
-    while let Some(rename) = listener.next().await {
-        let Some((from, to)) = rename.source().zip(rename.destination()) else { continue };
-        let mut folders = Vec::from_iter(bound(&from, &to));
-        folders.extend(rename.is_exchange().then(|| bound(&to, &from)).flatten());
-        if folders.is_empty() {
-            continue;
-        }
-        let guest = guest.clone();
-        spawn_local(async move {
-            for folder in folders {
-                loosen(&guest, &folder).await;
-            }
-            drop(rename);
-        });
+/// Lets a rename go on, once it can succeed.
+pub fn prepare(guest: &Rc<Guest>, rename: Rename) {
+    let Some((from, to)) = rename.source().zip(rename.destination()) else { return };
+    let mut folders = Vec::from_iter(bound(&from, &to));
+    folders.extend(rename.is_exchange().then(|| bound(&to, &from)).flatten());
+    if folders.is_empty() {
+        return;
     }
+    let guest = guest.clone();
+    spawn_local(async move {
+        for folder in folders {
+            loosen(&guest, &folder).await;
+        }
+        drop(rename);
+    });
 }
 
 /// The real path of a folder that may have to be loosened.

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Duration;
 
-use belljar_jail::Inside;
+use belljar_jail::{Inside, held};
 use belljar_wire::activity::{Report, StopCause};
 use belljar_wire::network::{Carry, NetworkCall};
 use belljar_wire::{
@@ -25,6 +25,7 @@ use tokio::time::{sleep, timeout};
 use crate::activity::Activity;
 use crate::children::Children;
 use crate::delegate::{Reuse, delegate};
+use crate::disk::Disk;
 use crate::guest::Guest;
 use crate::helper::Pool;
 use crate::process::{self, Table};
@@ -47,9 +48,10 @@ struct Server {
 pub fn run(
     config: GuestConfig,
     inside: Inside,
-    has_overlays: bool,
+    held: held::Kinds,
     tether: OwnedFd,
     listener: Option<OwnedFd>,
+    meter: Option<UnixStream>,
 ) -> Result<()> {
     seeds::plant(&config.home, &config.seeds);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -59,16 +61,16 @@ pub fn run(
             landlock_files: inside.landlock.files,
             landlock_abstract_sockets: inside.landlock.abstract_sockets,
         };
-        let unheard = |cause| Error::os("listen for renames", cause);
+        let unheard = |cause| Error::os("listen for held calls", cause);
         let (inbox, outbox) =
-            has_overlays.then(UnixStream::pair).transpose().map_err(unheard)?.unzip();
-        let records = inside.records.as_ref().filter(|_| has_overlays).map(OwnedFd::try_clone);
+            held.is_any().then(UnixStream::pair).transpose().map_err(unheard)?.unzip();
+        let records = inside.records.as_ref().filter(|_| held.renames).map(OwnedFd::try_clone);
         let reports = Rc::new(Reports::new(inside.records.is_some()));
         let guest = Rc::new(Guest {
             records: records.transpose().map_err(unheard)?,
             loosening: Default::default(),
             children: Children::new().map_err(|cause| Error::os("watch for signals", cause))?,
-            helpers: Pool::new(outbox),
+            helpers: Pool::new(outbox, held),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
             network: crate::network::Network::start(
@@ -77,10 +79,16 @@ pub fn run(
                 reports.clone(),
             )?,
             reports,
+            disk: config
+                .disk
+                .as_ref()
+                .zip(meter)
+                .map(|(it, meter)| Disk::new(it.bytes, meter))
+                .transpose()?,
             workload: inside.workload,
             config,
         });
-        inbox.map_or(Ok(()), |inbox| renames::listen(&guest, inbox.into())).map_err(unheard)?;
+        inbox.map_or(Ok(()), |inbox| crate::held::listen(&guest, inbox.into())).map_err(unheard)?;
         renames::mend(&guest).await;
         let listener =
             listener.map(|socket| belljar_jail::watch(socket, Interest::READABLE)).transpose();
@@ -179,6 +187,9 @@ impl Server {
         if let Call::File(FileCall::Rename { from, to }) = &call {
             renames::prepare_call(guest, from, to).await;
         }
+        if let Some(disk) = guest.disk().filter(|_| needs_room(&call)) {
+            disk.look().await;
+        }
         match call {
             Call::Run(command) => supervise::run(guest, command, connection).await,
             Call::Spawn(command) => connection.send(&supervise::spawn(guest, command).await?).await,
@@ -198,7 +209,11 @@ impl Server {
             Call::Resize { id, size } => {
                 connection.send(&guest.processes.find(&id)?.resize(size)?).await
             }
-            Call::Usage => connection.send(&process::usage(&guest.workload)).await,
+            Call::Usage => {
+                let mut usage = process::usage(&guest.workload);
+                usage.disk_bytes = guest.disk.as_ref().map(Disk::bytes);
+                connection.send(&usage).await
+            }
             Call::Shutdown => {
                 self.stop.notify_one();
                 guest.processes.end_all().await;
@@ -236,6 +251,12 @@ fn is_work(call: &Call) -> bool {
     use Call::{Changes, File, Network, Release, Run, Script, Spawn, Text};
     matches!(call, Run(_) | Spawn(_) | Script(_) | File(_) | Text(_) | Release(_) | Changes(_))
         || matches!(call, Network(NetworkCall::Connect { .. }))
+}
+
+/// Whether it matters to a call how much the sandbox stores.
+fn needs_room(call: &Call) -> bool {
+    use Call::{File, Release, Run, Script, Spawn, Text, Usage};
+    matches!(call, Run(_) | Spawn(_) | Script(_) | File(_) | Text(_) | Release(_) | Usage)
 }
 
 fn permit(confinement: Confinement, call: &Call) -> Result<()> {

@@ -91,14 +91,14 @@ impl Covers {
     /// Waits for the jail to be built. There is none if that failed.
     fn way_in(&mut self) -> Option<&WayIn> {
         if self.way_in.is_none() {
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
             let mut control = RecvAncillaryBuffer::new(&mut space);
             let (mut byte, flags) = ([0], RecvFlags::CMSG_CLOEXEC);
             let mut data = [IoSliceMut::new(&mut byte)];
             rustix::net::recvmsg(&self.socket, &mut data, &mut control, flags).ok()?;
             if let Some(RecvAncillaryMessage::ScmRights(mut handed)) = control.drain().next() {
-                let (root, mounts) = (handed.next()?, handed.next()?);
-                self.way_in = Some(WayIn { root: Root::adopt(root).ok()?, mounts });
+                let (root, workshop, mounts) = (handed.next()?, handed.next()?, handed.next()?);
+                self.way_in = Some(WayIn { root: Root::adopt(root, workshop).ok()?, mounts });
             }
         }
         self.way_in.as_ref()
@@ -113,7 +113,7 @@ impl WayIn {
         };
         move_into_link_name_space(users.as_fd(), None)?;
         move_into_link_name_space(self.mounts.as_fd(), None)?;
-        if caller == Caller::Root { caller.assume() } else { Ok(()) }
+        if caller == Caller::Root { caller.assume(None, true) } else { Ok(()) }
     }
 }
 
@@ -128,8 +128,8 @@ pub(crate) fn accept(mut socket: UnixStream, root: &Root) -> Result<()> {
     Workshop::cover_all(root, &covers)?;
 
     let mounts = std::fs::File::open("/proc/self/ns/mnt").step("open the mount namespace")?;
-    let handed = [root.as_fd(), mounts.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let handed = [root.as_fd(), root.workshop().as_fd(), mounts.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&handed));
     rustix::net::sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)

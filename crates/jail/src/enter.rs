@@ -8,12 +8,12 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use crate::cgroup::{Cgroups, Workload};
 use crate::covers::{self, Covers};
 use crate::error::{Result, Step};
-use crate::identity::{Caller, Owner};
+use crate::identity::{Caller, Powers, map_onto_workload};
 use crate::landlock::{self, Enforced, Fence};
 use crate::mounts::{self, Sources};
 use crate::process::{exit_now, fork_into};
 use crate::sys::write_control;
-use crate::{Plan, loopback, privileges, refusals, seccomp};
+use crate::{Owner, Plan, Subordinates, loopback, privileges, refusals, seccomp};
 
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -45,6 +45,7 @@ pub struct Inside {
     pub refusals: Option<OwnedFd>,
     pub workload: Workload,
     pub landlock: Enforced,
+    pub powers: Powers,
 }
 
 /// Builds a jail around a new process. The caller must have one thread.
@@ -60,19 +61,27 @@ pub fn enter(plan: &Plan) -> Result<Side> {
         cgroups.disown();
         return Ok(Side::Inside(furnish(plan, caller, sources, to_parent, workload)));
     };
-    if let Some(sources) = sources {
-        let namespace = Owner::ROOT.map_onto_workload(guest).step("map the sandbox's user ids");
-        if let Err(error) = namespace.and_then(|namespace| sources.map_owners(namespace)) {
-            let _ = rustix::process::kill_process(guest, Signal::KILL);
-            let _ = rustix::process::waitpid(Some(guest), WaitOptions::empty());
-            return Err(error);
-        }
-    }
+    let is_mapped = map_ids(plan, guest, sources).inspect_err(|_| {
+        let _ = rustix::process::kill_process(guest, Signal::KILL);
+        let _ = rustix::process::waitpid(Some(guest), WaitOptions::empty());
+    })?;
     // This fails only if the child has failed, and the child says why.
-    let _ = rustix::io::write(&to_child, &[0]);
+    let _ = rustix::io::write(&to_child, &[is_mapped.into()]);
     // Only now, because it takes longer the more sandboxes there are.
     cgroups.sweep_beside();
     Ok(Side::Outside(Outside { guest, cgroups, covers: Some(Covers::new(caller, to_child)) }))
+}
+
+/// Says whether it has filled the guest's user namespace. The guest can map one id by itself.
+fn map_ids(plan: &Plan, guest: Pid, roots_sources: Option<Sources>) -> Result<bool> {
+    const STEP: &str = "map the sandbox's user ids";
+    let user = plan.system.as_ref().map(|system| system.user);
+    if let Some(sources) = roots_sources {
+        let user = user.unwrap_or(Owner::ROOT);
+        return sources.map_owners(user, map_onto_workload(user, guest).step(STEP)?).map(|()| true);
+    }
+    let lent = user.and_then(|user| Some(Subordinates::of_caller()?.map(guest, user)));
+    lent.unwrap_or(Ok(false)).step(STEP)
 }
 
 fn furnish(
@@ -85,14 +94,17 @@ fn furnish(
     // First, because it needs no ids: the parent maps them meanwhile.
     let network = (!plan.shares_network).then(|| loopback::Maker::start(&plan.addresses));
     let network = network.transpose().step("create a network namespace")?;
-    if rustix::io::read(&parent, &mut [0]) != Ok(1) {
+    let mut is_mapped = [0];
+    if rustix::io::read(&parent, &mut is_mapped) != Ok(1) {
         exit_now(1);
     }
-    caller.assume().step("take an identity in the user namespace")?;
+    let (user, is_mapped) = (plan.system.as_ref().map(|system| system.user), is_mapped == [1]);
+    let powers = Powers::of(user, is_mapped);
+    caller.assume(user, is_mapped).step("take an identity in the user namespace")?;
     rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
 
     let sources = sources.map_or_else(|| Sources::open(plan), Ok)?;
-    let built = mounts::build(plan, sources)?;
+    let built = mounts::build(plan, sources, is_mapped)?;
     covers::accept(parent, &built.root)?;
     let mut refusals = None;
     if let Some(network) = &network {
@@ -104,10 +116,10 @@ fn furnish(
     }
     drop((built.settings, built.root));
 
-    privileges::drop_all().step("drop privileges")?;
+    privileges::drop_to(powers).step("drop privileges")?;
     let writable: Vec<_> = built.writable.iter().chain(&built.records).map(AsFd::as_fd).collect();
     let landlock = landlock::restrict(Fence::Writing, &writable).step("apply Landlock")?;
     // Last, so that the filter need not permit the calls above.
-    seccomp::install(caller).step("install the seccomp filter")?;
-    Ok(Inside { records: built.records, refusals, workload, landlock })
+    seccomp::install(caller, powers).step("install the seccomp filter")?;
+    Ok(Inside { records: built.records, refusals, workload, landlock, powers })
 }

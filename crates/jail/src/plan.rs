@@ -3,12 +3,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Owner;
 use crate::cgroup::Limits;
 
 /// All that a jail holds beside its own `/dev` and `/proc`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub hostname: String,
+    /// Without one, the root folder is read-only and holds only the mounts.
+    pub system: Option<System>,
     /// Mounted in this order, so a folder comes before what lies in it.
     pub mounts: Vec<Mount>,
     pub shares_network: bool,
@@ -19,8 +22,29 @@ pub struct Plan {
     /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
     pub storage: Option<PathBuf>,
     pub limits: Limits,
+    /// How much its files in memory may hold, if that is to be less than the kernel allows.
+    pub room_in_memory: Option<u64>,
     /// For its [`Warden`](crate::Warden), who alone reads them.
     pub orders: String,
+}
+
+/// A root folder that the workload owns, and may change as its administrator.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct System {
+    pub files: Overlay,
+    /// How many of the topmost layers a workload wrote. Only they have more than one owner.
+    pub written_layers: usize,
+    /// What is there unless a layer has something of that name.
+    pub defaults: Vec<(PathBuf, Entry)>,
+    /// Who the workload is inside. The caller's files are this user's.
+    pub user: Owner,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Entry {
+    Folder { mode: u32 },
+    File { text: String, mode: u32 },
+    Link(PathBuf),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,10 +3,26 @@ use std::io;
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-/// Gives up every capability, and every way to get one back.
-pub(crate) fn drop_all() -> io::Result<()> {
+use crate::Powers;
+
+/// What package managers need. Each holds only within the jail, and over the ids that it has.
+const OVER_FILES: CapabilitySet =
+    CapabilitySet::DAC_OVERRIDE.union(CapabilitySet::FOWNER).union(CapabilitySet::SYS_CHROOT);
+const OVER_USERS: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::KILL);
+
+/// Gives up every other capability, and every way to get one back.
+pub(crate) fn drop_to(powers: Powers) -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    let kept = match powers {
+        Powers::None => none,
+        Powers::OneUser => OVER_FILES,
+        Powers::ManyUsers => OVER_FILES | OVER_USERS,
+    };
     rustix::thread::set_no_new_privs(true)?;
-    for bit in 0..u64::BITS {
+    for bit in (0..u64::BITS).filter(|bit| kept.bits() & 1 << bit == 0) {
         let capability = CapabilitySet::from_bits_retain(1 << bit);
         match rustix::thread::remove_capability_from_bounding_set(capability) {
             // Past the last capability that this kernel knows.
@@ -14,7 +30,12 @@ pub(crate) fn drop_all() -> io::Result<()> {
             result => result?,
         }
     }
-    let none = CapabilitySet::empty();
-    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
-    Ok(rustix::thread::set_capabilities(None, sets)?)
+    // The guest reads the arguments of the calls that it answers. No program inherits this.
+    let own = if powers == Powers::None { none } else { kept | CapabilitySet::SYS_PTRACE };
+    // A program keeps capabilities as root, or else if they are ambient.
+    let inheritable = if powers == Powers::OneUser { kept } else { none };
+    let sets = CapabilitySets { effective: own, permitted: own, inheritable };
+    rustix::thread::set_capabilities(None, sets)?;
+    let raise = |capability| rustix::thread::configure_capability_in_ambient_set(capability, true);
+    Ok(inheritable.iter().try_for_each(raise)?)
 }

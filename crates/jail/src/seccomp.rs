@@ -8,7 +8,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule, sock_filter,
 };
 
-use crate::identity::Caller;
+use crate::identity::{Caller, Powers};
 
 /// Parts of the kernel that ordinary work does not need and that exploits favour. Calls that only
 /// work with a capability are not listed: the workload has none, and no way to get one.
@@ -30,10 +30,11 @@ const REFUSED: &[i64] = &[
     libc::SYS_open_by_handle_at,
 ];
 
-const SYS_FCHMODAT2: i64 = 452;
+pub(crate) const SYS_FCHMODAT2: i64 = 452;
+pub(crate) const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
 
 /// Calls that set a file's mode, and which argument holds it.
-const MODE_SETTERS: &[(i64, u8)] = &[
+pub(crate) const MODE_SETTERS: &[(i64, u8)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, 1),
     #[cfg(target_arch = "x86_64")]
@@ -49,13 +50,48 @@ const MODE_SETTERS: &[(i64, u8)] = &[
     (libc::SYS_openat, 3),
 ];
 
-pub(crate) fn install(caller: Caller) -> io::Result<()> {
-    let mut program = absent_calls(caller);
-    program.extend(refused_calls(caller).map_err(io::Error::other)?);
+/// With one user there is nobody to change to, and package managers give up if they are told so.
+const PRETENDED: &[i64] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chown,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_lchown,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    libc::SYS_setuid,
+    libc::SYS_setgid,
+    libc::SYS_setreuid,
+    libc::SYS_setregid,
+    libc::SYS_setresuid,
+    libc::SYS_setresgid,
+    libc::SYS_setgroups,
+];
+
+/// Tells this process, and all that it starts, that it is root. It gains no rights by that.
+pub fn pretend_to_be_root() -> io::Result<()> {
+    let calls = [libc::SYS_getuid, libc::SYS_geteuid, libc::SYS_getgid, libc::SYS_getegid];
+    let program = answering_zero(&calls).map_err(io::Error::other)?;
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
-fn refused_calls(caller: Caller) -> Result<BpfProgram, BackendError> {
+fn answering_zero(calls: &[i64]) -> Result<BpfProgram, BackendError> {
+    let rules = calls.iter().map(|&call| (call, Vec::new())).collect();
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(0), architecture)?
+        .try_into()
+}
+
+pub(crate) fn install(caller: Caller, powers: Powers) -> io::Result<()> {
+    if powers == Powers::OneUser {
+        let program = answering_zero(PRETENDED).map_err(io::Error::other)?;
+        seccompiler::apply_filter(&program).map_err(io::Error::other)?;
+    }
+    let mut program = absent_calls(caller == Caller::Root || powers != Powers::None);
+    program.extend(refused_calls(caller, powers).map_err(io::Error::other)?);
+    seccompiler::apply_filter(&program).map_err(io::Error::other)
+}
+
+fn refused_calls(caller: Caller, powers: Powers) -> Result<BpfProgram, BackendError> {
     let rule = |argument, comparison, value| {
         let length = SeccompCmpArgLen::Dword;
         SeccompRule::new(vec![SeccompCondition::new(argument, length, comparison, value)?])
@@ -72,7 +108,8 @@ fn refused_calls(caller: Caller) -> Result<BpfProgram, BackendError> {
     rules.insert(libc::SYS_socket, vec![is(0, libc::AF_VSOCK as u64)?]);
     // The guest has the workload's user id, which is enough to lower its limits.
     rules.insert(libc::SYS_prlimit64, vec![is(0, 1)?]);
-    if caller == Caller::Root {
+    // With powers, the guest's helpers have these calls held instead.
+    if caller == Caller::Root && powers == Powers::None {
         // Files on a mapped mount are really root's, and the host does not see them as `nosuid`.
         for &(call, mode) in MODE_SETTERS {
             let bits = vec![has(mode, libc::S_ISUID.into())?, has(mode, libc::S_ISGID.into())?];
@@ -87,13 +124,13 @@ fn refused_calls(caller: Caller) -> Result<BpfProgram, BackendError> {
 
 /// Answers `ENOSYS`, so that libraries fall back, to calls whose flags a filter cannot read, and to
 /// the x32 calls, which share the native architecture's tag.
-fn absent_calls(caller: Caller) -> BpfProgram {
+fn absent_calls(watches_modes: bool) -> BpfProgram {
     const X32_BIT: u32 = 0x4000_0000;
     let instruction = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
     let absent = instruction(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0);
 
     let mut tests = vec![(libc::BPF_JGE, X32_BIT), (libc::BPF_JEQ, libc::SYS_clone3 as u32)];
-    if caller == Caller::Root {
+    if watches_modes {
         tests.push((libc::BPF_JEQ, libc::SYS_openat2 as u32));
     }
     let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];

@@ -22,6 +22,7 @@ pub use self::launcher::{LAUNCHER_ARGUMENT, Launcher, records_launch};
 pub use self::native::guard::{
     Guard as Warden, Lookout, Sources, run_by_host, settings_depth, take_stored_notices,
 };
+pub use self::native::image::fits_in_memory;
 pub use self::native::{hidden_paths, limits, overlays};
 pub use self::site::Site;
 use self::site::guest_config;

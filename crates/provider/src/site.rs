@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use belljar_base::host_path::normalize;
 use belljar_spec::{PRIVATE_WORKSPACE, Provider};
 use belljar_storage::Record;
 use belljar_wire::{GuestConfig, LogLimits, OsText};
@@ -18,6 +19,13 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
+    /// Where its image wants programs to start, unless that is nowhere in particular.
+    pub fn workdir(self) -> Option<PathBuf> {
+        let own = &self.record.image.as_ref()?.config.working_dir;
+        let own = Some(normalize(&Path::new("/").join(own))).filter(|it| it.parent().is_some());
+        self.record.spec.workdir.clone().or(own)
+    }
+
     /// The workspace's path as programs see it, where the guest runs on this host.
     pub(crate) fn workspace(self) -> PathBuf {
         match (&self.record.spec.workspace, self.data) {
@@ -25,7 +33,7 @@ impl Site<'_> {
             (None, Some(data)) if self.record.spec.chosen_provider() != Provider::Native => {
                 data.join("workspace")
             }
-            (None, _) => PRIVATE_WORKSPACE.into(),
+            (None, _) => self.workdir().unwrap_or(PRIVATE_WORKSPACE.into()),
         }
     }
 }

@@ -119,11 +119,12 @@ impl fmt::Debug for Host {
 pub struct FallbackLimits {
     pub(crate) memory: Option<Size>,
     pub(crate) pids: Option<u64>,
+    disk: Option<Size>,
 }
 
 impl FallbackLimits {
     pub fn of(spec: &SandboxSpec) -> Self {
-        Self { memory: spec.memory, pids: spec.pids }
+        Self { memory: spec.memory, pids: spec.pids, disk: spec.disk }
     }
 
     /// Returns those that `spec` took.
@@ -131,7 +132,9 @@ impl FallbackLimits {
         let takes = |limit| spec.chosen_provider() == Provider::Native && spec.supports(limit);
         let memory = self.memory.filter(|_| spec.memory.is_none() && takes(Capability::Memory));
         let pids = self.pids.filter(|_| spec.pids.is_none() && takes(Capability::Pids));
+        let disk = self.disk.filter(|_| spec.disk.is_none() && takes(Capability::Disk));
+        spec.disk = spec.disk.or(disk);
         (spec.memory, spec.pids) = (spec.memory.or(memory), spec.pids.or(pids));
-        Self { memory, pids }
+        Self { memory, pids, disk }
     }
 }

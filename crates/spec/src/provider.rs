@@ -53,6 +53,7 @@ impl Provider {
             Hide | Overlay | Checkpoints => isolates || self == Self::Command,
             Isolation | NetworkOff | AllowHosts | Secrets | Memory | Cpus => isolates,
             Pids => isolates && self != Self::Kubernetes,
+            Disk => self == Self::Native,
             Mounts => matches!(self, Self::Native | Self::Docker),
             _ => false,
         }

@@ -44,6 +44,9 @@ pub struct Saved {
     pub rights: Option<belljar_spec::Options>,
     #[serde(default)]
     pub inheritance: Inheritance,
+    /// What its root folder began as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<crate::images::Image>,
 }
 
 /// The variables and secrets that a checkpoint's forks get.

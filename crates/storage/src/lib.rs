@@ -14,6 +14,7 @@ pub mod images;
 pub mod json;
 pub mod keys;
 mod lock;
+pub mod owners;
 mod removal;
 pub mod sealed;
 mod stack;

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
+use belljar_jail::Subordinates;
 use belljar_wire::{Error, Result};
 use rustix::fs::{self, AtFlags, CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
@@ -15,7 +16,17 @@ pub fn remove_tree(path: &Path) -> Result<()> {
         Err(Errno::NOENT) => Ok(()),
         unlinked => unlinked,
     };
-    removed.map_err(|cause| Error::io("remove", path, cause))
+    match removed {
+        Err(Errno::ACCESS | Errno::PERM) if remove_as_owner(path) => Ok(()),
+        _ => removed.map_err(|cause| Error::io("remove", path, cause)),
+    }
+}
+
+/// The users of an image leave files that belong to the caller's subordinate ids.
+fn remove_as_owner(path: &Path) -> bool {
+    let arguments = ["-rf".as_ref(), "--".as_ref(), path.as_os_str()];
+    let ran = Subordinates::of_caller().and_then(|ids| ids.run("rm".as_ref(), &arguments).ok()?);
+    ran.is_some_and(|output| output.status.success())
 }
 
 /// Lifts each folder to the top before emptying it, so depth costs no descriptors and no stack.

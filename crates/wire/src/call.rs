@@ -117,4 +117,7 @@ pub struct Usage {
     pub cpu_ms: u64,
     /// Processes and threads.
     pub pids: u64,
+    /// What counts towards its disk limit, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disk_bytes: Option<u64>,
 }

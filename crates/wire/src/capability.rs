@@ -63,6 +63,8 @@ capabilities! {
     Cpus = "cpus",
     /// Limit the sandbox's processes and threads.
     Pids = "pids",
+    /// Limit what the sandbox stores.
+    Disk = "disk",
     /// Limit a process's CPU time.
     CpuTime = "cpu_time",
     /// Limit a process's address space.

@@ -38,6 +38,18 @@ pub struct GuestConfig {
     /// Whether the cgroups that it starts in are the sandbox's own.
     #[serde(default)]
     pub is_in_container: bool,
+    pub disk: Option<DiskLimit>,
+}
+
+/// What a jail may store, and where on the host that is. Its files in memory count too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DiskLimit {
+    pub bytes: u64,
+    /// All that is here counts.
+    pub own: Option<PathBuf>,
+    /// Here, what has changed since `since_ms` counts.
+    pub shared: Vec<PathBuf>,
+    pub since_ms: u64,
 }
 
 /// A default that the guest puts in the home folder unless something is there already.

@@ -3,6 +3,7 @@
 //! One call is one Unix stream. The caller sends a [`Request`] and waits for the first reply
 //! before it sends anything else; closing the stream cancels the call.
 
+mod account;
 pub mod activity;
 mod atomic_file;
 pub mod blocking;
@@ -29,6 +30,7 @@ mod swap;
 pub mod text;
 pub mod tree;
 
+pub use account::Account;
 pub use atomic_file::AtomicFile;
 pub use call::{Attached, Call, LogEvent, LogQuery, Request, Turn, Usage, VERSION};
 pub use capability::Capability;
@@ -39,7 +41,7 @@ pub use files::{FileCall, FileKind, Metadata, PATCH_JOURNAL};
 pub use flush::{Flush, MOST_FLUSHED_SINGLY};
 pub use frame::{CHUNK, Frame, Kind, header};
 pub use guest::{Guest, Hold};
-pub use launch::{Confinement, GuestConfig, Launch, LogLimits, Ready, Seed};
+pub use launch::{Confinement, DiskLimit, GuestConfig, Launch, LogLimits, Ready, Seed};
 pub use os_text::OsText;
 pub use outcome::{Limit, Outcome, ProcessInfo, State};
 pub use signal::{signal_name, signal_number};

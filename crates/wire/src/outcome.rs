@@ -44,6 +44,8 @@ pub enum Limit {
     CpuTime,
     /// The size of a file that the process wrote.
     FileSize,
+    /// What the sandbox stores.
+    Disk,
 }
 
 /// A process's state and, once it has ended, how it did.
@@ -85,6 +87,7 @@ impl Outcome {
         let signal = self.signal.as_deref().and_then(signal_number);
         match (self.state, self.exit_code, signal) {
             (State::TimedOut, ..) => 124,
+            (State::ResourceExhausted, Some(0), _) => 125,
             (_, Some(code), _) => code as u8,
             (_, _, Some(signal)) => (128 + signal) as u8,
             _ => 125,

@@ -20,7 +20,7 @@ pub struct Run {
     #[arg(short, long, value_name = "[HOST_PORT:]PORT")]
     publish: Vec<network::Publish>,
 
-    /// The program and its arguments [default: a shell]
+    /// The program and its arguments [default: the image's entry point, else a shell]
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
     words: Vec<OsString>,
 
@@ -40,7 +40,7 @@ impl Run {
         // On a sandbox that exists, `--env` is the command's option and not the sandbox's.
         let exists = self.name.as_ref().is_some_and(|name| belljar.open(name).is_ok());
         let variables = if exists { self.spec.take_variables() } else { Vec::new() };
-        let command = self.capture.apply(self.options.command(&self.words, &variables)?);
+        let mut command = self.capture.apply(self.options.command(&self.words, &variables)?);
         self.spec.check_can_run(self.options.tty)?;
         let sandbox = match (&self.name, &self.from) {
             (Some(name), None) => belljar.get_or_create(name, self.spec).await?.0,
@@ -50,6 +50,9 @@ impl Run {
             }
             (None, Some(from)) => Box::pin(belljar.temporary_from(from, self.spec)).await?,
         };
+        if let Some(entry_point) = sandbox.entry_point().filter(|_| self.words.is_empty()) {
+            command = self.capture.apply(self.options.apply(entry_point, &variables)?);
+        }
         // Whoever names `local` has chosen it, and its programs' stderr should stay theirs.
         if sandbox.provider() != Provider::Local {
             sandbox.warnings().await.iter().for_each(report::note);

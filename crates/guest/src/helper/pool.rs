@@ -1,15 +1,16 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use belljar_jail::cgroup::{Exemption, Workload};
+use belljar_jail::held::Kinds;
 use belljar_jail::process;
 use belljar_wire::{
     CommandSpec, Confinement, Connection, Error, ErrorCode, GuestConfig, Result, descriptors,
 };
-use rustix::process::{Resource, Rlimit, Signal};
+use rustix::process::{Pid, Resource, Rlimit, Signal};
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
 use super::{Job, Report, work};
@@ -24,8 +25,10 @@ pub struct Pool {
     open_files: Rlimit,
     /// Locked for writing while the sandbox is paused.
     gate: RwLock<()>,
-    /// Where helpers send the listeners for their renames, in a sandbox that has an overlay.
+    /// Where helpers send the listeners for their held calls, if any are held.
     outbox: Option<UnixStream>,
+    held: Kinds,
+    is_writing_forbidden: Cell<bool>,
 }
 
 /// Dropping it lets the helper exit once its job is done.
@@ -41,7 +44,7 @@ pub enum Reply {
 }
 
 impl Pool {
-    pub fn new(outbox: Option<UnixStream>) -> Self {
+    pub fn new(outbox: Option<UnixStream>, held: Kinds) -> Self {
         let open_files = rustix::process::getrlimit(Resource::Nofile);
         let raised = Rlimit { current: open_files.maximum, ..open_files };
         let _ = rustix::process::setrlimit(Resource::Nofile, raised);
@@ -51,11 +54,13 @@ impl Pool {
             open_files,
             gate: RwLock::default(),
             outbox,
+            held,
+            is_writing_forbidden: Cell::new(false),
         }
     }
 
     pub fn has_overlays(&self) -> bool {
-        self.outbox.is_some()
+        self.held.renames
     }
 
     /// Gives `job` to a spare helper or, if none of those is still alive, to a new one.
@@ -83,6 +88,24 @@ impl Pool {
     /// Until this is dropped no job is assigned, and a helper that is stopped stays so.
     pub async fn suspend(&self) -> RwLockWriteGuard<'_, ()> {
         self.gate.write().await
+    }
+
+    /// Keeps helpers, and the programs that they start from now on, from adding to any file.
+    pub fn forbid_writing(&self, is_forbidden: bool) {
+        if self.is_writing_forbidden.replace(is_forbidden) != is_forbidden {
+            self.living.borrow().keys().for_each(|pid| self.limit_files(*pid));
+        }
+    }
+
+    fn limit_files(&self, helper: i32) {
+        let own = rustix::process::getrlimit(Resource::Fsize);
+        let current = if self.is_writing_forbidden.get() { Some(0) } else { own.current };
+        // It fails only for a helper that has died.
+        let _ = rustix::process::prlimit(
+            Pid::from_raw(helper),
+            Resource::Fsize,
+            Rlimit { current, ..own },
+        );
     }
 
     /// Continues a helper that the workload has stopped.
@@ -132,10 +155,15 @@ impl Pool {
         let outbox = self.outbox.as_ref().map(UnixStream::try_clone).transpose().map_err(failed)?;
         let sockets = outbox.iter().chain([&theirs]).map(AsRawFd::as_raw_fd);
         let kept: Vec<_> = workload.entrances().chain(sockets).collect();
-        let body = || work::serve(theirs, outbox, config, workload, self.open_files);
+        let body = || {
+            work::serve(theirs, outbox.map(|it| (it, self.held)), config, workload, self.open_files)
+        };
         let exemption = workload.exempt_one().map_err(failed)?;
         let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();
         self.living.borrow_mut().insert(pid, exemption);
+        if self.is_writing_forbidden.get() {
+            self.limit_files(pid);
+        }
         Ok(Helper { pid, connection: Connection::new(ours)? })
     }
 }

@@ -153,7 +153,10 @@ fn limits(asked: Rlimits) -> Result<Vec<(Resource, Rlimit)>> {
     let mut limits = Vec::new();
     for (resource, soft, margin, capability) in each {
         let Some(soft) = soft else { continue };
-        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        let own = rustix::process::getrlimit(resource);
+        // A sandbox that is past its disk limit may write nothing.
+        let soft = if own.current == Some(0) { 0 } else { soft };
+        let ceiling = own.maximum.unwrap_or(u64::MAX);
         if soft > ceiling {
             let message =
                 format!("the {capability} limit cannot be {soft}: the host allows {ceiling}");

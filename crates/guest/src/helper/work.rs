@@ -4,7 +4,9 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use belljar_jail::Powers;
 use belljar_jail::cgroup::Workload;
+use belljar_jail::held::{self, Kinds};
 use belljar_jail::process::{self, Exit, Session, Waited};
 use belljar_wire::blocking::Connection;
 use belljar_wire::{Call, CommandSpec, Error, ErrorCode, GuestConfig, Result, descriptors};
@@ -16,7 +18,7 @@ use crate::files::{self, Scope};
 
 pub fn serve(
     socket: UnixStream,
-    outbox: Option<UnixStream>,
+    outbox: Option<(UnixStream, Kinds)>,
     config: &GuestConfig,
     workload: &Workload,
     open_files: Rlimit,
@@ -49,16 +51,18 @@ fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
 
 fn take_jobs(
     guest: &mut Connection,
-    mut outbox: Option<UnixStream>,
+    mut outbox: Option<(UnixStream, Kinds)>,
     config: &GuestConfig,
     scope: &Scope<'_>,
 ) -> Result<()> {
+    // In an image no file may be made set-id, by any job.
+    outbox.take_if(|(_, held)| held.powers != Powers::None).map_or(Ok(()), hold_calls)?;
     files::turn::mend(scope);
     while let Ok(carried) = descriptors::receive(guest.socket()) {
         files::turn::mend(scope);
         let exit = match guest.receive::<Job>()? {
             Job::Run { command, confirms_start } => {
-                outbox.take().map_or(Ok(()), show_renames)?;
+                outbox.take().map_or(Ok(()), hold_calls)?;
                 shepherd(guest, config, &command, exactly(carried)?, confirms_start)?
             }
             Job::Answer(call) => {
@@ -79,10 +83,11 @@ fn take_jobs(
     Ok(())
 }
 
-/// Has the guest see the renames of this helper's programs, where the kernel allows that.
-fn show_renames(outbox: UnixStream) -> Result<()> {
-    let Ok(listener) = belljar_jail::renames::hold() else { return Ok(()) };
-    descriptors::send(outbox, &[listener.as_fd()])
+/// Has the guest see some calls of this helper's programs, where the kernel allows that.
+fn hold_calls((outbox, kinds): (UnixStream, Kinds)) -> Result<()> {
+    let send = |listener: OwnedFd| descriptors::send(outbox, &[listener.as_fd()]);
+    held::hold(kinds)
+        .and_then(|listener| listener.map_or(Ok(()), send))
         .map_err(|cause| Error::os("set up a helper", cause))
 }
 
@@ -100,7 +105,11 @@ fn answer(call: Call, stream: OwnedFd, scope: &Scope<'_>) {
         Call::Release(call) => crate::release::answer(call, scope, &mut caller),
         _ => Err(Error::invalid("helpers do not answer this call")),
     };
-    if let Err(error) = answered {
+    if let Err(mut error) = answered {
+        let is_full = rustix::process::getrlimit(Resource::Fsize).current == Some(0);
+        if is_full && error.code() == ErrorCode::LimitExceeded {
+            error = error.with_hint("the sandbox has reached its disk limit: delete some files");
+        }
         let _ = caller.fail(&error);
     }
 }

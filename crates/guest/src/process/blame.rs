@@ -19,6 +19,8 @@ pub struct Evidence {
     pub has_claimed_oom_kill: bool,
     pub reached_cpu_limit: bool,
     pub complained_of_file_size: bool,
+    pub overran_disk: bool,
+    pub is_disk_full: bool,
 }
 
 impl Evidence {
@@ -28,16 +30,20 @@ impl Evidence {
             self.reached_cpu_limit
                 || died_of(self.exit, Signal::XCPU) && self.exit.cpu_ms / 500 >= seconds
         };
-        let is_out_of_file = |_| died_of(self.exit, Signal::XFSZ) || self.complained_of_file_size;
+        let is_out_of_file = died_of(self.exit, Signal::XFSZ) || self.complained_of_file_size;
 
-        if self.exit.code == Some(0) {
+        if self.overran_disk {
+            Some(Limit::Disk)
+        } else if self.exit.code == Some(0) {
             None
         } else if self.has_claimed_oom_kill {
             Some(Limit::Memory)
         } else if self.rlimits.cpu_seconds.is_some_and(is_out_of_cpu) {
             Some(Limit::CpuTime)
+        } else if self.is_disk_full && is_out_of_file {
+            Some(Limit::Disk)
         } else {
-            self.rlimits.file_size.is_some_and(is_out_of_file).then_some(Limit::FileSize)
+            (self.rlimits.file_size.is_some() && is_out_of_file).then_some(Limit::FileSize)
         }
     }
 }

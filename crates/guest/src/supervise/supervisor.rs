@@ -140,6 +140,7 @@ impl Supervisor {
             let forced = tokio::select! {
                 forced = await_end(running, process, command, *has_program, *deadline) => forced,
                 never = cpu.follow(process, command.rlimits.cpu_seconds) => match never {},
+                never = crate::disk::follow(guest.disk()) => match never {},
             };
             let exit =
                 if *has_program { running.main_ended().await } else { running.emptied().await };
@@ -150,7 +151,11 @@ impl Supervisor {
         let ((forced, exit, duration), ()) =
             tokio::join!(watch, attempt.outputs.pump(&mut sink, has_ended.notified()));
 
-        let limit = if forced.is_none() { self.blame(exit, &cpu) } else { None };
+        let overran_disk = match guest.disk() {
+            Some(disk) => disk.overran(process, exit.code != Some(0)).await,
+            None => false,
+        };
+        let limit = if forced.is_none() { self.blame(exit, &cpu, overran_disk) } else { None };
         let mut outcome = in_state(match (forced, limit, exit.code) {
             (Some(state), ..) => state,
             (_, Some(_), _) => State::ResourceExhausted,
@@ -167,7 +172,7 @@ impl Supervisor {
         outcome
     }
 
-    fn blame(&self, exit: Exit, cpu: &CpuWatch) -> Option<Limit> {
+    fn blame(&self, exit: Exit, cpu: &CpuWatch, overran_disk: bool) -> Option<Limit> {
         let table = &self.guest.processes;
         let kills_at_start = self.attempt.oom_kills_before;
         let suspect = Suspect { exit, kills_at_start, ran_alone: table.unfinished() == 1 };
@@ -177,6 +182,8 @@ impl Supervisor {
             has_claimed_oom_kill: table.oom_kills.claim(suspect, &self.guest.workload),
             reached_cpu_limit: cpu.was_reached(),
             complained_of_file_size: self.attempt.outputs.complained_of_file_size,
+            overran_disk,
+            is_disk_full: self.guest.disk.as_ref().is_some_and(|disk| disk.is_full()),
         };
         evidence.limit()
     }

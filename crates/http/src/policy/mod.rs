@@ -35,6 +35,7 @@ pub const TENANTS_TO_FILL_A_CAP: usize = 4;
 const MEBIBYTE: u64 = 1 << 20;
 const FALLBACK_MEMORY: u64 = 4096 * MEBIBYTE;
 const FALLBACK_PIDS: u64 = 2048;
+const FALLBACK_DISK: u64 = 10240 * MEBIBYTE;
 
 pub struct Policy {
     /// Without any, clients have all the rights of the server's user.
@@ -172,7 +173,7 @@ impl Policy {
         }
         let host = rustix::system::sysinfo();
         let half = host.totalram * u64::from(host.mem_unit) / 2 / MEBIBYTE * MEBIBYTE;
-        SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS)
+        SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS).disk(FALLBACK_DISK)
     }
 
     /// With what the caps give where the policy says nothing.

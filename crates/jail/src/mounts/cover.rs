@@ -6,18 +6,17 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, Mode, OFlags, StatVfsMountFlags};
+use rustix::fs::{self, FileType, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 use rustix::mount::{FsPickFlags, OpenTreeFlags};
 
 use super::root::Root;
-use super::stage::Stage;
 use super::{READ_ONLY, attach_at, clone_tree, is_folder, mount_error};
-use crate::error::{Result, Step};
+use crate::error::Result;
 use crate::sys::{Depth, restrict_mount};
 
 /// What covers are made from. Its parent is read-only and has no permissions, so only a process
-/// with capabilities gets here.
+/// with capabilities gets here. Where the workload has some, the parent is covered too.
 const WORKSHOP: &str = "/dev/.closed/covers";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,21 +81,50 @@ impl Cover {
 
 pub(crate) struct Workshop<'a> {
     root: &'a Root,
-    folder: OwnedFd,
+    folder: &'a OwnedFd,
 }
 
 impl<'a> Workshop<'a> {
-    pub(super) fn build(root: &'a Root, stage: &Stage) -> io::Result<Self> {
-        let folder = root.attach(stage.folder("covers".as_ref(), 0o700)?, WORKSHOP.as_ref())?;
-        fs::chmodat(&folder, "..", Mode::empty(), fs::AtFlags::empty())?;
-        fs::mkdirat(&folder, "folder", Mode::empty())?;
-        fs::mknodat(&folder, "file", fs::FileType::RegularFile, Mode::empty(), 0)?;
+    /// `is_overridden` says that modes do not stop the workload.
+    pub(super) fn build(root: &'a Root, is_overridden: bool) -> io::Result<Self> {
+        let (folder, place) = (root.workshop(), root.folder(WORKSHOP.as_ref())?);
+        let parent = fs::openat(&place, "..", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        attach_at(folder, place, "")?;
+        fs::fchmod(&parent, Mode::empty())?;
+        fs::mkdirat(folder, "folder", Mode::empty())?;
+        // Nobody can open a device on this mount.
+        let kind = if is_overridden { FileType::CharacterDevice } else { FileType::RegularFile };
+        fs::mknodat(folder, "file", kind, Mode::empty(), 0)?;
+        if is_overridden {
+            let lid = clone_tree(folder, "folder")?;
+            restrict_mount(&lid, Depth::Top, READ_ONLY)?;
+            attach_at(lid, parent, "")?;
+        }
         Ok(Self { root, folder })
     }
 
+    /// Keeps `path` leading where it does, in a root folder that the workload can change.
+    pub(super) fn pin_way(&self, path: &Path) -> io::Result<()> {
+        // So that a loop of links is an error.
+        self.root.open(path, OFlags::empty())?;
+        for step in path.ancestors().filter(|step| step.file_name().is_some()) {
+            let place = self.root.open(step, OFlags::NOFOLLOW)?;
+            let found = fs::statx(&place, "", fs::AtFlags::EMPTY_PATH, fs::StatxFlags::empty())?;
+            if found.stx_attributes.contains(fs::StatxAttributes::MOUNT_ROOT) {
+                continue;
+            }
+            let Ok(destination) = fs::readlinkat(&place, "", Vec::new()) else {
+                self.pin(step)?;
+                continue;
+            };
+            attach_at(clone_tree(&place, "")?, place, "")?;
+            self.pin_way(&step.with_file_name("").join(OsStr::from_bytes(destination.as_bytes())))?;
+        }
+        Ok(())
+    }
+
     pub fn cover_all<'c>(root: &Root, covers: impl IntoIterator<Item = &'c Cover>) -> Result<()> {
-        let folder = root.open(WORKSHOP.as_ref(), OFlags::DIRECTORY).step("open the covers")?;
-        let workshop = Workshop { root, folder };
+        let workshop = Workshop { root, folder: root.workshop() };
         covers.into_iter().try_for_each(|cover| match workshop.cover(cover) {
             // It has gone meanwhile.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
@@ -114,7 +142,7 @@ impl<'a> Workshop<'a> {
             let tree = match &cover.lid {
                 Lid::Seal => clone_tree(&place, "")?,
                 Lid::Pointer(path) if !is_folder(&place)? => self.pointer(path)?,
-                _ => clone_tree(&self.folder, if is_folder(&place)? { "folder" } else { "file" })?,
+                _ => clone_tree(self.folder, if is_folder(&place)? { "folder" } else { "file" })?,
             };
             // What is mounted beneath it was asked for by name, and keeps its access.
             restrict_mount(&tree, Depth::Top, READ_ONLY)?;
@@ -129,11 +157,11 @@ impl<'a> Workshop<'a> {
     fn pin(&self, path: &Path) -> io::Result<()> {
         let Some(folder) = self.root.existing(path)? else { return Ok(()) };
         let stat = fs::fstat(&folder)?;
-        if !fs::FileType::from_raw_mode(stat.st_mode).is_dir() {
+        if !FileType::from_raw_mode(stat.st_mode).is_dir() {
             return Ok(());
         }
         let name = format!("pin-{}-{}", stat.st_dev, stat.st_ino);
-        match fs::mkdirat(&self.folder, &name, Mode::empty()) {
+        match fs::mkdirat(self.folder, &name, Mode::empty()) {
             Err(Errno::EXIST) => return Ok(()),
             made => made?,
         }
@@ -143,17 +171,17 @@ impl<'a> Workshop<'a> {
         // The host's own mounts cannot be left out of a copy.
         let copy = rustix::mount::open_tree(&folder, "", alone);
         let copy = copy.or_else(|_| clone_tree(&folder, ""))?;
-        attach_at(&copy, &self.folder, &name)?;
-        attach_at(clone_tree(&self.folder, "folder")?, copy, "")
+        attach_at(&copy, self.folder, &name)?;
+        attach_at(clone_tree(self.folder, "folder")?, copy, "")
     }
 
     fn pointer(&self, path: &Path) -> io::Result<OwnedFd> {
         // On tmpfs a folder's size grows with each entry, and nothing is ever removed from this one.
-        let name = format!("pointer-{}", fs::fstat(&self.folder)?.st_size);
+        let name = format!("pointer-{}", fs::fstat(self.folder)?.st_size);
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = fs::openat(&self.folder, &name, flags, Mode::RUSR)?;
+        let file = fs::openat(self.folder, &name, flags, Mode::RUSR)?;
         std::fs::File::from(file).write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
-        clone_tree(&self.folder, name)
+        clone_tree(self.folder, name)
     }
 
     /// An overlay remembers that a name was missing, and would show what the host has put there

@@ -7,6 +7,7 @@ mod proc;
 mod root;
 mod sources;
 mod stage;
+mod system;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -24,6 +25,7 @@ pub(crate) use self::root::Root;
 pub(crate) use self::sources::Sources;
 use self::stage::Stage;
 use crate::error::{Error, Mechanism, Result, Step};
+use crate::sys::{Depth, restrict_mount};
 use crate::{Mount, Plan, Source};
 
 const WRITABLE: MountAttrFlags =
@@ -39,28 +41,39 @@ pub(crate) struct Built {
     pub settings: OwnedFd,
 }
 
-/// Builds the plan's root folder and moves this process into it.
-pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
+/// Builds the plan's root folder and moves this process into it. `has_all_ids` says that the user
+/// namespace maps a whole system's.
+pub(crate) fn build(plan: &Plan, mut sources: Sources, has_all_ids: bool) -> Result<Built> {
     let private = mount::MountPropagationFlags::PRIVATE | mount::MountPropagationFlags::REC;
     mount::mount_change("/", private).step("detach from the host's mounts")?;
     // The modes below are meant exactly.
     let umask = rustix::process::umask(rustix::fs::Mode::empty());
 
     let host_devices = devices::open().step("open the host's devices")?;
-    let mut stage = Stage::new(sources.take_storage()).step("mount a tmpfs")?;
-    let root = Root::new(&stage).step("mount the root folder")?;
+    let mut stage =
+        Stage::new(sources.take_storage(), plan.room_in_memory).step("mount a tmpfs")?;
+    let mut root = Root::new(&stage).step("mount the root folder")?;
+    if let Some(system) = &plan.system {
+        let tree = system::mount(plan, system, &root, &mut sources, &stage).map_err(|cause| {
+            overlay::refusal(mount_error("mount the image at", Path::new("/"), cause))
+        })?;
+        root = root.replace(tree, &stage).step("mount the root folder")?;
+        if has_all_ids && system.user != crate::Owner::ROOT {
+            system::restore_owner(system, &root).step("give the sandbox's user its files")?;
+        }
+    }
     let devices = devices::mount(&root, &stage, host_devices).step("mount /dev")?;
-    let workshop = Workshop::build(&root, &stage).step("make the covers")?;
+    let workshop = Workshop::build(&root, plan.system.is_some()).step("make the covers")?;
     let (proc, settings) = proc::mount(&root, &workshop).step("mount /proc")?;
     let mut writable = vec![devices, proc];
     for (index, entry) in plan.mounts.iter().enumerate() {
         let mut trees = sources.take(index);
         let tree = match &entry.source {
-            Source::Overlay(layers) => {
-                Some(overlay::mount(layers, trees, index, &stage).map_err(|cause| {
+            Source::Overlay(layers) => Some(
+                overlay::mount(layers, trees, &format!("{index}."), &stage).map_err(|cause| {
                     overlay::refusal(mount_error("mount an overlay at", &entry.target, cause))
-                })?)
-            }
+                })?,
+            ),
             _ => trees.pop(),
         };
         let mounted = place(entry, tree, &root, &mut stage)
@@ -70,6 +83,21 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources) -> Result<Built> {
     let records = plan.storage.is_some().then(|| stage.private(Path::new("processes"), 0o700));
     let records = records.transpose().step("open the process records")?;
 
+    if plan.system.is_some() {
+        // The warden finds what it covers by its path.
+        let guarded = plan
+            .mounts
+            .iter()
+            .filter(|mount| matches!(mount.source, Source::Host { .. } | Source::Overlay(_)));
+        let ways = guarded.filter(|mount| !mount.target.starts_with("/dev"));
+        for way in ways.map(|mount| &mount.target) {
+            workshop.pin_way(way).map_err(|cause| mount_error("pin", way, cause))?;
+        }
+        restrict_mount(&writable[0], Depth::Top, READ_ONLY).step("seal /dev")?;
+        writable.push(root.folder(Path::new("/")).step("open the root folder")?);
+    } else {
+        restrict_mount(&root, Depth::Top, READ_ONLY).step("seal the root folder")?;
+    }
     root.pivot().step("enter the root folder")?;
     rustix::process::umask(umask);
     Ok(Built { root, writable, records, settings })

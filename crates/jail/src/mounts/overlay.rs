@@ -8,15 +8,15 @@ use super::{WRITABLE, instantiate};
 use crate::Overlay;
 use crate::error::{Error, Mechanism};
 
-/// A detached overlay of `lower`, the topmost first. `number` sets it apart from the plan's others.
+/// A detached overlay of `lower`, the topmost first. `prefix` sets it apart from the plan's others.
 pub(super) fn mount(
     overlay: &Overlay,
     lower: Vec<OwnedFd>,
-    number: usize,
+    prefix: &str,
     stage: &Stage,
 ) -> io::Result<OwnedFd> {
     // Short relative names: an option holds 255 bytes, and users' paths would need escaping.
-    let names: Vec<_> = (0..lower.len()).map(|layer| format!("{number}.{layer}")).collect();
+    let names: Vec<_> = (0..lower.len()).map(|layer| layer_name(prefix, layer)).collect();
     for (tree, name) in lower.iter().zip(&names) {
         stage.hold(tree, name)?;
     }
@@ -34,6 +34,11 @@ pub(super) fn mount(
     ];
     options.extend(overlay.is_volatile.then_some(("volatile", "")));
     instantiate("overlay", &options, WRITABLE)
+}
+
+/// Where a lower layer is on the stage.
+pub(super) fn layer_name(prefix: &str, layer: usize) -> String {
+    format!("{prefix}{layer}")
 }
 
 pub(super) fn refusal(error: Error) -> Error {

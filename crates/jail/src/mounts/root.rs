@@ -18,6 +18,8 @@ const FOLDER_MODE: Mode = Mode::from_raw_mode(0o755);
 
 pub(crate) struct Root {
     top: OwnedFd,
+    /// What covers are made from. It is on the jail's own tmpfs.
+    workshop: OwnedFd,
     device: u64,
 }
 
@@ -31,11 +33,28 @@ impl Root {
     pub(super) fn new(stage: &Stage) -> io::Result<Self> {
         let tree = stage.folder(Path::new("skeleton"), FOLDER_MODE.bits())?;
         stage.hold(&tree, "root")?;
-        Self::adopt(tree)
+        Self::adopt(tree, stage.folder(Path::new("covers"), 0o700)?)
     }
 
-    pub fn adopt(top: OwnedFd) -> io::Result<Self> {
-        Ok(Self { device: rustix::fs::fstat(&top)?.st_dev, top })
+    /// Makes `tree` the root folder instead, with a `/dev` on the jail's own tmpfs.
+    pub(super) fn replace(self, tree: OwnedFd, stage: &Stage) -> io::Result<Self> {
+        stage.hold(&tree, "system")?;
+        let root = Self { top: tree, ..self };
+        for path in ["/dev", "/proc"] {
+            // The guest relies on these, and the workload could point a link elsewhere.
+            root.open(Path::new(path), OFlags::DIRECTORY | OFlags::NOFOLLOW)
+                .map_err(|_| io::Error::other(format!("the image's {path} is not a folder")))?;
+        }
+        root.attach(stage.folder(Path::new("dev"), FOLDER_MODE.bits())?, Path::new("/dev"))?;
+        Ok(root)
+    }
+
+    pub fn adopt(top: OwnedFd, workshop: OwnedFd) -> io::Result<Self> {
+        Ok(Self { device: rustix::fs::fstat(&workshop)?.st_dev, top, workshop })
+    }
+
+    pub fn workshop(&self) -> &OwnedFd {
+        &self.workshop
     }
 
     /// Mounts `tree` at `target`, which is made if it is missing.
@@ -86,7 +105,6 @@ impl Root {
     }
 
     pub fn pivot(&self) -> io::Result<()> {
-        restrict_mount(&self.top, Depth::Top, READ_ONLY)?;
         rustix::process::fchdir(&self.top)?;
         // This stacks the old root on the new one, so it needs no folder of its own.
         rustix::process::pivot_root(".", ".")?;
@@ -102,7 +120,7 @@ impl Root {
         }
     }
 
-    fn parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
+    pub fn parent<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         Ok((self.folder(parent)?, name))
     }

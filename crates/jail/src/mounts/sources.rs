@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use super::{READ_ONLY, WRITABLE, clone_tree, mount_error, open_without_links};
+use super::{READ_ONLY, WRITABLE, clone_tree, is_folder, mount_error, open_without_links};
 use crate::error::{Result, Step};
-use crate::identity::Owner;
+use crate::identity::mapping;
 use crate::sys::{Depth, map_mount, restrict_mount};
-use crate::{Access, Plan, Source};
+use crate::{Access, Owner, Plan, Source};
 
 pub(crate) struct Sources {
     /// Those of each mount of the plan.
     mounts: Vec<Vec<Opened>>,
+    system: Vec<Opened>,
     storage: Option<Opened>,
 }
 
@@ -35,19 +36,21 @@ impl Sources {
             _ => Ok(Vec::new()),
         });
         let storage = plan.storage.as_deref().map(|path| Opened::new(path, Access::Write));
-        Ok(Self { mounts: mounts.collect::<Result<_>>()?, storage: storage.transpose()? })
+        let layers = plan.system.iter().flat_map(|system| &system.files.lower);
+        let system = layers.map(|path| Opened::layer(path)).collect::<Result<_>>()?;
+        Ok(Self { mounts: mounts.collect::<Result<_>>()?, system, storage: storage.transpose()? })
     }
 
     /// Makes the workload the owner of the paths that root has given it.
-    pub fn map_owners(&self, sandbox_namespace: OwnedFd) -> Result<()> {
-        let mut mappings = vec![(Owner::ROOT, sandbox_namespace)];
-        let given = self.mounts.iter().flatten().chain(&self.storage);
+    pub fn map_owners(&self, user: Owner, sandbox_namespace: OwnedFd) -> Result<()> {
+        let mut mappings = vec![(user, sandbox_namespace)];
+        let given = self.mounts.iter().flatten().chain(&self.system).chain(&self.storage);
         for source in given.filter(|source| source.access != Access::System) {
             let stat = rustix::fs::fstat(&source.tree).step("find a mount's owner")?;
             let owner = Owner { user: stat.st_uid, group: stat.st_gid };
             let known = mappings.iter().position(|(known, _)| *known == owner);
             if known.is_none() {
-                mappings.push((owner, owner.mapping().step("map a mount's owner")?));
+                mappings.push((owner, mapping(owner).step("map a mount's owner")?));
             }
             source.map(&mappings[known.unwrap_or(mappings.len() - 1)].1)?;
         }
@@ -56,6 +59,14 @@ impl Sources {
 
     pub(super) fn take(&mut self, index: usize) -> Vec<OwnedFd> {
         self.mounts[index].drain(..).map(|source| source.tree).collect()
+    }
+
+    pub(super) fn is_file(&self, index: usize) -> bool {
+        self.mounts[index].first().is_some_and(|it| !is_folder(&it.tree).unwrap_or(true))
+    }
+
+    pub(super) fn take_system(&mut self) -> Vec<OwnedFd> {
+        self.system.drain(..).map(|source| source.tree).collect()
     }
 
     pub(super) fn take_storage(&mut self) -> Option<OwnedFd> {

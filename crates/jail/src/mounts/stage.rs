@@ -20,8 +20,10 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub fn new(storage: Option<OwnedFd>) -> io::Result<Self> {
-        let top = instantiate("tmpfs", &[("mode", "755")], WRITABLE)?;
+    pub fn new(storage: Option<OwnedFd>, room: Option<u64>) -> io::Result<Self> {
+        let room = room.map(|bytes| bytes.to_string());
+        let size = room.iter().map(|bytes| ("size", bytes.as_str()));
+        let top = instantiate("tmpfs", &Vec::from_iter(size.chain([("mode", "755")])), WRITABLE)?;
         attach_at(&top, CWD, PLACE)?;
         mkdirat(&top, "storage", Mode::RWXU)?;
         if let Some(storage) = storage {
@@ -40,6 +42,10 @@ impl Stage {
 
     pub fn private(&self, name: &Path, mode: u32) -> io::Result<OwnedFd> {
         self.folder(&Path::new("storage").join(name), mode)
+    }
+
+    pub fn make_private(&self, name: &Path, mode: u32) -> io::Result<()> {
+        Ok(mkdirat(&self.top, Path::new("storage").join(name), Mode::from_raw_mode(mode))?)
     }
 
     pub fn text(&mut self, text: &str) -> io::Result<OwnedFd> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use belljar_base::with;
 use belljar_sandbox::{Host, Sandbox, new_record};
 use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::{Saved, Shelf};
@@ -34,6 +35,7 @@ pub async fn fork(
         check_fits(&saved, checkpoint, &spec)?;
         let mut record = new_record(host, spec, is_temporary)?;
         record.volumes = saved.fresh_volumes()?;
+        record.image = saved.image.clone();
         Sandbox::create(host, name, record).await
     };
     let created = created.await;
@@ -46,6 +48,17 @@ pub async fn fork(
 }
 
 pub(super) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Result<()> {
+    let image = image_option(saved, "image");
+    if image != spec.native_image() {
+        let describe = |image: Option<&str>| {
+            image.map_or("no image of the native provider".to_owned(), |it| {
+                format!("the image {it}")
+            })
+        };
+        let (own, other) = (describe(image), describe(spec.native_image()));
+        let message = format!("the checkpoint {name} has {own}, and cannot be used with {other}");
+        return Err(Error::new(ErrorCode::Conflict, message));
+    }
     let own = saved.workspace();
     if spec.workspace.as_deref() == own && spec.is_overlay() == own.is_some() {
         return Ok(());
@@ -64,8 +77,16 @@ pub(super) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Resul
     Err(Error::new(ErrorCode::Conflict, message))
 }
 
+/// An option that its sandbox had, if that ran an image.
+fn image_option<'a>(saved: &'a Saved, name: &str) -> Option<&'a str> {
+    saved.image.as_ref().and(saved.rights.as_ref())?.get(name)?.as_str()
+}
+
 fn options(saved: &Saved) -> SandboxSpec {
-    let spec = saved.hide.iter().fold(SandboxSpec::new(), SandboxSpec::hide);
+    let mut spec = saved.hide.iter().fold(SandboxSpec::new(), SandboxSpec::hide);
+    spec = with(spec, image_option(saved, "image"), SandboxSpec::image);
+    spec = with(spec, image_option(saved, "user"), SandboxSpec::user);
+    spec = with(spec, image_option(saved, "workdir"), SandboxSpec::workdir);
     match saved.workspace() {
         Some(folder) => spec.workspace(folder).overlay(true),
         None => spec.no_workspace(),

@@ -9,6 +9,7 @@ use belljar_provider::remote::Scope;
 use belljar_sandbox::Purpose;
 use belljar_storage::checkpoints::VERSION;
 use belljar_storage::events::What;
+use belljar_storage::owners::RootCopy;
 use belljar_storage::{Base, Lock, Record, Role, Saved, Taken, remove_tree};
 use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
@@ -54,6 +55,10 @@ impl Checkpoints {
         let saved = sandbox.host().checkpoint_to_use(self.shelf, name)?;
         check(&saved)?;
         super::fork::check_fits(&saved, name, &record.spec)?;
+        if saved.image != record.image {
+            let message = format!("the checkpoint {name} is of another version of the image");
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint("fork it with --from"));
+        }
         let was_running = sandbox.is_running()?;
         if was_running && !sandbox.keeps_files_when_stopped() {
             let _paused = self.pause(lock.as_ref()).await?;
@@ -124,6 +129,7 @@ impl Checkpoints {
                 baseline: record.volumes.baseline.clone(),
                 rights: Some(self.sandbox.rights()?),
                 inheritance: super::inheritance::of(store, &record.spec)?,
+                image: record.image.clone(),
             };
             let pin = belljar_storage::pin_layers(store).await?;
             belljar_storage::publish(store, &staging, &pin).await?;
@@ -157,13 +163,19 @@ impl Checkpoints {
             };
             parts.push((role, writable, base, place));
         }
+        let root = record.volumes.parts(Role::Root, &state, &data)?.map(|(writable, base)| {
+            let copy = RootCopy { base, writable, state: state.clone(), staging: staging.into() };
+            sandbox.host().binary(&record.spec).map(|binary| (copy, binary))
+        });
+        let root = root.transpose()?;
         let (_paused, staging) = (self.pause(lock).await?, staging.to_owned());
         sandbox.pull(Scope::All).await?;
         blocking(move || {
             let copies = parts.iter().map(|(role, writable, base, place)| {
                 Ok((*role, base.with_copy_of(writable, &state, &staging, place)?))
             });
-            copies.collect()
+            let root = root.map(|(copy, binary)| Ok((Role::Root, copy.make(&binary)?)));
+            copies.chain(root).collect()
         })
         .await
     }

@@ -55,6 +55,12 @@ pub(super) async fn pids(trial: &Trial) -> Result<String> {
     verdict(is_refused, "more processes are refused at a limit of 2")
 }
 
+pub(super) async fn disk(trial: &Trial) -> Result<String> {
+    let sandbox = trial.sandbox(|spec| spec.no_workspace().disk(4 << 20)).await?;
+    let command = shell("head -c 16777216 /dev/urandom >large");
+    confirm(&sandbox, command, "a program is ended at 4M", ended_by(Limit::Disk)).await
+}
+
 pub(super) async fn cpu_time(trial: &Trial) -> Result<String> {
     let command = shell(SPIN).cpu_time(Duration::from_secs(1));
     confirm(&trial.plain, command, "a program is ended after 1s", ended_by(Limit::CpuTime)).await

@@ -111,6 +111,7 @@ async fn probe(capability: Capability, trial: &Trial) -> Result<String> {
         Capability::Memory => limits::memory(trial).await,
         Capability::Cpus => limits::cpus(trial).await,
         Capability::Pids => limits::pids(trial).await,
+        Capability::Disk => limits::disk(trial).await,
         Capability::CpuTime => limits::cpu_time(trial).await,
         Capability::AddressSpace => limits::address_space(trial).await,
         Capability::FileSize => limits::file_size(trial).await,

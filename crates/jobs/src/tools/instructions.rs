@@ -48,6 +48,10 @@ pub fn instructions(sandbox: impl AsRef<Sandbox>) -> String {
 
 fn isolation(sandbox: &Sandbox) -> &'static str {
     match (sandbox.supports(Capability::Isolation), sandbox.supports(Capability::Exec)) {
+        (true, true) if sandbox.record().image.is_some() => {
+            "These tools work in a Linux sandbox with a private, writable system. You can install \
+             packages with its package manager, and sudo needs no password."
+        }
         (true, true) => {
             "These tools work in a Linux sandbox. System folders are read-only, and commands have \
              no privileges. /tmp and ~ are private and writable."

@@ -19,7 +19,8 @@ pub(crate) fn destination(spec: &SandboxSpec, caller: &Caller, copy: &Mapping) -
     let mut shared: Vec<_> = mounted.chain(spec.workspace.clone()).collect();
     let private =
         [&caller.home, Path::new("/tmp"), Path::new("/var/tmp"), Path::new(PRIVATE_WORKSPACE)];
-    let is_private = is_under_any(&place, &private[..if spec.workspace.is_none() { 4 } else { 3 }]);
+    let is_private = spec.image.is_some()
+        || is_under_any(&place, &private[..if spec.workspace.is_none() { 4 } else { 3 }]);
     if !is_private {
         shared.extend(["/usr", "/etc", "/opt"].map(PathBuf::from));
     }

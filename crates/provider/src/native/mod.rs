@@ -2,9 +2,11 @@
 
 mod approach;
 mod copies;
+mod disk;
 mod git;
 pub mod guard;
 pub(super) mod hide;
+pub(super) mod image;
 mod layout;
 mod system;
 mod toolchains;
@@ -49,8 +51,11 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     let Record { spec, caller, .. } = site.record;
     let mut layout = Layout::default();
     system::add(&mut layout, site);
-    layout.private("/tmp", "tmp", 0o1777);
-    layout.private("/var/tmp", "var-tmp", 0o1777);
+    let image = site.record.image.as_ref();
+    if image.is_none() {
+        layout.private("/tmp", "tmp", 0o1777);
+        layout.private("/var/tmp", "var-tmp", 0o1777);
+    }
     let access =
         if spec.is_read_only() || spec.is_overlay() { Access::Read } else { Access::Write };
     volumes::add(&mut layout, site, access)?;
@@ -61,7 +66,8 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         layout.add(Mount::new(spec.place_of(mapping), source));
     }
     copies::add(&mut layout, spec, caller);
-    let seeds = toolchains::add(&mut layout, spec, caller);
+    let seeds =
+        if image.is_none() { toolchains::add(&mut layout, spec, caller) } else { Vec::new() };
     if let Some(workspace) = &spec.workspace {
         git::add(&mut layout, workspace, access);
     }
@@ -92,8 +98,10 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         // As root, tar would fail on owners that it has no capability to restore.
         guest.environment.insert(0, ("TAR_OPTIONS".into(), "--no-same-owner".into()));
     }
-    let plan = Plan {
+    let mut plan = Plan {
         hostname: site.name.to_owned(),
+        system: image.map(|image| image::system(site, image, &mut guest)).transpose()?,
+        room_in_memory: None,
         mounts,
         shares_network: spec.shares_network(),
         addresses: spec.foreign_addresses(),
@@ -104,6 +112,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         orders: serde_json::to_string(&orders)
             .map_err(|_| Error::invalid("a path of the sandbox is not UTF-8"))?,
     };
+    disk::limit(site, &mut plan, &mut guest);
     Ok(Launch { jail: Some(plan), records: None, guest })
 }
 

@@ -26,7 +26,10 @@ const FOLDERS: [&str; 13] = [
 ];
 
 pub(super) fn add(layout: &mut Layout, site: Site<'_>) {
-    for folder in FOLDERS.map(Path::new) {
+    let has_image = site.record.image.is_some();
+    for folder in
+        FOLDERS.map(Path::new).into_iter().filter(|it| !has_image || it.starts_with("/sys"))
+    {
         match folder.read_link() {
             Ok(target) => layout.add(Mount::new(folder, Source::Link(target))),
             Err(cause) if cause.kind() == std::io::ErrorKind::InvalidInput => {
@@ -36,9 +39,11 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>) {
         }
     }
     let mut file = |path: &str, text| layout.add(Mount::new(path, Source::Text(text)));
-    let (passwd, group) = accounts(site);
-    file("/etc/passwd", passwd);
-    file("/etc/group", group);
+    if !has_image {
+        let (passwd, group) = accounts(site);
+        file("/etc/passwd", passwd);
+        file("/etc/group", group);
+    }
 
     let own_name = format!("127.0.0.1\t{}\n", site.name);
     if site.record.spec.shares_network() {

@@ -19,6 +19,10 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result
         volume.source(site.state, data, *is_temporary)
     };
     let mut private = |role, target: &Path, name: &str, mode| {
+        if site.record.image.is_some() {
+            // They are part of its root folder.
+            return Ok(());
+        }
         let layered = volumes.by_role.get(&role).map(source).transpose()?;
         layout.add(Mount::new(
             target,

@@ -10,7 +10,7 @@ use belljar_storage::{Lock, Record};
 use belljar_wire::{Capability, Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
 
-use super::{Backing, Sandbox, destroy, host_folders};
+use super::{Backing, Sandbox, destroy, host_folders, image};
 use crate::keeper::{Duties, Keeper, MakeResident};
 use crate::{FallbackLimits, Hooks, Host, KeeperCall};
 
@@ -31,7 +31,9 @@ impl Sandbox {
         let fallback = host.fallback_limits.fill(&mut record.spec);
         host.binary(&record.spec)?;
         record.volumes.check_apart_from(host.store.root())?;
+        let image = image::attach(host, &mut record).await?;
         let (folder, lock) = host.store.create(name, &record).await?;
+        drop(image);
         let started = async {
             let sandbox = Self::open(host, name)?;
             if let Some(remote) = sandbox.remote()? {
@@ -81,10 +83,12 @@ impl Sandbox {
     async fn create_in_memory(host: &Host, name: &str, mut record: Record) -> Result<Self> {
         host.admit(&record.spec)?;
         host_folders::prepare(&mut record.spec, &record.caller)?;
+        let image = image::attach(host, &mut record).await?;
         let named_binary = Some(host.binary(&record.spec)?);
         let keeper =
             Keeper::new(name, Host { named_binary, ..host.clone() }, None, record, start_by_name);
         let sandbox = Self::new(host, name, Backing::Memory(keeper));
+        let _ = image.map(|image| sandbox.shared.image.set(image));
         sandbox.start_because(StartCause::Created, None).await.map(|()| sandbox)
     }
 
@@ -99,7 +103,9 @@ impl Sandbox {
     pub(super) async fn in_memory_if_possible(host: &Host, record: Record) -> Result<Self> {
         let name = name::random("tmp")?;
         // Another terminal can answer only a sandbox that has a folder.
-        let needs_folder = !record.volumes.is_empty() || record.spec.asks();
+        let needs_folder = !record.volumes.is_empty()
+            || record.spec.asks()
+            || !belljar_provider::fits_in_memory(&record.spec);
         if record.spec.chosen_provider() == Provider::Native && !needs_folder {
             Self::create_in_memory(host, &name, record).await
         } else {

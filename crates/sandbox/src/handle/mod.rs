@@ -6,6 +6,7 @@ mod custody;
 mod events;
 mod host_folders;
 mod hosts;
+mod image;
 mod info;
 mod lifecycle;
 mod making;
@@ -19,12 +20,13 @@ mod volumes;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use belljar_base::host_path::is_under_any;
 use belljar_base::locked;
 use belljar_provider::Site;
 use belljar_spec::Provider;
+use belljar_storage::images::Pinned;
 use belljar_storage::{Folder, Lock, Record};
 use belljar_wire::{Capability, Connection, Error, ErrorCode, Result};
 
@@ -52,6 +54,8 @@ struct Shared {
     host: Host,
     name: String,
     backing: Backing,
+    /// Keeps the image of a sandbox in memory, whose layers no stored record names.
+    image: OnceLock<Pinned>,
 }
 
 enum Backing {
@@ -138,7 +142,8 @@ impl Sandbox {
     }
 
     fn new(host: &Host, name: &str, backing: Backing) -> Self {
-        let shared = Shared { host: host.clone(), name: name.to_owned(), backing };
+        let shared =
+            Shared { host: host.clone(), name: name.to_owned(), backing, image: OnceLock::new() };
         Self { shared: Arc::new(shared), may_start: true, reservation: None }
     }
 

@@ -26,7 +26,7 @@ impl Sandbox {
         let data = folder.data();
         blocking(move || {
             let mut flush = Flush::new(&data);
-            for role in [Role::Home, Role::Workspace] {
+            for role in [Role::Home, Role::Workspace, Role::Root] {
                 if let Some((writable, _)) = record.volumes.parts(role, &state, &data)? {
                     flush.tree(&writable);
                 }

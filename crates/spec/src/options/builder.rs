@@ -102,6 +102,11 @@ impl SandboxSpec {
         Self { pids: Some(count), ..self }
     }
 
+    /// Limits what the sandbox stores, in bytes.
+    pub fn disk(self, bytes: u64) -> Self {
+        Self { disk: Some(Size(bytes)), ..self }
+    }
+
     /// Stops the sandbox when nothing has run or connected for this long.
     pub fn idle_timeout(self, period: Duration) -> Self {
         Self { idle_timeout: Some(Time(period)), ..self }
@@ -186,9 +191,19 @@ impl SandboxSpec {
         self
     }
 
-    /// The image of a `docker` or `kubernetes` sandbox.
+    /// An OCI image to run, in place of the host's system.
     pub fn image(self, image: impl Into<String>) -> Self {
         Self { image: Some(image.into()), ..self }
+    }
+
+    /// The image's user to run as: `USER[:GROUP]`, each a name or a number.
+    pub fn user(self, user: impl Into<String>) -> Self {
+        Self { user: Some(user.into()), ..self }
+    }
+
+    /// Takes the place of the image's `WORKDIR`.
+    pub fn workdir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { workdir: Some(folder.into()), ..self }
     }
 
     /// The Docker runtime or the Kubernetes RuntimeClass, such as gVisor's.

@@ -124,7 +124,7 @@ macro_rules! options {
         /// Every option of a [`SandboxSpec`].
         pub const DECLARED: &[Declaration] = {
             use Capability::*;
-            use Provider::{Command, Docker, Kubernetes, Ssh};
+            use Provider::{Command, Docker, Kubernetes, Native, Ssh};
             use {Place::*, Rule::*, Support::*};
             &[$(Declaration {
                 name: stringify!($name),

@@ -122,6 +122,10 @@ options! {
     #[arg(long, value_name = "N")]
     pids: Option<u64> = (With(Pids), Limit, Sent),
 
+    /// The most that the sandbox stores, in its own folders and in the host's
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<Size> = (With(Disk), Limit, Here),
+
     /// Stop when nothing has run or connected for this long
     #[arg(long, value_name = "TIME")]
     idle_timeout: Option<Time> = (Everywhere, Limit, Sent),
@@ -148,9 +152,17 @@ options! {
     #[schemars(with = "std::collections::BTreeMap<String, Option<String>>")]
     label: Vec<Pair> = (Everywhere, Free, Here),
 
-    /// The image of a docker or kubernetes sandbox
-    #[arg(long, value_name = "IMAGE", help_heading = REMOTE)]
-    image: Option<String> = (Only(&[Docker, Kubernetes]), Choice, Here),
+    /// An OCI image to run, in place of the host's system
+    #[arg(long, value_name = "IMAGE")]
+    image: Option<String> = (Only(&[Native, Docker, Kubernetes]), Choice, Here),
+
+    /// The image's user to run as, by name or number [default: its USER, else root]
+    #[arg(long, value_name = "USER[:GROUP]")]
+    user: Option<String> = (Only(&[Native]), Free, Here),
+
+    /// The image's folder that is the workspace under --no-workspace [default: its WORKDIR]
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<PathBuf> = (Only(&[Native]), Free, Here),
 
     /// The Docker runtime or the Kubernetes RuntimeClass, for gVisor or Kata
     #[arg(long, value_name = "NAME", help_heading = REMOTE)]
@@ -220,6 +232,11 @@ impl SandboxSpec {
 
     pub fn chosen_provider(&self) -> Provider {
         self.provider.unwrap_or_default()
+    }
+
+    /// The image that Belljar itself is to run.
+    pub fn native_image(&self) -> Option<&str> {
+        self.image.as_deref().filter(|_| self.chosen_provider() == Provider::Native)
     }
 
     pub fn is_overlay(&self) -> bool {

@@ -29,11 +29,12 @@ impl SandboxSpec {
         binary.chain(template).chain(self.kubeconfig.iter_mut().map(|path| (path, "--kubeconfig")))
     }
 
-    /// Refuses an update that the far end could not follow.
+    /// Refuses an update that the far end, or the root folder, could not follow.
     pub fn check_remote_update(&self, updated: &Self) -> Result<()> {
         let in_docker =
             FIXED_IN_DOCKER.iter().filter(|_| self.chosen_provider() == Provider::Docker);
-        let mut fixed = FIXED.iter().chain(in_docker).filter(|_| self.is_remote());
+        let fixed = FIXED.iter().chain(in_docker).filter(|_| self.is_remote());
+        let mut fixed = fixed.chain((!self.is_remote()).then_some(&"image"));
         let (before, after) = (self.options()?, updated.options()?);
         fixed.find(|name| before.get(**name) != after.get(**name)).map_or(Ok(()), |name| {
             let (flag, provider) = (name.replace('_', "-"), self.chosen_provider());

@@ -2,6 +2,7 @@ use belljar_spec::{Caller, Mapping, SandboxSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::Volumes;
+use crate::images::Image;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -22,6 +23,9 @@ pub struct Record {
     pub copied: Vec<Mapping>,
     #[serde(default, skip_serializing_if = "Volumes::is_empty")]
     pub volumes: Volumes,
+    /// What `--image` meant when a `native` sandbox was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
 }
 
 impl Record {
@@ -36,6 +40,7 @@ impl Record {
             is_resumable: false,
             copied: Vec::new(),
             volumes: Volumes::default(),
+            image: None,
         }
     }
 }

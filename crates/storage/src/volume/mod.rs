@@ -27,6 +27,8 @@ pub enum Role {
     Overlay,
     /// The Git folder of a linked worktree whose changes are held.
     Repository,
+    /// The root folder of a sandbox that runs an image, with its home and its private workspace.
+    Root,
 }
 
 /// What lies under a writable folder.
@@ -59,7 +61,7 @@ impl Role {
         match self {
             Self::Home => Some("home"),
             Self::Workspace => Some("workspace"),
-            Self::Overlay | Self::Repository => None,
+            Self::Overlay | Self::Repository | Self::Root => None,
         }
     }
 }

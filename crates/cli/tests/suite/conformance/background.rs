@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Run, World, block_on, processes_with};
 
-for_each_provider!(
+for_each_system!(
     a_log_reads_the_same_twice_and_after_a_stop,
     a_log_is_read_by_stream_offset_and_tail,
     a_new_client_follows_what_a_dead_one_did,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{Run, World, eventually, processes_with};
 
-for_each_provider!(
+for_each_system!(
     arguments_arrive_exactly_as_given,
     a_command_returns_while_its_daemon_prints_on,
     timeout_ends_a_setsid_grandchild,

@@ -7,7 +7,7 @@ use crate::support::{World, block_on};
 
 const AWKWARD: &str = "my dir/it's é.txt";
 
-for_each_provider!(
+for_each_system!(
     files_are_written_read_listed_renamed_and_removed,
     a_write_keeps_the_mode_and_goes_through_a_link,
     an_interrupted_write_leaves_the_old_file,

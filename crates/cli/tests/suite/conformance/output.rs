@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Run, World, block_on, eventually, processes_with};
 
-for_each_provider!(
+for_each_system!(
     any_bytes_pass_in_and_out,
     a_slow_reader_gets_every_byte_and_a_capture_both_ends,
     a_flood_between_messages_reaches_a_pipe_that_does_not_block,

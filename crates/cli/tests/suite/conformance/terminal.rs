@@ -8,7 +8,7 @@ use rustix::termios::{self, LocalModes, Winsize};
 
 use crate::support::{PATIENCE, World};
 
-for_each_provider!(
+for_each_system!(
     a_shell_at_a_terminal_has_job_control_and_follows_the_window,
     tty_is_a_real_terminal_of_the_sandboxs_own,
 );

@@ -113,11 +113,23 @@ fn a_sandbox_gets_limits_where_the_host_has_them_and_is_never_refused_for_them(w
             server.call("POST /v1/sandboxes", asked).error(422, "CAPABILITY_UNAVAILABLE");
         }
     }
+    assert_eq!(made["options"]["disk"], 10u64 << 30);
     world.belljar(&["create", "older", "--no-workspace"]).ok();
     for (name, options) in [("dev", &made["options"]["pids"]), ("older", &Value::Null)] {
         let found = server.call(&format!("PUT /v1/sandboxes/{name}"), json!({})).ok();
         assert_eq!((&found["created"], &found["options"]["pids"]), (&json!(false), options));
     }
     let free = Server::start(&world, &["--unrestricted"]).create("free", json!({}));
-    assert_eq!(free["options"].get("pids"), None);
+    assert_eq!((free["options"].get("pids"), free["options"].get("disk")), (None, None));
+}
+
+#[test]
+fn a_policy_bounds_the_disk() {
+    let world = World::new();
+    let server = Server::with_policy(&world, "[highest]\ndisk = '8M'");
+    server.call("POST /v1/sandboxes", json!({ "options": { "disk": "9M" } })).denied();
+    assert_eq!(server.create("dev", json!({}))["options"]["disk"], 8 << 20);
+    let write = |size| json!({ "command": format!("head -c {size} /dev/urandom >file") });
+    assert_eq!(server.call("POST exec", write("4M")).ok()["limit"], Value::Null);
+    assert_eq!(server.call("POST exec", write("16M")).ok()["limit"], "disk");
 }

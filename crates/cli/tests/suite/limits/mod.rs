@@ -1,6 +1,7 @@
 //! Limits, their causes, and `doctor`. `scripts/vm` runs these on cgroup v2 as well.
 
 mod cgroups;
+mod disk;
 mod doctor;
 mod memory;
 mod per_command;

@@ -38,7 +38,7 @@ fn a_missing_or_malformed_option_is_named() {
     world.belljar(&["doctor", "--provider", "command"]).fails_with("needs --via");
     create(&["ssh"]).fails_with("needs --host");
     create(&["ssh", "--host=-V"]).fails_with("not a destination");
-    create(&["native", "--image", "debian"]).fails_with("--provider docker");
+    create(&["native", "--runtime", "runsc"]).fails_with("--provider docker");
 
     let absent = format!("--host=unix://{}", world.outside("absent.sock"));
     create(&["docker", &absent]).fails_with("needs --image");

@@ -3,10 +3,12 @@
 // Each topic uses its own part of this.
 #![allow(dead_code, unused_macros, unused_imports)]
 
+pub mod debian;
 pub mod images;
 pub mod registry;
 mod remote;
 mod run;
+mod subordinates;
 mod world;
 
 use std::fs::File;
@@ -15,6 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use self::remote::engines;
 pub use self::run::{Background, Run};
+pub use self::subordinates::{with_many_users, with_one_user, with_subordinate_ids};
 pub use self::world::{User, World};
 
 /// Generous, because it bounds only how long a failing test takes, also under emulation.
@@ -70,6 +73,18 @@ macro_rules! for_each_provider {
         on_provider!(native, ($($test),*));
         on_provider!(local, ($($test),*));
         on_engines!([command, docker, ssh, kubernetes], ($($test),*));
+    };
+}
+
+/// As `for_each_provider!`, and on an image too, which `scripts/test debian` runs.
+macro_rules! for_each_system {
+    ($($test:ident),* $(,)?) => {
+        for_each_provider!($($test),*);
+        mod on_debian {
+            $(#[test] fn $test() {
+                $crate::support::World::on_debian().map(super::$test);
+            })*
+        }
     };
 }
 

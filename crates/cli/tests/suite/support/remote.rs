@@ -70,7 +70,7 @@ impl World {
                 ("--pod-template", in_engines("pod.yaml")),
                 ("--trust-network-policy", "true".to_owned()),
             ],
-            _ => Vec::new(),
+            _ => self.image.iter().map(|&image| ("--image", image.to_owned())).collect(),
         };
         let is_given = |name: &str| given.iter().any(|word| word.split('=').next() == Some(name));
         let missing = options.into_iter().filter(|(name, _)| !is_given(name));

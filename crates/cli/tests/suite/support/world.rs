@@ -27,6 +27,7 @@ pub struct World {
     pub state: PathBuf,
     pub binary: PathBuf,
     pub provider: &'static str,
+    pub image: Option<&'static str>,
     /// Set for every command.
     pub variables: Vec<(String, String)>,
     /// The id to switch to, when root runs a test as an ordinary user.
@@ -79,6 +80,7 @@ impl World {
             state,
             binary,
             provider,
+            image: None,
             variables,
             switch_to,
             _folder: folder,

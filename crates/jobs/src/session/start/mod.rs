@@ -184,6 +184,10 @@ fn private(options: SandboxSpec) -> Result<SandboxSpec> {
         return Err(Error::invalid("a session's workspace is private, so it takes no --workspace")
             .with_hint("name a local repository with --repo"));
     }
+    // An image's own folder may have files, which would be taken for the repository's.
+    let is_unplaced = options.native_image().is_some() && options.workdir.is_none();
+    let options =
+        if is_unplaced { options.workdir(belljar_spec::PRIVATE_WORKSPACE) } else { options };
     Ok(options.no_workspace())
 }
 

@@ -33,6 +33,9 @@ pub(super) fn describe(outcome: &Outcome, spec: &SandboxSpec, timeout: Option<Du
             None => "killed: out of memory".to_owned(),
         },
         (_, Some(Limit::CpuTime), _) => "killed: over its CPU time limit".to_owned(),
+        (_, Some(Limit::Disk), _) => {
+            "over the sandbox's disk limit: delete files before you write more".to_owned()
+        }
         (_, Some(_), _) => "killed: over its file size limit".to_owned(),
         (.., Some(code)) => format!("exit code {code}"),
         _ => format!("killed by {signal}"),

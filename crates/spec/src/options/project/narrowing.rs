@@ -41,6 +41,7 @@ fn with_lower_limits(spec: SandboxSpec, other: &SandboxSpec) -> SandboxSpec {
         memory: lower(spec.memory, other.memory, |size| size.0),
         cpus: lower(spec.cpus, other.cpus, |count| *count),
         pids: lower(spec.pids, other.pids, |count| *count),
+        disk: lower(spec.disk, other.disk, |size| size.0),
         ttl: lower(spec.ttl, other.ttl, |time| time.0),
         idle_timeout: lower(spec.idle_timeout, other.idle_timeout, |time| time.0),
         ..spec
