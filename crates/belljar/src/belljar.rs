@@ -209,6 +209,19 @@ impl Belljar {
         checkpoint::remove_many(&self.0, names).await
     }
 
+    /// Finds or makes a sandbox for one of the [agents](crate::agent::list), with this process's key
+    /// or login, and starts it. One that is named keeps the options that `spec` leaves out. Without
+    /// a name, the project's own sandbox for that agent keeps only its files.
+    pub async fn prepare_agent(
+        &self,
+        agent: &str,
+        name: Option<&str>,
+        spec: SandboxSpec,
+    ) -> Result<(Sandbox, crate::agent::Agent)> {
+        let (core, agent) = belljar_jobs::agent::prepare(&self.0, agent, name, spec).await?;
+        Ok((Sandbox(core), agent))
+    }
+
     /// Finds or makes a session, starts its sandbox, and sees that it is checked out and set up. It
     /// never resets, stashes or erases local edits. After
     /// [`SetupFailed`](ErrorCode::SetupFailed) the sandbox stays, so that it can be repaired.

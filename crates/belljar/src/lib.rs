@@ -51,6 +51,11 @@ pub use belljar_wire::{
 pub use crate::belljar::Belljar;
 pub use crate::sandbox::Sandbox;
 
+/// Coding agents, such as Claude Code, in a sandbox.
+pub mod agent {
+    pub use belljar_jobs::agent::{Agent, AgentInfo, finish, list, works_in};
+}
+
 /// Sets a project up.
 pub mod init {
     pub use belljar_jobs::init::{McpClient, SettingsFile, init};

@@ -2,6 +2,7 @@
 
 #![recursion_limit = "256"]
 
+pub mod agent;
 pub mod changes;
 pub mod checkpoint;
 pub mod deploy;

@@ -15,7 +15,8 @@ pub use self::allow_rule::{AllowRule, Requests};
 pub use self::caller::{Caller, USER_BINS, account};
 pub use self::host_rule::{parse_listen, parse_port, parse_rule};
 pub use self::options::{
-    Access, DECLARED, Declaration, PRIVATE_WORKSPACE, Rule, SandboxSpec, check_granted, project,
+    Access, DECLARED, Declaration, PRIVATE_WORKSPACE, Rule, SandboxSpec, check_granted, parse_toml,
+    project,
 };
 pub use self::provider::Provider;
 pub use self::secret::{Secret, SecretValue};

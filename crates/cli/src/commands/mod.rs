@@ -1,5 +1,6 @@
 //! The subcommands.
 
+mod agent;
 mod changes;
 mod chosen;
 mod code;
@@ -39,6 +40,8 @@ pub struct Context {
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Subcommand {
+    /// Run a coding agent unattended in this project, with its key kept outside
+    Agent(Box<agent::Agent>),
     /// Run a program in a new sandbox, which is removed afterwards unless it is named
     Run(Box<run::Run>),
     /// Create and start a sandbox that lasts
@@ -127,6 +130,7 @@ impl Subcommand {
     /// Returns the status to exit with.
     pub async fn run(self, context: &Context) -> Result<u8> {
         match self {
+            Self::Agent(command) => Box::pin(command.run(context)).await,
             Self::Run(command) => command.run(context).await,
             Self::Create(command) => command.run(context).await,
             Self::Ls(command) => command.run(context).await,

@@ -107,7 +107,10 @@ impl Attach {
         let sandbox = context.belljar.open(&self.name)?;
         let outcome = foreground::attach::resume(&sandbox, self.id.as_deref()).await?;
         outcome.iter().for_each(report::note_intervention);
-        report::notes(sandbox.notices().await);
+        match outcome.is_some() && belljar::agent::works_in(&sandbox) {
+            true => super::agent::conclude(&sandbox).await,
+            false => report::notes(sandbox.notices().await),
+        }
         Ok(outcome.map_or(report::SUCCESS, |outcome| outcome.shell_status()))
     }
 }

@@ -12,7 +12,6 @@ use crate::{report, terminal};
 const DETACH_KEYS: [&[u8]; 3] = [b"\x1c", b"\x1b[92;5u", b"\x1b[27;5;92~"];
 
 /// Starts a command on a terminal. There is no outcome if the user has left it running.
-#[allow(dead_code)]
 pub async fn start(sandbox: &Sandbox, command: Command) -> Result<Option<Outcome>> {
     let ((rows, columns), processes) = (terminal::size(), sandbox.processes()?);
     let command = command.terminal(rows, columns).open_stdin().job_control();

@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod agent;
 mod changes;
 mod code_mode;
 mod compatibility;

@@ -1,7 +1,7 @@
 //! Creating, starting, changing, stopping and removing a sandbox.
 
 use belljar_provider::{limits, remote};
-use belljar_spec::SandboxSpec;
+use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::events::{EventLog, StartCause, What};
 use belljar_storage::{Folder, Lock, Record, release};
 use belljar_wire::activity::StopCause;
@@ -30,10 +30,21 @@ impl Sandbox {
     /// Changes the options that `changes` sets; lists and variables are added to. Labels, allowed
     /// hosts and secrets change at once, and the rest at the next start.
     pub async fn update(&self, changes: SandboxSpec) -> Result<()> {
+        self.change(changes, None).await
+    }
+
+    /// As `update`, but it keeps only its files: it inherits from `caller`, and has just these options.
+    pub async fn replace_options(&self, spec: SandboxSpec, caller: Caller) -> Result<()> {
+        self.change(spec, Some(caller)).await
+    }
+
+    async fn change(&self, changes: SandboxSpec, afresh: Option<Caller>) -> Result<()> {
         let lock = self.lock().await?;
         let mut record = Record::clone(&*self.reload()?);
+        let kept = if afresh.is_some() { SandboxSpec::new() } else { record.spec.clone() };
+        record.caller = afresh.unwrap_or(record.caller);
         let changes = changes.resolve(&record.caller)?;
-        let mut spec = record.spec.overlaid_with(&changes)?;
+        let mut spec = kept.overlaid_with(&changes)?;
         if spec.provider != record.spec.provider {
             return Err(Error::invalid("a sandbox's provider cannot be changed")
                 .with_hint("create another sandbox"));

@@ -4,19 +4,24 @@ use std::path::Path;
 
 use belljar_base::text::read_settings;
 use belljar_wire::{Error, Result};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::SandboxSpec;
 use crate::Options;
 
+/// An error names the file and the line.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        let line = before.split('\n').count();
+        Error::invalid(format!("{}:{line}: {}", path.display(), error.message().trim()))
+    })
+}
+
 impl SandboxSpec {
     pub(super) fn from_config(path: &Path) -> Result<Self> {
-        let text = read_settings(path)?;
-        let options = toml::from_str(&text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            let line = before.split('\n').count();
-            Error::invalid(format!("{}:{line}: {}", path.display(), error.message().trim()))
-        })?;
+        let options = parse_toml(path, &read_settings(path)?)?;
         Self::from_toml(options).map_err(|error| error.context(path.display()))
     }
 

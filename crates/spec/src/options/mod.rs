@@ -19,6 +19,7 @@ use belljar_wire::Capability;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::config::parse_toml;
 pub use self::declaration::{Access, Declaration, Rule};
 use self::declaration::{IsSet, Place, Support, options};
 pub use self::network::check_granted;
