@@ -96,9 +96,9 @@ pub fn note_intervention(outcome: &Outcome) {
         (_, Some(limit)) => Some(format!("the program reached its {limit} limit")),
         _ => None,
     };
-    let denial = Some(&outcome.denied_hosts)
-        .filter(|hosts| !hosts.is_empty())
-        .map(|hosts| format!("denied {} (allow a host with --allow-host)", hosts.join(", ")));
+    let denial = Some(&outcome.denied_hosts).filter(|hosts| !hosts.is_empty()).map(|hosts| {
+        format!("denied {} (allow a host with --allow-host or `belljar allow`)", hosts.join(", "))
+    });
     let parts: Vec<_> = ending.into_iter().chain(denial).collect();
     if !parts.is_empty() {
         note(parts.join("; "));

@@ -50,6 +50,7 @@ fn a_command_is_recorded_with_its_limits_its_end_and_its_output(world: World) {
     assert!(world.belljar(&["events", "dev"]).ok().contains("p1 exited 3 after"));
     assert_eq!(events(&world, &["--after", all[2]["cursor"].as_str().unwrap()]), all[3..]);
     world.belljar(&["events", "dev", "--after", "3"]).fails_with("not a cursor");
+    world.belljar(&["events", "dev", "--after", "ffffff-0-0"]).fails_with("not of this sandbox");
 
     world.belljar(&["stop", "dev"]).ok();
     let logs = world.belljar(&["logs", "dev", all[2]["process"].as_str().unwrap()]);
@@ -153,4 +154,9 @@ fn what_is_done_with_its_files_is_recorded() {
     for kind in ["checkpointed", "restored"] {
         assert_eq!(recorded(&world, kind, &["checkpoint"]), ["clean"]);
     }
+    world.sh("touch kept dropped").ok();
+    world.belljar(&["apply", "dev", "kept"]).ok();
+    world.belljar(&["discard", "dev", "dropped"]).ok();
+    assert_eq!(recorded(&world, "applied", &["paths"]), [r#"["kept"]"#]);
+    assert_eq!(recorded(&world, "discarded", &["paths"]), [r#"["dropped"]"#]);
 }

@@ -18,6 +18,8 @@ use super::outbound::{Listener, Outbox};
 const MOST_NAMES: usize = 512;
 /// While a name that is not allowed has listeners, no program can take their ports on every address.
 const OTHERS_LIFETIME: Duration = Duration::from_secs(10);
+/// Each costs the guest descriptors.
+const MOST_OTHERS: usize = 64;
 
 #[derive(Default)]
 pub struct Hosts {
@@ -73,9 +75,11 @@ impl Hosts {
 
     /// Stops listening for the names that are not allowed and whose time is up. Says when the next is.
     pub fn release_others(&mut self) -> Option<Instant> {
-        let now = Instant::now();
+        let expiries = || self.names.values().filter_map(|stand_in| stand_in.expiry);
+        let crowded_out = expiries().min().filter(|_| expiries().count() > MOST_OTHERS);
+        let due = crowded_out.max(Some(Instant::now()));
         for stand_in in self.names.values_mut() {
-            if stand_in.expiry.take_if(|expiry| *expiry <= now).is_some() {
+            if stand_in.expiry.take_if(|expiry| Some(*expiry) <= due).is_some() {
                 stand_in.listeners.clear();
             }
         }

@@ -13,6 +13,7 @@ mod patch;
 mod programs;
 mod reading;
 mod rebuild;
+mod recorded;
 mod scan;
 mod select;
 mod settle;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_base::blocking;
 use belljar_sandbox::Purpose;
+use belljar_storage::events::What;
 use belljar_storage::{Base, Baseline, Lock, Record, Role, Volume, Volumes};
 use belljar_wire::{Call, Error, FileCall, Flush, Metadata, PATCH_JOURNAL, Result};
 use schemars::JsonSchema;
@@ -192,6 +193,7 @@ impl Changes {
         });
         let unfinished = |error: Error| error.with_hint("nothing is lost: apply again to finish");
         let ((applied, settlements, refused), _lock) = written.await.map_err(unfinished)?;
+        self.sandbox.note(What::Applied { paths: super::recorded::paths(&applied.applied) });
         self.hold_the_rest(settlements).await.map_err(unfinished)?;
         let problem = "the rest was applied, but these changed on the host meanwhile";
         conflict(problem, refused.into_iter()).map(|()| applied)
@@ -212,7 +214,9 @@ impl Changes {
         let options = ApplyOptions { paths, ..ApplyOptions::new() };
         let settlements = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
         let discarded = describe(&settlements, true, |it| it.summary);
-        self.hold_the_rest(settlements).await.map(|()| discarded)
+        self.hold_the_rest(settlements).await?;
+        self.sandbox.note(What::Discarded { paths: super::recorded::paths(&discarded) });
+        Ok(discarded)
     }
 
     /// Stops the sandbox and drops every change. Its home folder stays as it is.
@@ -235,6 +239,7 @@ impl Changes {
     }
 
     async fn hold_nothing(&self) -> Result<()> {
+        self.sandbox.note(What::Discarded { paths: vec![".".to_owned()] });
         let mut volumes = self.sandbox.record().volumes.clone();
         for volume in volumes.by_role.values_mut().filter(|volume| volume.base.host.is_some()) {
             *volume = Volume::over(Base { layers: Vec::new(), host: volume.base.host.take() })?;

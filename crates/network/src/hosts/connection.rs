@@ -14,8 +14,9 @@ use super::denial::Denial;
 use super::dial::is_loopback;
 use super::forward::forward_http2;
 use super::intercept::{intercept, note_unfilled};
-use super::opening::{Opening, Protocol, rewound};
+use super::opening::{Opening, Protocol};
 use super::proxy::PlainHttp;
+use super::rewind::rewound;
 use super::{Destination, Gate, forward};
 use crate::Inside;
 

@@ -17,7 +17,8 @@ use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 
-use super::opening::{Opening, Protocol, rewound};
+use super::opening::{Opening, Protocol};
+use super::rewind::rewound;
 use super::{Destination, Gate};
 use crate::echo::Body;
 use crate::reverse_proxy::own_reply;

@@ -11,6 +11,7 @@ mod policy;
 mod proxy;
 mod questions;
 mod recorder;
+mod rewind;
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 

@@ -1,9 +1,9 @@
 //! What a client's first bytes say that it speaks.
 
-use std::io::{self, Cursor};
+use std::io;
 
 use rustls::server::Acceptor;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
 const FIRST_READ: usize = 4 << 10;
@@ -56,15 +56,6 @@ impl Opening {
             }
         }
     }
-}
-
-/// The client, as if `read` had not been taken from it.
-pub(super) fn rewound(
-    client: impl AsyncRead + AsyncWrite + Send + Unpin,
-    read: Vec<u8>,
-) -> impl AsyncRead + AsyncWrite + Send + Unpin {
-    let (reader, writer) = tokio::io::split(client);
-    tokio::io::join(Cursor::new(read).chain(reader), writer)
 }
 
 fn is_http(bytes: &[u8]) -> bool {

@@ -87,7 +87,8 @@ impl Sandbox {
             return Err(error.with_hint("give it a name"));
         };
         let (log, created_at_ms) = (EventLog::of(&folder), folder.load()?.created_at_ms);
-        let after = if options.only_new { Some(log.end()?) } else { options.after };
+        let after = options.after.map(|cursor| log.check(cursor)).transpose()?;
+        let after = if options.only_new { Some(log.end()?) } else { after };
         if !options.only_new {
             let caught_up = self.call_keeper::<()>(&KeeperCall::CatchUp, None);
             let _ = tokio::time::timeout(LONGEST_CATCH_UP, caught_up).await;

@@ -72,6 +72,15 @@ impl EventLog {
         self.near_end(0)
     }
 
+    /// Refuses a cursor that lies past the end, from which a read would silently miss events.
+    pub fn check(&self, cursor: Cursor) -> Result<Cursor> {
+        if cursor.0.iter().zip(self.end()?.0).any(|(place, end)| *place > end) {
+            return Err(Error::invalid("the cursor is not of this sandbox's record")
+                .with_hint("read it from the start"));
+        }
+        Ok(cursor)
+    }
+
     /// The latest denials and failures that came after `time`. The cost is bounded.
     pub fn refusals_since(&self, time: SystemTime) -> Result<Vec<What>> {
         let (mut reader, time) =

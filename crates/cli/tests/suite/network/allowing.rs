@@ -145,3 +145,15 @@ fn a_saved_host_joins_the_projects_file_and_needs_no_further_trust() {
     assert_eq!(world.read("belljar.toml"), "network = 'host'\n");
     world.belljar(&["run", "--json", "--", "true"]).error("PERMISSION_DENIED");
 }
+
+#[test]
+fn many_denied_names_take_few_ports_and_give_them_back() {
+    const LOOK_UP: &str = "import socket\nfor n in range(600): socket.gethostbyname(f'n{n}.test')";
+    on_internet(World::new(), |world, _| {
+        world.create(&["--allow-host", "localhost:1"]);
+        world.belljar(&["exec", "dev", "--", "python3", "-c", LOOK_UP]).ok();
+        let listeners = || world.sh("grep -c ':0050 .* 0A ' /proc/net/tcp").stdout;
+        assert!(listeners().trim().parse::<u32>().unwrap() <= 64);
+        eventually("a program could take port 80", || listeners() == "0\n");
+    });
+}
