@@ -8,7 +8,7 @@ pub use belljar_jail::process::release_free_memory;
 use belljar_jobs::{HOOKS, deploy};
 use belljar_provider::LAUNCHER_ARGUMENT;
 use belljar_provider::remote::{GUEST_ARGUMENT, serve_guest};
-pub use belljar_provider::{Warden, fork_launcher};
+pub use belljar_provider::{Warden, dismiss_launcher, fork_launcher};
 use belljar_sandbox::{KEEPER_ARGUMENT, keep};
 use belljar_storage::owners::{COPIER_ARGUMENT, RootCopy};
 

@@ -47,6 +47,7 @@ fn main() {
         helper::fork_launcher(launch);
     }
     let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+        helper::dismiss_launcher();
         let with_help = commands::described(Arguments::command()).try_get_matches();
         report::exit_for_usage(&with_help.err().unwrap_or(error))
     });
@@ -56,6 +57,7 @@ fn main() {
     let finished = runtime.block_on(async {
         arguments.subcommand.run(&Context { belljar: library()?, format }).await
     });
+    helper::dismiss_launcher();
     // Dropping the runtime would wait for a thread that is reading stdin.
     match finished {
         Ok(status) => std::process::exit(status.into()),

@@ -87,7 +87,7 @@ pub fn notes(texts: Vec<String>) {
     texts.iter().for_each(note);
 }
 
-/// Says so if Belljar ended a program or denied it a host.
+/// Says so if Belljar ended a program, denied it a host, or is why it failed.
 pub fn note_intervention(outcome: &Outcome) {
     let ending = match (outcome.state, outcome.limit) {
         (State::TimedOut, _) => Some("the program timed out".to_owned()),
@@ -103,6 +103,7 @@ pub fn note_intervention(outcome: &Outcome) {
     if !parts.is_empty() {
         note(parts.join("; "));
     }
+    outcome.hints.iter().for_each(note);
 }
 
 /// A state with its exit code, signal or limit, such as "exited 0".

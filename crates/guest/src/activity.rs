@@ -21,8 +21,12 @@ impl Activity {
         Busy(self.clone())
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.under_way.get() == 0
+    }
+
     pub async fn idle(&self) {
-        while self.under_way.get() > 0 {
+        while !self.is_idle() {
             self.changed.notified().await;
         }
     }

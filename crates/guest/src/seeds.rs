@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use belljar_wire::Seed;
+use rustix::fs::Access;
 
 /// What is there already wins, and a home that the workload has made unwritable stays as it is.
 pub fn plant(home: &Path, seeds: &[Seed]) {
@@ -20,6 +22,12 @@ pub fn plant(home: &Path, seeds: &[Seed]) {
 fn create(path: &Path, seed: &Seed) -> io::Result<()> {
     match seed {
         Seed::File { text, .. } => File::create_new(path)?.write_all(text.as_bytes()),
-        Seed::Link { target, .. } => std::os::unix::fs::symlink(target, path),
+        Seed::Link { target, .. } => match symlink(target, path) {
+            // An upgrade on the host has moved the program that it led to.
+            Err(_) if path.is_symlink() && rustix::fs::access(path, Access::EXEC_OK).is_err() => {
+                fs::remove_file(path).and_then(|()| symlink(target, path))
+            }
+            made => made,
+        },
     }
 }

@@ -220,6 +220,14 @@ impl Server {
                 drop(timeout(LAST_RENAME, guest.loosening.lock()).await);
                 connection.send(&()).await
             }
+            Call::StopIfIdle => {
+                let is_idle = guest.activity.is_idle() && guest.processes.unfinished() == 0;
+                if is_idle {
+                    self.is_stopping.set(true);
+                    self.stop.notify_one();
+                }
+                connection.send(&is_idle).await
+            }
             Call::Network(call) => {
                 crate::network::answer(&guest.network, &guest.activity, call, connection).await
             }

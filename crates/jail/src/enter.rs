@@ -41,7 +41,7 @@ pub struct Outside {
 pub struct Inside {
     /// The storage's `processes` folder, which has no path inside.
     pub records: Option<OwnedFd>,
-    /// Sees the connections that the kernel refuses at stand-in addresses.
+    /// Sees the connections that the kernel refuses on the loopback.
     pub refusals: Option<OwnedFd>,
     pub workload: Workload,
     pub landlock: Enforced,
@@ -53,7 +53,8 @@ pub fn enter(plan: &Plan) -> Result<Side> {
     let caller = Caller::detect()?;
     let (cgroups, workload) = Cgroups::create(&plan.limits)?;
     // Only the host's root can map a mount, and the child will not be able to reach root's paths.
-    let sources = (caller == Caller::Root).then(|| Sources::open(plan)).transpose()?;
+    let sources =
+        (caller == Caller::Root).then(|| Sources::open(plan, &workload.shown)).transpose()?;
     let (to_parent, to_child) = UnixStream::pair().step("make a socket")?;
 
     let Some(guest) = fork_into(NAMESPACES).step("create a user namespace")? else {
@@ -92,7 +93,7 @@ fn furnish(
     workload: Workload,
 ) -> Result<Inside> {
     // First, because it needs no ids: the parent maps them meanwhile.
-    let network = (!plan.shares_network).then(|| loopback::Maker::start(&plan.addresses));
+    let network = (!plan.shares_network).then(|| loopback::start(&plan.addresses));
     let network = network.transpose().step("create a network namespace")?;
     let mut is_mapped = [0];
     if rustix::io::read(&parent, &mut is_mapped) != Ok(1) {
@@ -103,16 +104,19 @@ fn furnish(
     caller.assume(user, is_mapped).step("take an identity in the user namespace")?;
     rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
 
-    let sources = sources.map_or_else(|| Sources::open(plan), Ok)?;
+    let cgroup = workload.start_namespace().step("create a cgroup namespace")?;
+    let sources = sources.map_or_else(|| Sources::open(plan, &workload.shown), Ok)?;
     let built = mounts::build(plan, sources, is_mapped)?;
     covers::accept(parent, &built.root)?;
+    // Where the kernel refuses the move, so it will a command's, whose error has the fix.
+    let _ = cgroup.map(|cgroup| cgroup.join());
     let mut refusals = None;
     if let Some(network) = &network {
         network.join().step("create a network namespace")?;
         write_control(&built.settings, "net/ipv4/ip_unprivileged_port_start", "0")
             .step("open the low ports")?;
         // It only explains denials, so a host whose policy refuses raw sockets loses little.
-        refusals = plan.watches_refusals.then(refusals::open).and_then(std::io::Result::ok);
+        refusals = refusals::open().ok();
     }
     drop((built.settings, built.root));
 
@@ -120,6 +124,6 @@ fn furnish(
     let writable: Vec<_> = built.writable.iter().chain(&built.records).map(AsFd::as_fd).collect();
     let landlock = landlock::restrict(Fence::Writing, &writable).step("apply Landlock")?;
     // Last, so that the filter need not permit the calls above.
-    seccomp::install(caller, powers).step("install the seccomp filter")?;
+    seccomp::install(caller, powers, plan.allows_nesting).step("install the seccomp filter")?;
     Ok(Inside { records: built.records, refusals, workload, landlock, powers })
 }

@@ -23,6 +23,7 @@ mod privileges;
 pub mod process;
 mod readiness;
 mod refusals;
+mod scout;
 mod seccomp;
 mod subordinate;
 mod sys;

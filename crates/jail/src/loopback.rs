@@ -2,53 +2,20 @@
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::net::{AddressFamily, SocketType};
-use rustix::process::{DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::thread::{ThreadNameSpaceType, UnshareFlags};
 
-use crate::process::{exit_now, fork};
+use crate::scout::Scout;
 use crate::sys::checked;
 
 /// Without an address besides 127.0.0.1, look-ups with `AI_ADDRCONFIG` find nothing.
 const SECOND_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 
-/// A child that makes the network, which is slow, while its parent builds the mounts.
-/// Dropping it waits for the child to go.
-pub(crate) struct Maker(Pid);
-
-impl Maker {
-    pub fn start(addresses: &[Ipv4Addr]) -> io::Result<Self> {
-        if let Some(child) = fork()? {
-            return Ok(Self(child));
-        }
-        let made = isolate(addresses).and_then(|()| {
-            // Otherwise its parent could not look at its namespaces.
-            rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
-            Ok(rustix::process::kill_process(rustix::process::getpid(), Signal::STOP)?)
-        });
-        exit_now(made.err().and_then(|cause| cause.raw_os_error()).unwrap_or(libc::EINTR))
-    }
-
-    /// Leaves the host's network for the child's.
-    pub fn join(&self) -> io::Result<()> {
-        let child = rustix::process::pidfd_open(self.0, PidfdFlags::empty())?;
-        let ended = rustix::process::waitpid(Some(self.0), WaitOptions::UNTRACED)?;
-        if let Some(errno) = ended.and_then(|(_, status)| status.exit_status()) {
-            return Err(io::Error::from_raw_os_error(errno));
-        }
-        rustix::thread::move_into_thread_name_spaces(child.as_fd(), ThreadNameSpaceType::NETWORK)?;
-        Ok(rustix::process::pidfd_send_signal(child, Signal::KILL)?)
-    }
-}
-
-impl Drop for Maker {
-    fn drop(&mut self) {
-        // The PID namespace is new, so no other process can have taken the id.
-        let _ = rustix::process::kill_process(self.0, Signal::KILL);
-        let _ = rustix::process::waitpid(Some(self.0), WaitOptions::empty());
-    }
+/// The network is slow to make, so that happens while the caller builds the mounts.
+pub(crate) fn start(addresses: &[Ipv4Addr]) -> io::Result<Scout> {
+    Scout::start(ThreadNameSpaceType::NETWORK, || isolate(addresses))
 }
 
 fn isolate(addresses: &[Ipv4Addr]) -> io::Result<()> {

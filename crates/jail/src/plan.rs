@@ -17,8 +17,8 @@ pub struct Plan {
     pub shares_network: bool,
     /// More addresses for its own loopback.
     pub addresses: Vec<Ipv4Addr>,
-    /// Whether its first process gets a socket that sees refused connections.
-    pub watches_refusals: bool,
+    /// Whether the workload may make user namespaces.
+    pub allows_nesting: bool,
     /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
     pub storage: Option<PathBuf>,
     pub limits: Limits,
@@ -59,6 +59,8 @@ pub enum Source {
     Host { path: PathBuf, access: Access },
     /// A writable folder in the storage, made with `mode` if it is missing.
     Private { name: PathBuf, mode: u32 },
+    /// A writable folder in memory, which starts with these folders.
+    Memory(Vec<PathBuf>),
     /// Host folders under a writable one.
     Overlay(Overlay),
     /// A symbolic link.
@@ -107,6 +109,7 @@ impl Mount {
             self.source,
             Source::Host { access: Access::Write, .. }
                 | Source::Private { .. }
+                | Source::Memory(_)
                 | Source::Overlay(_)
         )
     }

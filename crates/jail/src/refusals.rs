@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use libc::{BPF_ABS, BPF_B, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+use libc::{BPF_ABS, BPF_B, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto};
 
 use crate::sys::checked;
@@ -15,13 +15,12 @@ pub const STAND_IN_ADDRESSES: RangeInclusive<Ipv4Addr> =
     Ipv4Addr::new(127, 64, 0, 0)..=Ipv4Addr::new(127, 127, 255, 255);
 
 /// Places in a packet that the kernel made, whose IP header has no options.
-const SOURCE_ADDRESS: u32 = 12;
 const SEQUENCE_NUMBER: u32 = 24;
 const TCP_FLAGS: u32 = 33;
 const BOTH_HEADERS: u32 = 40;
 const RESET: u32 = 0x04;
 
-/// Gets the headers of each reset with which a stand-in address answers a new connection. It needs
+/// Gets the headers of each reset with which the loopback answers a new connection. It needs
 /// a capability in the jail's network, and is of no use outside it.
 pub(crate) fn open() -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC;
@@ -31,11 +30,9 @@ pub(crate) fn open() -> io::Result<OwnedFd> {
     // A jump counts the steps that it skips. Each failed test lands on the last.
     let mut steps = [
         step(BPF_LD | BPF_B | BPF_ABS, TCP_FLAGS, 0, 0),
-        step(BPF_JMP | BPF_JSET, RESET, 0, 5),
+        step(BPF_JMP | BPF_JSET, RESET, 0, 3),
         step(BPF_LD | BPF_W | BPF_ABS, SEQUENCE_NUMBER, 0, 0),
-        step(BPF_JMP | BPF_JEQ, 0, 0, 3),
-        step(BPF_LD | BPF_W | BPF_ABS, SOURCE_ADDRESS, 0, 0),
-        step(BPF_JMP | BPF_JGE, STAND_IN_ADDRESSES.start().to_bits(), 0, 1),
+        step(BPF_JMP | BPF_JEQ, 0, 0, 1),
         step(BPF_RET, BOTH_HEADERS, 0, 0),
         step(BPF_RET, 0, 0, 0),
     ];

@@ -11,7 +11,7 @@ use seccompiler::{
 use crate::identity::{Caller, Powers};
 
 /// Parts of the kernel that ordinary work does not need and that exploits favour. Calls that only
-/// work with a capability are not listed: the workload has none, and no way to get one.
+/// work with a capability are not listed: the workload has none of those over its sandbox.
 const REFUSED: &[i64] = &[
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
@@ -81,17 +81,21 @@ fn answering_zero(calls: &[i64]) -> Result<BpfProgram, BackendError> {
         .try_into()
 }
 
-pub(crate) fn install(caller: Caller, powers: Powers) -> io::Result<()> {
+pub(crate) fn install(caller: Caller, powers: Powers, allows_nesting: bool) -> io::Result<()> {
     if powers == Powers::OneUser {
         let program = answering_zero(PRETENDED).map_err(io::Error::other)?;
         seccompiler::apply_filter(&program).map_err(io::Error::other)?;
     }
     let mut program = absent_calls(caller == Caller::Root || powers != Powers::None);
-    program.extend(refused_calls(caller, powers).map_err(io::Error::other)?);
+    program.extend(refused_calls(caller, powers, allows_nesting).map_err(io::Error::other)?);
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
-fn refused_calls(caller: Caller, powers: Powers) -> Result<BpfProgram, BackendError> {
+fn refused_calls(
+    caller: Caller,
+    powers: Powers,
+    allows_nesting: bool,
+) -> Result<BpfProgram, BackendError> {
     let rule = |argument, comparison, value| {
         let length = SeccompCmpArgLen::Dword;
         SeccompRule::new(vec![SeccompCondition::new(argument, length, comparison, value)?])
@@ -100,8 +104,18 @@ fn refused_calls(caller: Caller, powers: Powers) -> Result<BpfProgram, BackendEr
     let has = |argument, bit| rule(argument, SeccompCmpOp::MaskedEq(bit), bit);
 
     let mut rules: BTreeMap<_, _> = REFUSED.iter().map(|&call| (call, Vec::new())).collect();
+    // A copy of the mounts would miss later covers, and a cgroup namespace allows a writable mount
+    // of the limits.
+    let namespaces: &[i32] = if allows_nesting {
+        &[libc::CLONE_NEWNS, libc::CLONE_NEWCGROUP]
+    } else {
+        &[libc::CLONE_NEWUSER]
+    };
     for call in [libc::SYS_clone, libc::SYS_unshare] {
-        rules.insert(call, vec![has(0, libc::CLONE_NEWUSER as u64)?]);
+        rules.insert(
+            call,
+            namespaces.iter().map(|&flag| has(0, flag as u64)).collect::<Result<_, _>>()?,
+        );
     }
     rules.insert(libc::SYS_ioctl, vec![is(1, libc::TIOCSTI as _)?, is(1, libc::TIOCLINUX as _)?]);
     // Sockets to a hypervisor pass through a network namespace.

@@ -17,7 +17,7 @@ pub use self::authorities::set_network;
 pub use self::binary::locate_binary;
 pub use self::choice::{check, copy_destination, launch, workspace};
 pub use self::diagnosis::explain;
-pub use self::launcher::spare::fork_launcher;
+pub use self::launcher::spare::{dismiss_launcher, fork_launcher};
 pub use self::launcher::{LAUNCHER_ARGUMENT, Launcher, records_launch};
 pub use self::native::guard::{
     Guard as Warden, Lookout, Sources, run_by_host, settings_depth, take_stored_notices,

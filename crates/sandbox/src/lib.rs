@@ -14,7 +14,7 @@ mod streams;
 
 pub use self::exec::{
     Account, Budget, Capture, Child, ChildControl, ChildStdin, Command, CommandOptions, Event,
-    Exec, Output, Room,
+    Exec, Output, Room, explain, explain_error,
 };
 pub use self::files::{Entry, FileReader, Files, WriteOptions};
 pub use self::handle::{

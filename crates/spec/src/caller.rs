@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use belljar_base::host_path::normalize;
 use belljar_git::config::Identity;
 use belljar_wire::Seed;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-const INHERITED: [&str; 5] = ["PATH", "TERM", "LANG", "LANGUAGE", "TZ"];
+const INHERITED: [&str; 9] =
+    ["PATH", "TERM", "COLORTERM", "LANG", "LANGUAGE", "TZ", "SHELL", "EDITOR", "VISUAL"];
 /// Where the toolchains on `PATH` keep their versions, and which version is chosen.
-const FOR_TOOLCHAINS: [&str; 7] = [
+const FOR_TOOLCHAINS: [&str; 16] = [
     "RUSTUP_HOME",
     "RUSTUP_TOOLCHAIN",
     "PYENV_VERSION",
@@ -19,6 +21,15 @@ const FOR_TOOLCHAINS: [&str; 7] = [
     "ASDF_DATA_DIR",
     "MISE_DATA_DIR",
     "VOLTA_HOME",
+    "PYENV_ROOT",
+    "JAVA_HOME",
+    "GOROOT",
+    "NVM_BIN",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "CONDA_DEFAULT_ENV",
+    "UV_PYTHON_INSTALL_DIR",
+    "PLAYWRIGHT_BROWSERS_PATH",
 ];
 /// Where package managers put the programs that they install for one user.
 pub const USER_BINS: [&str; 2] = [".local/bin", ".cargo/bin"];
@@ -30,6 +41,12 @@ pub struct Caller {
     pub home: PathBuf,
     pub variables: BTreeMap<String, String>,
     pub git: Identity,
+    /// Its home and its current folder as it knows them, where that is through a link.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spellings: Vec<PathBuf>,
+    /// The `bin` folders of environments that it has activated since, the latest last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub activated: Vec<PathBuf>,
 }
 
 impl Caller {
@@ -52,7 +69,10 @@ impl Caller {
             .filter(|(name, _)| is_inherited(name))
             .collect();
         variables.entry("PATH".to_owned()).or_insert_with(|| DEFAULT_PATH.to_owned());
-        Self { user, git: belljar_git::config::identity(&home), home, variables }
+        let known = ["HOME", "PWD"].into_iter().filter_map(env::var_os);
+        let spellings = known.filter_map(|folder| spelling(folder.as_ref())).collect();
+        let git = belljar_git::config::identity(&home);
+        Self { user, git, home, variables, spellings, activated: Vec::new() }
     }
 
     /// Replaces a leading `~`.
@@ -77,10 +97,20 @@ impl Caller {
     pub fn seeds(&self) -> Vec<Seed> {
         vec![
             Seed::File { path: ".config/git/config".into(), text: self.git.as_config() },
-            // Node's own folder is read-only, so `npm install --global` needs another.
-            Seed::File { path: ".npmrc".into(), text: "prefix=${HOME}/.local\n".to_owned() },
+            // Node's own folder is read-only, so `npm install --global` needs another, and npm
+            // cannot be upgraded there.
+            Seed::File {
+                path: ".npmrc".into(),
+                text: "prefix=${HOME}/.local\nupdate-notifier=false\n".to_owned(),
+            },
         ]
     }
+}
+
+/// The absolute form of a path, if it passes through a link.
+pub(crate) fn spelling(path: &Path) -> Option<PathBuf> {
+    let typed = std::path::absolute(path).ok().filter(|typed| typed.to_str().is_some())?;
+    (typed.canonicalize().ok()? != normalize(&typed)).then_some(typed)
 }
 
 /// The fields of the line for `id` in a passwd or group file.

@@ -55,6 +55,8 @@ pub enum Call {
     Usage,
     /// `()`, once every process has ended. The guest then exits.
     Shutdown,
+    /// Whether no work was under way, in which case the guest stops.
+    StopIfIdle,
     /// Served by a helper, with the workload's confinement.
     File(FileCall),
     /// Held changes and checkpoints.

@@ -20,6 +20,8 @@ pub struct CommandSpec {
     pub terminal: Option<TerminalSize>,
     /// Its terminal's Ctrl-Z stops it, and the caller is told.
     pub job_control: bool,
+    /// Its stderr is its stdout, so that the two keep their order.
+    pub merges_output: bool,
     /// For all of its runs together.
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,

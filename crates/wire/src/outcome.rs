@@ -68,6 +68,12 @@ pub struct Outcome {
     pub peak_memory_bytes: u64,
     /// Hosts that the sandbox was refused while it ran.
     pub denied_hosts: Vec<String>,
+    /// Ports of the sandbox's own loopback that refused a connection while it ran, if it failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_ports: Vec<u16>,
+    /// Where the sandbox is why a command failed: each cause, with its fix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<String>,
 }
 
 impl Outcome {

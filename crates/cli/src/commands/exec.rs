@@ -29,6 +29,7 @@ impl Exec {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let command = self.capture.apply(self.options.command(&self.words, &self.variables.env)?);
         let sandbox = context.belljar.open(&self.name)?;
+        let command = sandbox.exec()?.as_if_here(command, report::note).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;
         report::notes(sandbox.notices().await);
         status

@@ -78,7 +78,10 @@ impl Spawn {
         if (self.stdin || interactive || tty) && !no_stdin {
             command = command.open_stdin();
         }
-        let process = context.belljar.open(&self.name)?.processes()?.spawn(command).await?;
+        let sandbox = context.belljar.open(&self.name)?;
+        let processes = sandbox.processes()?;
+        let process =
+            processes.spawn(sandbox.exec()?.as_if_here(command, report::note).await?).await?;
         if process.outcome.has_ended() && !process.outcome.success() {
             let (id, end) = (&process.id, report::describe(&process.outcome));
             report::note(format!(

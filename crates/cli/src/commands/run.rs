@@ -41,7 +41,12 @@ impl Run {
         let exists = self.name.as_ref().is_some_and(|name| belljar.open(name).is_ok());
         let variables = if exists { self.spec.take_variables() } else { Vec::new() };
         let mut command = self.capture.apply(self.options.command(&self.words, &variables)?);
+        let is_from_here = exists && self.spec.workspace.is_none();
         self.spec.check_can_run(self.options.tty)?;
+        if self.name.is_none() {
+            // A keeper leaves its parent, and this one would otherwise end as an orphan.
+            let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+        }
         let sandbox = match (&self.name, &self.from) {
             (Some(name), None) => belljar.get_or_create(name, self.spec).await?.0,
             (None, None) => belljar.in_memory(self.spec).await?,
@@ -56,6 +61,9 @@ impl Run {
         // Whoever names `local` has chosen it, and its programs' stderr should stay theirs.
         if sandbox.provider() != Provider::Local {
             sandbox.warnings().await.iter().for_each(report::note);
+        }
+        if is_from_here {
+            command = sandbox.exec()?.as_if_here(command, report::note).await?;
         }
         let published = network::publish(&sandbox, &self.publish).await?;
         let status = foreground::run(&sandbox, command, &self.options, context.format).await;

@@ -40,11 +40,12 @@ pub async fn run(
     if has_terminal {
         let (rows, columns) = terminal::size();
         command = command.terminal(rows, columns);
+    } else if format == Format::Text && outputs_are_one_file() {
+        command = command.merge_output();
     }
     if !options.no_stdin && !stdin_is_null() {
         command = command.open_stdin();
     }
-    let began = std::time::Instant::now();
     let _questions = questions::announce(sandbox).await;
     let mut child = exec.start(command).await?;
     let forward_signals =
@@ -62,14 +63,6 @@ pub async fn run(
     let Some(outcome) = finished? else { return Ok(report::READER_GONE) };
     if format == Format::Text {
         report::note_intervention(&outcome);
-        if !outcome.success() && outcome.denied_hosts.is_empty() {
-            sandbox
-                .network_failures(began.elapsed())
-                .await
-                .last()
-                .into_iter()
-                .for_each(report::note);
-        }
     }
     Ok(outcome.shell_status())
 }
@@ -159,6 +152,12 @@ fn read_stdin() -> Option<Vec<u8>> {
             _ => return None,
         }
     }
+}
+
+fn outputs_are_one_file() -> bool {
+    let identity = |stat: rustix::fs::Stat| (stat.st_dev, stat.st_ino);
+    let stdout = rustix::fs::fstat(io::stdout()).map(identity);
+    stdout.is_ok() && stdout == rustix::fs::fstat(io::stderr()).map(identity)
 }
 
 fn stdin_is_null() -> bool {

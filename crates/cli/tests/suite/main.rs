@@ -17,6 +17,8 @@ mod images;
 mod isolation;
 mod lifecycle;
 mod limits;
+mod lived_in;
+mod machine;
 mod manual;
 mod network;
 mod on_debian;

@@ -1,4 +1,4 @@
-//! The hosts that were refused lately, so that a command's outcome can list them.
+//! The hosts and ports that were refused lately, so that a command's outcome can list them.
 
 use std::collections::VecDeque;
 
@@ -13,6 +13,8 @@ pub struct Moment(u64);
 pub struct Denials {
     /// Each host once, with its latest refusal, oldest first.
     recent: VecDeque<(String, Moment)>,
+    /// The same for ports of the sandbox's own loopback.
+    ports: VecDeque<(u16, Moment)>,
     now: Moment,
     pub quiet: Vec<HostRule>,
 }
@@ -27,16 +29,28 @@ impl Denials {
         if self.quiet.iter().any(|rule| rule.covers(name)) {
             return;
         }
-        self.recent.retain(|(known, _)| *known != host);
-        if self.recent.len() == MOST_REMEMBERED {
-            self.recent.pop_front();
-        }
-        self.now.0 += 1;
-        self.recent.push_back((host, self.now));
+        remember(&mut self.recent, host, &mut self.now);
+    }
+
+    pub fn note_port(&mut self, port: u16) {
+        remember(&mut self.ports, port, &mut self.now);
+    }
+
+    pub fn ports_since(&self, moment: Moment) -> Vec<u16> {
+        self.ports.iter().filter(|(_, refused)| *refused > moment).map(|(port, _)| *port).collect()
     }
 
     pub fn since(&self, moment: Moment) -> Vec<String> {
         let later = self.recent.iter().filter(|(_, refused)| *refused > moment);
         later.map(|(host, _)| host.clone()).collect()
     }
+}
+
+fn remember<T: PartialEq>(recent: &mut VecDeque<(T, Moment)>, refused: T, now: &mut Moment) {
+    recent.retain(|(known, _)| *known != refused);
+    if recent.len() == MOST_REMEMBERED {
+        recent.pop_front();
+    }
+    now.0 += 1;
+    recent.push_back((refused, *now));
 }

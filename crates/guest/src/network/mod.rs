@@ -56,8 +56,8 @@ impl Network {
         let network = Rc::new(Self { refusals, reports, ..Self::default() });
         if settings.resolves {
             resolver::start(&network)?;
-            refusals::start(&network);
         }
+        refusals::start(&network);
         network.configure(settings).map(|()| network)
     }
 
@@ -76,6 +76,10 @@ impl Network {
     pub fn denied_since(&self, moment: Moment) -> Vec<String> {
         refusals::drain(self);
         self.denials.borrow().since(moment)
+    }
+
+    pub fn refused_since(&self, moment: Moment) -> Vec<u16> {
+        self.denials.borrow().ports_since(moment)
     }
 
     /// Ends the calls that would otherwise last as long as their callers like.

@@ -1,4 +1,4 @@
-//! Notes connections to a host's other ports, which the kernel refuses by itself.
+//! Notes connections that the kernel refuses by itself: to the loopback, and to a host's other ports.
 
 use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
@@ -13,7 +13,7 @@ use super::Network;
 /// More than the socket's queue holds, but an end to a flood.
 const MOST_AT_ONCE: usize = 1024;
 
-/// The jail's socket, which gets the IP and TCP headers of each refusal from a stand-in address.
+/// The jail's socket, which gets the IP and TCP headers of each refusal.
 pub struct Refusals(AsyncFd<OwnedFd>);
 
 impl Refusals {
@@ -46,6 +46,9 @@ pub fn drain(network: &Network) -> bool {
         }
         let [.., a, b, c, d, _, _, _, _, high, low] = headers;
         let (address, port) = (Ipv4Addr::new(a, b, c, d), u16::from_be_bytes([high, low]));
+        if address == Ipv4Addr::LOCALHOST {
+            network.denials.borrow_mut().note_port(port);
+        }
         if let Some(missing) = network.hosts.borrow().missing_for(address, port) {
             network.deny(missing);
         }

@@ -143,6 +143,7 @@ impl Outputs {
 
     /// Carries up to `most` of the bytes that are waiting, and says how many.
     async fn carry(&mut self, index: usize, most: usize, sink: &mut Sink<'_>) -> usize {
+        let has_errors = index == 1 || self.sources[1].is_none();
         let Some(source) = &mut self.sources[index] else { return 0 };
         let waiting = if source.is_terminal { 4096 } else { source.waiting() };
         source.enlarge_if_full(waiting, sink.caller);
@@ -160,7 +161,7 @@ impl Outputs {
                 return 0;
             }
         }
-        if source.is_terminal || source.stream == Stream::Stderr {
+        if has_errors {
             let is_said = |complaint| memchr::memmem::find(&bytes, complaint).is_some();
             self.complained_of_file_size |= FILE_SIZE_COMPLAINTS.into_iter().any(is_said);
         }

@@ -33,11 +33,11 @@ impl Stdio {
     pub fn new(command: &CommandSpec) -> io::Result<Self> {
         match command.terminal {
             Some(size) => Self::terminal(size, &command.input),
-            None => Self::pipes(&command.input),
+            None => Self::pipes(&command.input, command.merges_output),
         }
     }
 
-    fn pipes(input: &Input) -> io::Result<Self> {
+    fn pipes(input: &Input, merges_output: bool) -> io::Result<Self> {
         let (their_stdin, stdin) = match input {
             Input::Pipe => {
                 let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
@@ -54,8 +54,11 @@ impl Stdio {
             Ok((Source::pipe(watch(reader, Interest::READABLE)?, stream), writer))
         };
         let (stdout, their_stdout) = output(Stream::Stdout)?;
-        let (stderr, their_stderr) = output(Stream::Stderr)?;
-        let outputs = Outputs::new(stdout, Some(stderr));
+        let (stderr, their_stderr) = match merges_output {
+            true => (None, their_stdout.try_clone()?),
+            false => output(Stream::Stderr).map(|(ours, theirs)| (Some(ours), theirs))?,
+        };
+        let outputs = Outputs::new(stdout, stderr);
         Ok(Self {
             theirs: [their_stdin, their_stdout, their_stderr],
             stdin,

@@ -9,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use belljar_wire::{
     CommandSpec, Error, ErrorCode, LogLimits, Outcome, ProcessInfo, Result, State, Stream,
 };
+use tokio::sync::Notify;
 
 use super::Process;
 use super::blame::OomKills;
@@ -32,6 +33,7 @@ pub struct Table {
     finished_foreground: RefCell<BTreeSet<u64>>,
     logged_bytes: Cell<u64>,
     is_closed: Cell<bool>,
+    closing: Notify,
     records: Records,
     limits: LogLimits,
     /// How many of the kernel's kills for memory have been put down to a program.
@@ -48,6 +50,7 @@ impl Table {
             finished_foreground: RefCell::default(),
             logged_bytes: Cell::new(0),
             is_closed: Cell::new(false),
+            closing: Notify::new(),
             records: Records::new(folder),
             limits,
             oom_kills: OomKills::default(),
@@ -160,9 +163,17 @@ impl Table {
         process.note_output();
     }
 
+    /// Completes once the sandbox is stopping.
+    pub async fn closed(&self) {
+        while !self.is_closed.get() {
+            self.closing.notified().await;
+        }
+    }
+
     /// Ends every process, and refuses new ones.
     pub async fn end_all(&self) {
         self.is_closed.set(true);
+        self.closing.notify_waiters();
         while self.unfinished() > 0 {
             let processes = self.all();
             processes.iter().for_each(|process| process.cancel(Cancellation::TERMINATE));

@@ -22,6 +22,7 @@ use crate::process::pump::{Outputs, Sink};
 use crate::process::stdio::Stdio;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(1);
+const LAST_READ: Duration = Duration::from_secs(1);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
 /// A run that lasts this long also resets the back-off.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
@@ -134,7 +135,8 @@ impl Supervisor {
 
     async fn watch_attempt(&mut self, caller: Option<&Writer>) -> Outcome {
         let Self { guest, process, command, attempt, has_program, deadline, .. } = self;
-        let (running, has_ended) = (&mut attempt.running, Notify::new());
+        let (running, has_ended, is_draining) =
+            (&mut attempt.running, Notify::new(), Notify::new());
         let mut cpu = CpuWatch::default();
         let watch = async {
             let forced = tokio::select! {
@@ -145,11 +147,17 @@ impl Supervisor {
             let exit =
                 if *has_program { running.main_ended().await } else { running.emptied().await };
             has_ended.notify_one();
+            is_draining.notify_one();
             (forced, exit, process.running_since.get().elapsed())
         };
         let mut sink = Sink { caller, process, table: &guest.processes };
-        let ((forced, exit, duration), ()) =
-            tokio::join!(watch, attempt.outputs.pump(&mut sink, has_ended.notified()));
+        let pump = async {
+            tokio::select! {
+                () = attempt.outputs.pump(&mut sink, has_ended.notified()) => {}
+                never = cut_off(caller, &is_draining, guest) => never,
+            }
+        };
+        let ((forced, exit, duration), ()) = tokio::join!(watch, pump);
 
         let overran_disk = match guest.disk() {
             Some(disk) => disk.overran(process, exit.code != Some(0)).await,
@@ -169,6 +177,9 @@ impl Supervisor {
         outcome.cpu_ms = exit.cpu_ms;
         outcome.peak_memory_bytes = exit.peak_memory_bytes;
         outcome.denied_hosts = self.guest.network.denied_since(self.attempt.began);
+        if !outcome.success() {
+            outcome.refused_ports = self.guest.network.refused_since(self.attempt.began);
+        }
         outcome
     }
 
@@ -262,6 +273,17 @@ async fn await_end(
     };
     running.end(cancellation.signal, cancellation.grace.unwrap_or(grace(command))).await;
     Some(state)
+}
+
+/// Hangs up on a caller whose unread output would hold up the sandbox's stop.
+async fn cut_off<T>(caller: Option<&Writer>, is_draining: &Notify, guest: &Guest) -> T {
+    if let Some(caller) = caller {
+        is_draining.notified().await;
+        guest.processes.closed().await;
+        sleep(LAST_READ).await;
+        let _ = rustix::net::shutdown(caller.socket(), rustix::net::Shutdown::Both);
+    }
+    pending().await
 }
 
 async fn until(deadline: Option<Instant>) {

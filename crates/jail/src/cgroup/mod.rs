@@ -4,6 +4,7 @@ mod container;
 mod folder;
 mod forecast;
 mod location;
+mod shown;
 mod systemd;
 mod v1;
 mod v2;
@@ -18,6 +19,7 @@ pub use self::container::OWN_TASKS;
 use self::folder::Folder;
 pub use self::forecast::missing_controllers;
 use self::location::Hierarchies;
+pub(crate) use self::shown::Shown;
 pub use self::systemd::{launcher_environment, launcher_prefix};
 pub use self::v2::PARENT_VARIABLE;
 pub use self::workload::{Exemption, Workload};
@@ -119,6 +121,8 @@ impl Cgroups {
         if let Some(bytes) = limits.memory {
             accept_oom_kills(Limit::Memory(bytes))?;
         }
+        let made: Vec<_> = cgroups.folders.iter().map(Folder::path).collect();
+        workload.shown = shown::choose(&hierarchies, &made);
         Ok((cgroups, workload))
     }
 

@@ -1,4 +1,4 @@
-//! The guest's hold on the workload's cgroups, which have no path inside.
+//! The guest's hold on the workload's cgroups, which are read-only inside.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -8,8 +8,11 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::{CPU_PERIOD_MICROSECONDS, Limit, Limits};
+use rustix::thread::{ThreadNameSpaceType, UnshareFlags};
+
+use super::{CPU_PERIOD_MICROSECONDS, Limit, Limits, Shown};
 use crate::error::Result;
+use crate::scout::Scout;
 
 /// The most that the kernel takes in `pids.max`.
 const MOST_PIDS: u64 = 1 << 22;
@@ -20,6 +23,7 @@ const PIDS_FILES: &[&str] = &["pids.max"];
 
 #[derive(Debug, Default)]
 pub struct Workload {
+    pub(crate) shown: Vec<Shown>,
     entrances: Vec<File>,
     /// The files that hold the limits, by name, for reading only.
     settings: Vec<(&'static str, File)>,
@@ -55,6 +59,18 @@ impl Workload {
     /// Puts this process, which must have one thread, under the limits.
     pub fn join(&self) -> io::Result<()> {
         self.entrances.iter().try_for_each(|mut entrance| entrance.write_all(b"0"))
+    }
+
+    /// Makes a cgroup namespace whose root is the workload's cgroup, if it has one. Runtimes look
+    /// for their limits at the path that `/proc/self/cgroup` gives.
+    pub(crate) fn start_namespace(&self) -> io::Result<Option<Scout>> {
+        let make = || {
+            self.join()?;
+            // SAFETY: only unsharing the descriptor table could invalidate anything that Rust owns.
+            Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWCGROUP) }?)
+        };
+        let start = || Scout::start(ThreadNameSpaceType::CONTROL_GROUP, make);
+        (!self.entrances.is_empty()).then(start).transpose()
     }
 
     /// Keeps one helper from using up a process that the workload was promised.

@@ -1,5 +1,6 @@
 //! The sandbox's view of the filesystem.
 
+mod cgroups;
 mod cover;
 mod devices;
 mod overlay;
@@ -63,8 +64,10 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources, has_all_ids: bool) -> Res
         }
     }
     let devices = devices::mount(&root, &stage, host_devices).step("mount /dev")?;
-    let workshop = Workshop::build(&root, plan.system.is_some()).step("make the covers")?;
+    let can_have_capabilities = plan.system.is_some() || plan.allows_nesting;
+    let workshop = Workshop::build(&root, can_have_capabilities).step("make the covers")?;
     let (proc, settings) = proc::mount(&root, &workshop).step("mount /proc")?;
+    cgroups::mount(&root, &stage, sources.take_cgroups()).step("mount /sys/fs/cgroup")?;
     let mut writable = vec![devices, proc];
     for (index, entry) in plan.mounts.iter().enumerate() {
         let mut trees = sources.take(index);
@@ -116,6 +119,12 @@ fn place(
         }
         Source::Private { name, mode } => {
             return root.attach(stage.private(name, *mode)?, target).map(Some);
+        }
+        Source::Memory(folders) => {
+            let tree = root.attach(stage.memory()?, target)?;
+            let mode = rustix::fs::Mode::from_raw_mode(0o1777);
+            folders.iter().try_for_each(|name| rustix::fs::mkdirat(&tree, name, mode))?;
+            return Ok(Some(tree));
         }
         Source::Link(destination) => root.link(target, destination)?,
         Source::Text(text) => match root.attach(stage.text(text)?, target) {

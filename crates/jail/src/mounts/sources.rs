@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use super::{READ_ONLY, WRITABLE, clone_tree, is_folder, mount_error, open_without_links};
+use crate::cgroup::Shown;
 use crate::error::{Result, Step};
 use crate::identity::mapping;
 use crate::sys::{Depth, map_mount, restrict_mount};
@@ -16,6 +17,7 @@ pub(crate) struct Sources {
     mounts: Vec<Vec<Opened>>,
     system: Vec<Opened>,
     storage: Option<Opened>,
+    cgroups: Vec<(Shown, OwnedFd)>,
 }
 
 struct Opened {
@@ -27,7 +29,7 @@ struct Opened {
 }
 
 impl Sources {
-    pub fn open(plan: &Plan) -> Result<Self> {
+    pub fn open(plan: &Plan, cgroups: &[Shown]) -> Result<Self> {
         let mounts = plan.mounts.iter().map(|mount| match &mount.source {
             Source::Host { path, access } => Ok(vec![Opened::new(path, *access)?]),
             Source::Overlay(overlay) => {
@@ -38,7 +40,13 @@ impl Sources {
         let storage = plan.storage.as_deref().map(|path| Opened::new(path, Access::Write));
         let layers = plan.system.iter().flat_map(|system| &system.files.lower);
         let system = layers.map(|path| Opened::layer(path)).collect::<Result<_>>()?;
-        Ok(Self { mounts: mounts.collect::<Result<_>>()?, system, storage: storage.transpose()? })
+        let cgroups = super::cgroups::open(cgroups).step("open the sandbox's cgroups")?;
+        Ok(Self {
+            mounts: mounts.collect::<Result<_>>()?,
+            system,
+            storage: storage.transpose()?,
+            cgroups,
+        })
     }
 
     /// Makes the workload the owner of the paths that root has given it.
@@ -67,6 +75,14 @@ impl Sources {
 
     pub(super) fn take_system(&mut self) -> Vec<OwnedFd> {
         self.system.drain(..).map(|source| source.tree).collect()
+    }
+
+    pub(super) fn cgroup_places(&self) -> impl Iterator<Item = PathBuf> {
+        self.cgroups.iter().map(|(cgroup, _)| cgroup.place.clone())
+    }
+
+    pub(super) fn take_cgroups(&mut self) -> Vec<(Shown, OwnedFd)> {
+        std::mem::take(&mut self.cgroups)
     }
 
     pub(super) fn take_storage(&mut self) -> Option<OwnedFd> {

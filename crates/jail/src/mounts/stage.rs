@@ -16,7 +16,8 @@ const PLACE: &str = "/dev";
 
 pub(super) struct Stage {
     top: OwnedFd,
-    texts: usize,
+    /// Gives each text and each folder in memory a name of its own.
+    count: usize,
 }
 
 impl Stage {
@@ -29,7 +30,7 @@ impl Stage {
         if let Some(storage) = storage {
             attach_at(storage, &top, "storage")?;
         }
-        Ok(Self { top, texts: 0 })
+        Ok(Self { top, count: 0 })
     }
 
     /// A mount of a folder in memory, or in the storage if `name` lies under `storage`.
@@ -48,9 +49,21 @@ impl Stage {
         Ok(mkdirat(&self.top, Path::new("storage").join(name), Mode::from_raw_mode(mode))?)
     }
 
+    /// A mount that hides what it is put on.
+    pub fn empty(&self) -> io::Result<OwnedFd> {
+        let tree = self.folder(Path::new("empty"), 0o555)?;
+        restrict_mount(&tree, Depth::Top, READ_ONLY)?;
+        Ok(tree)
+    }
+
+    pub fn memory(&mut self) -> io::Result<OwnedFd> {
+        self.count += 1;
+        self.folder(format!("memory-{}", self.count).as_ref(), 0o755)
+    }
+
     pub fn text(&mut self, text: &str) -> io::Result<OwnedFd> {
-        self.texts += 1;
-        let name = format!("text-{}", self.texts);
+        self.count += 1;
+        let name = format!("text-{}", self.count);
         let flags = OFlags::CREATE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = openat(&self.top, &name, flags, Mode::from_raw_mode(0o644))?;
         std::fs::File::from(file).write_all(text.as_bytes())?;

@@ -35,8 +35,10 @@ pub(super) fn mount(
     };
     let places = plan.mounts.iter().enumerate().filter(|(_, it)| !it.target.starts_with("/dev"));
     let places = places.filter_map(|it| Some((it.1.target.clone(), place(it)?)));
-    let kernel = ["/dev", "/proc"].map(|path| (path.into(), folder()));
-    for (path, entry) in kernel.into_iter().chain(system.defaults.clone()).chain(places) {
+    let kernel = ["/dev", "/proc"].map(PathBuf::from).into_iter().chain(sources.cgroup_places());
+    for (path, entry) in
+        kernel.map(|path| (path, folder())).chain(system.defaults.clone()).chain(places)
+    {
         // An earlier entry is in its way, and wins as the image's would.
         let _ = make(skeleton, &path, &entry);
     }

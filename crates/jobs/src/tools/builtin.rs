@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use belljar_sandbox::Sandbox;
+use belljar_sandbox::{Sandbox, explain_error};
 use belljar_spec::SandboxSpec;
 use belljar_wire::{Capability, Result};
 use schemars::JsonSchema;
@@ -55,7 +55,14 @@ impl Kit {
         let (sandbox, seen) = (self.sandbox.clone(), self.seen.clone());
         let handler = move |arguments, context| {
             let job = sandbox.clone().map(|sandbox| Job { sandbox, context, seen: seen.clone() });
-            async move { run(job?, arguments).await }
+            async move {
+                let job = job?;
+                let sandbox = job.sandbox.clone();
+                match run(job, arguments).await {
+                    Err(error) => Err(Box::pin(explain_error(&sandbox, error)).await),
+                    output => output,
+                }
+            }
         };
         let is_supported = self.sandbox.as_ref().map_or(Ok(()), |it| it.require(needs, name));
         Tool::typed(name, description, handler).available_if(is_supported)

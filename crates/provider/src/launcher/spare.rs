@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use belljar_base::locked;
 use belljar_jail::cgroup::PARENT_VARIABLE;
 use belljar_jail::process::{CallerText, exit_now, fork};
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, WaitOptions};
 
 static SPARE: Mutex<Option<(Pid, UnixStream)>> = Mutex::new(None);
 
@@ -16,6 +16,14 @@ static SPARE: Mutex<Option<(Pid, UnixStream)>> = Mutex::new(None);
 pub fn fork_launcher(launch: fn() -> !) {
     // Where this fails, launchers are started as programs.
     *locked(&SPARE) = try_fork(launch).ok();
+}
+
+/// Ends the launcher if no sandbox has taken it, so that this process leaves no orphan.
+pub fn dismiss_launcher() {
+    if let Some((pid, _tether)) = take() {
+        let _ = rustix::process::kill_process(pid, Signal::KILL);
+        let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+    }
 }
 
 pub(super) fn take() -> Option<(Pid, UnixStream)> {

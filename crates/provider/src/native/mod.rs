@@ -8,6 +8,8 @@ pub mod guard;
 pub(super) mod hide;
 pub(super) mod image;
 mod layout;
+mod spellings;
+mod ssh;
 mod system;
 mod toolchains;
 mod volumes;
@@ -43,6 +45,11 @@ pub(super) fn check(spec: &SandboxSpec, caller: &Caller) -> Result<()> {
             return Err(Error::invalid(message).with_hint("name another place, as PATH:INSIDE"));
         }
     }
+    // The root of a nested namespace could give capabilities to a file of the host's root.
+    if spec.allows_nesting() && spec.image.is_some() && rustix::process::geteuid().is_root() {
+        return Err(Error::invalid("root cannot combine --allow-nesting with --image")
+            .with_hint("run Belljar as an ordinary user"));
+    }
     spec.copy.iter().try_for_each(|copy| copies::destination(spec, caller, copy).map(drop))?;
     hide::check(&spec.hide)
 }
@@ -66,6 +73,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         layout.add(Mount::new(spec.place_of(mapping), source));
     }
     copies::add(&mut layout, spec, caller);
+    spellings::add(&mut layout, spec, caller);
     let seeds =
         if image.is_none() { toolchains::add(&mut layout, spec, caller) } else { Vec::new() };
     if let Some(workspace) = &spec.workspace {
@@ -94,10 +102,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     let search_path = caller.search_path_with(&caller.home);
     let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
     guest.seeds.extend(seeds);
-    if rustix::process::geteuid().is_root() {
-        // As root, tar would fail on owners that it has no capability to restore.
-        guest.environment.insert(0, ("TAR_OPTIONS".into(), "--no-same-owner".into()));
-    }
+    guest.environment.splice(..0, system::variables(spec));
     let mut plan = Plan {
         hostname: site.name.to_owned(),
         system: image.map(|image| image::system(site, image, &mut guest)).transpose()?,
@@ -105,8 +110,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         mounts,
         shares_network: spec.shares_network(),
         addresses: spec.foreign_addresses(),
-        // A lasting sandbox can be given hosts while it runs.
-        watches_refusals: site.data.is_some() || !spec.host_rules().is_empty(),
+        allows_nesting: spec.allows_nesting(),
         storage: site.data.map(Path::to_owned),
         limits: limits(spec),
         orders: serde_json::to_string(&orders)

@@ -140,7 +140,8 @@ impl Start {
     pub(super) fn of(name: &str, record: &Record, network: Settings) -> Result<Self> {
         let Record { spec, caller, .. } = record;
         let is_portable = |name: &str| {
-            ["TERM", "LANG", "LANGUAGE", "TZ"].contains(&name) || name.starts_with("LC_")
+            ["TERM", "COLORTERM", "LANG", "LANGUAGE", "TZ"].contains(&name)
+                || name.starts_with("LC_")
         };
         let mut variables = caller.variables.clone();
         variables.retain(|name, _| is_portable(name));

@@ -6,6 +6,7 @@ use belljar_wire::{Attached, Call, Connection, Kind, Outcome, Result, TerminalSi
 use rustix::process::Signal;
 
 use super::command::DEFAULT_OUTPUT_LIMIT;
+use super::hints::Witness;
 use super::{Capture, Output, Room};
 use crate::{Purpose, Sandbox};
 
@@ -17,6 +18,8 @@ pub struct Child {
     connection: Connection,
     stdin: Option<ChildStdin>,
     outcome: Option<Outcome>,
+    /// Until the outcome has been explained.
+    witness: Option<Witness>,
     output_limit: usize,
     replayed_bytes: u64,
 }
@@ -54,6 +57,7 @@ impl Child {
         connection: Connection,
         has_stdin: bool,
         output_limit: usize,
+        witness: Witness,
     ) -> Self {
         let stdin = has_stdin.then(|| ChildStdin(connection.writer.clone()));
         Self {
@@ -61,13 +65,16 @@ impl Child {
             connection,
             stdin,
             outcome: None,
+            witness: Some(witness),
             output_limit,
             replayed_bytes: 0,
         }
     }
 
     pub(crate) fn attached(sandbox: Sandbox, attached: Attached, connection: Connection) -> Self {
-        let mut child = Self::new(sandbox, attached.id, connection, true, DEFAULT_OUTPUT_LIMIT);
+        let witness = Witness::new(&Default::default());
+        let mut child =
+            Self::new(sandbox, attached.id, connection, true, DEFAULT_OUTPUT_LIMIT, witness);
         child.replayed_bytes = attached.replayed_bytes;
         child
     }
@@ -94,18 +101,30 @@ impl Child {
 
     /// The next piece of output, or the end. Safe to cancel.
     pub async fn next(&mut self) -> Result<Event<'_>> {
-        if let Some(outcome) = &self.outcome {
-            return Ok(Event::Ended(outcome.clone()));
+        let outcome = match &mut self.outcome {
+            Some(outcome) => outcome,
+            unknown => {
+                let frame = self.connection.reader.frame().await?;
+                let event = match frame.kind {
+                    Kind::Data => Some(Event::Stdout(frame.payload)),
+                    Kind::Stderr => Some(Event::Stderr(frame.payload)),
+                    _ => None,
+                };
+                if let Some(event) = event {
+                    self.witness.iter_mut().for_each(|it| it.hear(frame.kind, frame.payload));
+                    return Ok(event);
+                }
+                match frame.message()? {
+                    Turn::Ended(outcome) => unknown.insert(outcome),
+                    Turn::Suspended => return Ok(Event::Suspended),
+                }
+            }
+        };
+        if let Some(witness) = &self.witness {
+            outcome.hints = Box::pin(witness.explain(&self.control.sandbox, outcome)).await;
+            self.witness = None;
         }
-        let frame = self.connection.reader.frame().await?;
-        Ok(match frame.kind {
-            Kind::Data => Event::Stdout(frame.payload),
-            Kind::Stderr => Event::Stderr(frame.payload),
-            _ => match frame.message()? {
-                Turn::Ended(outcome) => Event::Ended(self.outcome.insert(outcome).clone()),
-                Turn::Suspended => Event::Suspended,
-            },
-        })
+        Ok(Event::Ended(outcome.clone()))
     }
 
     /// Moves stdout into a pipe without copying it, until there is something for `next` to handle.

@@ -94,6 +94,12 @@ impl Command {
         self
     }
 
+    /// Makes its stderr its stdout, as `2>&1` does, so that the two keep their order.
+    pub fn merge_output(mut self) -> Self {
+        self.spec.merges_output = true;
+        self
+    }
+
     /// Limits each process's CPU time, rounded up to whole seconds.
     pub fn cpu_time(mut self, time: Duration) -> Self {
         self.spec.rlimits.cpu_seconds = Some((time.as_secs_f64().ceil() as u64).max(1));

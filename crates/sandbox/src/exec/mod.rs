@@ -4,7 +4,9 @@ mod budget;
 mod capture;
 mod child;
 mod command;
+mod hints;
 mod options;
+mod surroundings;
 
 use belljar_wire::{Call, Capability, Result};
 
@@ -13,6 +15,7 @@ pub use self::capture::Capture;
 pub use self::capture::Output;
 pub use self::child::{Child, ChildControl, ChildStdin, Event};
 pub use self::command::Command;
+pub use self::hints::{explain, explain_error};
 pub use self::options::CommandOptions;
 use crate::{Purpose, Sandbox};
 
@@ -49,6 +52,13 @@ impl Exec {
         }
     }
 
+    /// Has a command run where this process is, as a shell's would: in the same folder of the
+    /// workspace, and with the environments that are active. Outside the workspace it changes
+    /// nothing. `tell` hears of an environment that cannot be used.
+    pub async fn as_if_here(&self, command: Command, tell: impl Fn(String)) -> Result<Command> {
+        surroundings::follow(&self.sandbox, command, tell).await
+    }
+
     /// Starts a command whose output is streamed. A caller that reads slowly slows the program down.
     pub async fn start(&self, command: Command) -> Result<Child> {
         command.check(&self.sandbox)?;
@@ -58,7 +68,15 @@ impl Exec {
             return Err(error.with_hint("use open_stdin and Child::take_stdin"));
         }
         let has_stdin = command.spec.input == belljar_wire::Input::Pipe;
+        let witness = hints::Witness::new(&command.spec);
         let (id, connection) = self.sandbox.call(&Call::Run(command.spec), Purpose::Work).await?;
-        Ok(Child::new(self.sandbox.clone(), id, connection, has_stdin, command.output_limit))
+        Ok(Child::new(
+            self.sandbox.clone(),
+            id,
+            connection,
+            has_stdin,
+            command.output_limit,
+            witness,
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! Creating, starting, changing, stopping and removing a sandbox.
 
-use belljar_provider::{limits, remote};
+use belljar_provider::remote;
 use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::events::{EventLog, StartCause, What};
 use belljar_storage::{Folder, Lock, Record, release};
@@ -81,12 +81,10 @@ impl Sandbox {
             Backing::Memory(keeper) => {
                 let Some(guest) = keeper.guest() else { return Ok(()) };
                 keeper.gate.settle().await;
-                let is_empty = guest.call::<()>(&Call::Shutdown).await.is_ok();
+                let _ = guest.call::<()>(&Call::Shutdown).await;
                 guest.kill();
-                // With no program left, only cgroups would show that the kernel is still tidying up.
-                if !is_empty || limits(&self.record().spec) != Default::default() {
-                    guest.ended().await;
-                }
+                // Otherwise a caller that exits next would leave the launcher as an orphan.
+                guest.ended().await;
                 Ok(())
             }
         }

@@ -8,6 +8,7 @@ use std::process::Stdio;
 
 use belljar_storage::{Folder, Lock, Socket, Store};
 use belljar_wire::{Connection, Error, ErrorCode, Request, Result, VERSION};
+use rustix::process::{Pid, WaitOptions};
 use serde::de::DeserializeOwned;
 
 use super::{KEEPER_ARGUMENT, KeeperCall};
@@ -64,11 +65,20 @@ pub(super) fn second_keeper() -> Error {
 /// Has the keeper end the sandbox and exit. No other can start while the result is held.
 pub async fn dismiss(folder: &Folder) -> Result<Lock> {
     let path = folder.keeper_lock();
+    let keeper = process_of_keeper(folder);
     let attempt = || async {
         call::<()>(folder, &KeeperCall::Exit, Absent::Skip).await?;
         Lock::try_shared(&path)
     };
-    Lock::retry(&path, attempt).await
+    let lock = Lock::retry(&path, attempt).await?;
+    // It is exiting, and is this process's to reap if that is a subreaper, as `run` is.
+    keeper.map(|it| rustix::process::waitpid(Some(it), WaitOptions::empty()));
+    Ok(lock)
+}
+
+fn process_of_keeper(folder: &Folder) -> Option<Pid> {
+    let keeper = Connection::new(folder.connect(Socket::Keeper).ok()??).ok()?;
+    Pid::from_raw(keeper.writer.socket().peer_cred().ok()?.pid()?)
 }
 
 /// Nothing, if the keeper was just leaving: it hangs up without a word.

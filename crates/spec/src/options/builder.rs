@@ -87,6 +87,11 @@ impl SandboxSpec {
         Self { network: Some(network), ..self }
     }
 
+    /// Whether programs may make user namespaces, as a browser does for its own sandbox.
+    pub fn allow_nesting(self, allow: bool) -> Self {
+        Self { allow_nesting: Some(allow), ..self }
+    }
+
     /// Limits the whole sandbox's memory.
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: Some(Size(bytes)), ..self }

@@ -7,6 +7,8 @@ use super::SandboxSpec;
 use crate::{Declaration, Mapping, Options};
 
 const HIDDEN: &str = "<hidden>";
+/// What Belljar derives from the options, and no user sets.
+const UNNAMED: [&str; 2] = ["sealed", "spellings"];
 
 impl SandboxSpec {
     /// Every option by its name, set or not.
@@ -50,10 +52,12 @@ impl SandboxSpec {
         own.overlay.get_or_insert(false);
         own.read_only.get_or_insert(false);
         own.ask.get_or_insert(false);
+        own.allow_nesting.get_or_insert(false);
         own.network.get_or_insert(crate::Network::Off);
         let (before, after) = (own.all_options()?, own.overlaid_with(wanted)?.all_options()?);
         let mut given = wanted.options()?.into_iter().map(|(name, _)| name);
-        let differing = given.find(|name| name != "sealed" && before.get(name) != after.get(name));
+        let differing = given
+            .find(|name| !UNNAMED.contains(&name.as_str()) && before.get(name) != after.get(name));
         Ok(differing.map(|name| format!("--{}", name.replace('_', "-"))))
     }
 
@@ -75,7 +79,7 @@ impl SandboxSpec {
     /// The options that are set, with the values of variables hidden.
     pub fn shown_options(&self) -> Result<Options> {
         let mut options = self.options()?;
-        options.shift_remove("sealed");
+        options.retain(|name, _| !UNNAMED.contains(&name.as_str()));
         if let Some(Value::Object(variables)) = options.get_mut("env") {
             variables.values_mut().for_each(|value| *value = HIDDEN.into());
         }

@@ -111,6 +111,11 @@ options! {
     #[arg(long, value_name = "FILE")]
     ca_file: Vec<PathBuf> = (With(AllowHosts), Path(Access::ReadByHost), Here),
 
+    /// Let programs make user namespaces, as a browser does for its own sandbox
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    allow_nesting: Option<bool> = (Only(&[Provider::Native]), Choice, Here),
+
     /// The most memory for the whole sandbox
     #[arg(long, value_name = "SIZE")]
     memory: Option<Size> = (With(Memory), Limit, Sent),
@@ -223,6 +228,12 @@ options! {
     #[arg(skip)]
     #[schemars(skip)]
     sealed: Vec<PathBuf> = (Everywhere, Free, Here),
+
+    /// Host paths as they were typed, where that was through a link.
+    #[arg(skip)]
+    #[schemars(skip)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    spellings: Vec<PathBuf> = (Everywhere, Free, Here),
 }
 
 impl SandboxSpec {
@@ -242,6 +253,10 @@ impl SandboxSpec {
 
     pub fn is_overlay(&self) -> bool {
         self.overlay == Some(true)
+    }
+
+    pub fn allows_nesting(&self) -> bool {
+        self.allow_nesting == Some(true)
     }
 
     pub fn is_read_only(&self) -> bool {

@@ -6,6 +6,7 @@ use belljar_base::host_path::{is_under_any, normalize, real_path};
 use belljar_wire::{Error, ErrorCode, Result};
 
 use super::{PRIVATE_WORKSPACE, SandboxSpec};
+use crate::caller::spelling;
 use crate::values::WITHHOLDABLE;
 use crate::{Caller, Mapping, env_file};
 
@@ -23,6 +24,9 @@ impl SandboxSpec {
     /// Reads the files and variables that the options name, and makes every host path real.
     pub fn resolve(mut self, caller: &Caller) -> Result<Self> {
         let config = self.config.take();
+        let mapped = self.read.iter().chain(&self.write).map(|mapping| &mapping.host);
+        let typed = self.workspace.iter().chain(mapped);
+        self.spellings.extend(typed.filter_map(|path| spelling(&caller.expand(path))));
         self.resolve_against(None, caller)?;
         let Some(path) = config else { return Ok(self) };
         let mut from_file = Self::from_config(&path)?;

@@ -14,11 +14,12 @@ export function exitStatus({ state, exit_code, signal }: Outcome): number {
 }
 
 /** What the sandbox did to a program. Mastra shows a model only the output and the exit code. */
-export function notes({ state, limit, denied_hosts }: Outcome): string[] {
+export function notes({ state, limit, denied_hosts, hints = [] }: Outcome): string[] {
   return [
     state === "timed_out" && "the command timed out",
     state === "lost" && "the sandbox died under the command",
     limit && `the command was ended by its limit on ${limit.replace("_", " ")}`,
     denied_hosts.length > 0 && `the sandbox denied access to ${denied_hosts.join(", ")}`,
+    ...hints,
   ].flatMap((note) => (note ? [`belljar: ${note}\n`] : []));
 }

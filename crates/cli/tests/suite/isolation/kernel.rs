@@ -137,6 +137,7 @@ assert ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer
         return skip("this kernel takes no i386 calls");
     }
     assert_eq!(world.run(&[], script).status, 128 + rustix::process::Signal::SYS.as_raw());
+    crate::machine::hints::assert_hinted(&world, script, "32-bit");
 }
 
 fn lacks_landlock() -> bool {

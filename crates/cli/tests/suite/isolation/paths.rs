@@ -5,7 +5,7 @@ use crate::support::{User, World};
 for_each_user!(
     only_the_workspace_and_the_private_folders_are_writable,
     the_home_and_tmp_are_private_and_last,
-    only_path_term_locale_and_zone_are_inherited,
+    only_the_listed_variables_are_inherited,
     read_write_and_read_only_mean_what_they_say,
     a_copy_is_private_and_made_once,
     hidden_paths_can_be_neither_read_nor_changed,
@@ -44,7 +44,7 @@ fn the_home_and_tmp_are_private_and_last(world: World) {
     world.run(&[], "cat ~/h").fails_with("No such file");
 }
 
-fn only_path_term_locale_and_zone_are_inherited(mut world: World) {
+fn only_the_listed_variables_are_inherited(mut world: World) {
     let given = [("TOKEN", "hunter2"), ("WANTED", "yes"), ("TZ", "UTC"), ("LC_TIME", "C")];
     world.variables = given.map(|(name, value)| (name.into(), value.into())).into();
     world.create(&["-e", "WANTED"]);

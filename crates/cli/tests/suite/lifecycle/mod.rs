@@ -159,8 +159,8 @@ fn a_name_leads_only_to_the_project_that_one_is_in() {
     assert_eq!(error["message"], message);
     assert!(from(&two, &["mcp", "--sandbox", "dev"]).stderr.contains(&message));
 
-    for folder in [&one, &beneath, &world.home] {
-        assert_eq!(from(folder, &["run", "--name", "dev", "--", "pwd"]).ok(), own);
+    for (folder, inside) in [(&one, &one), (&beneath, &beneath), (&world.home, &one)] {
+        assert_eq!(Path::new(&from(folder, &["run", "--name", "dev", "--", "pwd"]).ok()), inside);
     }
     assert_eq!(from(&two, &["run", "--name", "dev", "--workspace", own, "--", "pwd"]).ok(), own);
     assert_eq!(from(&two, &["exec", "dev", "--", "pwd"]).ok(), own);

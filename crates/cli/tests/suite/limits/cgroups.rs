@@ -32,7 +32,7 @@ fn parent_of(pid: i32) -> i32 {
 }
 
 #[test]
-fn the_guest_is_outside_them_the_workload_cannot_reach_them_and_a_stop_removes_them() {
+fn the_guest_is_outside_them_the_workload_cannot_change_them_and_a_stop_removes_them() {
     let Some(world) = limited(&ALL_LIMITS) else { return };
     let (program, folders) = occupy(&world);
     let guest = parent_of(parent_of(program));
@@ -40,11 +40,24 @@ fn the_guest_is_outside_them_the_workload_cannot_reach_them_and_a_stop_removes_t
         !fs::read_to_string(format!("/proc/{guest}/cgroup")).unwrap().contains("belljar-sandbox")
     );
 
-    let reachable = world.sh("grep cgroup /proc/mounts; ls -l /proc/[0-9]*/fd/; true").ok();
+    let reachable = world.sh("ls -l /proc/[0-9]*/fd/; true").ok();
     assert!(reachable.contains("/dev/null") && !reachable.contains("cgroup"), "{reachable}");
+    let mounts = world.sh("grep ' /sys/fs/cgroup' /proc/mounts").ok();
+    assert!(mounts.lines().all(|mount| mount.contains(" ro,")), "{mounts}");
 
     world.belljar(&["stop", "dev"]).ok();
     assert!(!folders.iter().any(|folder| folder.exists()), "{folders:?}");
+}
+
+#[test]
+fn programs_see_their_own_limits_and_no_other_cgroup() {
+    let Some(world) = limited(&["--memory=64M"]) else { return };
+    let file = world.sh("find /sys/fs/cgroup -name memory.max -o -name memory.limit_in_bytes").ok();
+    assert_eq!(world.sh(&format!("cat {file}")).ok(), (64 << 20).to_string());
+    let memberships = world.sh("cat /proc/self/cgroup").ok();
+    assert!(memberships.lines().all(|line| line.ends_with(":/")), "{memberships}");
+    assert_ne!(world.sh(&format!("echo 1G >{file}")).status, 0);
+    assert_eq!(world.sh("find /sys/fs/cgroup -name cgroup.procs").ok().lines().count(), 1);
 }
 
 #[test]

@@ -149,6 +149,9 @@ fn the_cause_of_a_failed_connection_is_told() {
         world
             .sh("curl api.test:81")
             .fails_with("cannot connect to api.test:81: Connection refused");
+        let both = world.exec(&["--json"], "curl -f other.test; curl api.test:81").json();
+        assert_eq!(both["denied_hosts"], json!(["other.test"]));
+        assert!(both["hints"][0].as_str().unwrap().contains("cannot connect to api.test:81"));
         let info = world.belljar(&["inspect", "dev", "--json"]).json();
         assert_eq!(info["network_failures"].as_array().unwrap().len(), 2);
     });

@@ -36,6 +36,7 @@ const IMMATERIAL: &[&str] = &[
     "total_log_size",
     "finished_processes",
     "sealed",
+    "spellings",
 ];
 /// Git compares the times of files in whole seconds.
 const CLOCK_TICK: Duration = Duration::from_millis(1050);

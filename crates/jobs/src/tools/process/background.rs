@@ -159,5 +159,5 @@ async fn write_stdin(
     let silence = async { while let Ok(Ok(Some(_))) = timeout(SILENCE, answer.next()).await {} };
     let _ = timeout(LONGEST_ANSWER, silence).await;
     let after = Log::combined(&job.sandbox, &pid).await?;
-    Ok(output::since(&job, &after, &pid, before.length).await?.into_output(&job, None))
+    Ok(output::since(&job, &after, &pid, before.length).await?.into_output(&job, None).await)
 }

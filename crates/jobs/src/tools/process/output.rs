@@ -51,7 +51,7 @@ async fn get_process_output(job: Job, arguments: Arguments) -> Result<ToolOutput
         Some(offset) => since(&job, &log, &pid, offset.max(log.start_of_last(tail).await?)).await?,
         None => latest(&job, &log, &pid, tail).await?,
     };
-    Ok(reading.into_output(&job, waited))
+    Ok(reading.into_output(&job, waited).await)
 }
 
 async fn await_end(job: &Job, pid: &str, offset: Option<u64>) -> Result<()> {
@@ -133,8 +133,9 @@ pub(super) async fn since(job: &Job, log: &Log, pid: &str, offset: u64) -> Resul
 }
 
 impl Reading {
-    pub fn into_output(self, job: &Job, waited: Option<Duration>) -> ToolOutput {
-        let Self { text, offset, report } = self;
+    pub async fn into_output(self, job: &Job, waited: Option<Duration>) -> ToolOutput {
+        let Self { text, offset, mut report } = self;
+        report.outcome.hints = belljar_sandbox::explain(&job.sandbox, &report.outcome, &text).await;
         let mut verdict = reason::verdict(&report.outcome, &job.sandbox.record().spec, None, &text);
         if !report.outcome.has_ended() {
             verdict.extend(

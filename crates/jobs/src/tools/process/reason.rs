@@ -59,7 +59,10 @@ pub(super) fn verdict(
     {
         parts.push("the network is off in the sandbox".to_owned());
     }
-    if !outcome.success() && output.contains("Read-only file system") {
+    if !outcome.hints.is_empty() {
+        parts.extend(outcome.hints.iter().map(|hint| visible(&brief(hint, 400))));
+        parts.push("only the user can change the sandbox's options".to_owned());
+    } else if !outcome.success() && output.contains("Read-only file system") {
         parts.push("this path is read-only in the sandbox".to_owned());
     }
     parts.join("; ")
