@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use belljar_base::name;
 use belljar_jobs::{HOOKS, checkpoint, deploy, doctor, session, trust};
-use belljar_sandbox::{FallbackLimits, Host, Sandbox as Core, new_record};
-use belljar_storage::{Shelf, Store};
+use belljar_sandbox::{EventOptions, Events, FallbackLimits, Host, Sandbox as Core, new_record};
+use belljar_storage::events::EventLog;
+use belljar_storage::{Ledger, Shelf, Store};
 
 use crate::session::Session;
 use crate::{Error, ErrorCode, Options, Origin, Result, Sandbox, SandboxInfo, SandboxSpec};
@@ -171,7 +172,28 @@ impl Belljar {
         trust::revoke(&self.0.store, folder.as_ref())
     }
 
-    /// Removes what crashes have left behind, and returns the names of the sandboxes among that.
+    /// From now on, keeps a record of all sandboxes' milestones, and the sum of what they use.
+    pub fn keep_history(&self) -> Result<()> {
+        EventLog::of_all(&self.0.store).begin()
+    }
+
+    /// The events of all sandboxes since [`keep_history`](Self::keep_history), but for commands,
+    /// tool calls and connections.
+    pub fn events(&self, options: EventOptions) -> Result<Events> {
+        Events::of_all(&self.0.store, options)
+    }
+
+    /// What all sandboxes have used since [`keep_history`](Self::keep_history), even removed ones.
+    pub fn totals(&self) -> Result<crate::Totals> {
+        Ledger::of(self.state_folder()).read()
+    }
+
+    /// Removes the sandboxes that have been stopped for their `delete_after`, and returns their names.
+    pub async fn remove_expired(&self) -> Result<Vec<String>> {
+        belljar_jobs::remove_expired(&self.0).await
+    }
+
+    /// Removes expired sandboxes and what crashes have left behind, and returns the names of the sandboxes among that.
     pub async fn prune(&self) -> Result<Vec<String>> {
         belljar_jobs::prune(&self.0).await
     }

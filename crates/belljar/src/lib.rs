@@ -36,6 +36,7 @@ pub mod tools;
 
 pub use belljar_base::{text, units, with};
 pub use belljar_jobs::Overview;
+pub use belljar_sandbox::Lifetime;
 pub use belljar_sandbox::{
     Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec, FileReader,
     Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo, SandboxState,
@@ -43,6 +44,7 @@ pub use belljar_sandbox::{
 };
 pub use belljar_spec::project::Grant;
 pub use belljar_spec::{Network, Options, Pair, Provider, SandboxSpec};
+pub use belljar_wire::life::Totals;
 pub use belljar_wire::{
     Capability, Error, ErrorCode, FileKind, Limit, Metadata, Outcome, ProcessInfo, Result, State,
     Stream, Usage, signal_name, signal_number,

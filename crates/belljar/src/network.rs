@@ -12,6 +12,8 @@
 //! # }
 //! ```
 
+#[doc(hidden)]
+pub use belljar_network::http_client;
 pub use belljar_network::{PublishedPort, WaitingHost};
 pub use belljar_sandbox::{Ports, TemporaryPort};
 pub use belljar_spec::{

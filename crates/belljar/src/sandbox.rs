@@ -63,6 +63,22 @@ impl Sandbox {
         self.0.stop().await
     }
 
+    /// Has a running sandbox stop `ttl` from now. Its option still applies to later starts.
+    pub async fn extend(&self, ttl: std::time::Duration) -> Result<()> {
+        self.0.extend(ttl).await
+    }
+
+    /// Holds every process still, in memory, until [`resume`](Self::resume) or the next work. Its
+    /// `ttl` and its commands' timeouts run on, but not its idle timeout.
+    pub async fn pause(&self) -> Result<()> {
+        self.0.pause().await
+    }
+
+    /// Lets a paused sandbox's processes go on.
+    pub async fn resume(&self) -> Result<()> {
+        self.0.unpause().await
+    }
+
     /// Changes the options that `changes` sets; lists and variables are added to. Labels, allowed
     /// hosts and secrets change at once, and the rest at the next start.
     pub async fn update(&self, changes: SandboxSpec) -> Result<()> {

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
 #[derive(Default)]
 pub struct Activity {
     under_way: Cell<usize>,
+    last_change: Cell<Option<Instant>>,
     changed: Notify,
 }
 
@@ -40,7 +41,14 @@ impl Activity {
         }
     }
 
+    /// Nothing, if there has been none.
+    pub fn time_since(&self) -> Option<Duration> {
+        let since = self.last_change.get()?;
+        Some(if self.under_way.get() > 0 { Duration::ZERO } else { since.elapsed() })
+    }
+
     fn set(&self, count: usize) {
+        self.last_change.set(Some(Instant::now()));
         self.under_way.set(count);
         self.changed.notify_waiters();
     }

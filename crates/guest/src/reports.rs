@@ -17,7 +17,7 @@ const LONGEST_COMMAND: usize = 32 << 10;
 #[derive(Default)]
 pub struct Reports {
     /// A sandbox without a folder has no record.
-    is_recorded: bool,
+    pub is_recorded: bool,
     waiting: RefCell<VecDeque<Report>>,
     skipped: Cell<u64>,
     arrived: Notify,

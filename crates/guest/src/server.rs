@@ -28,6 +28,8 @@ use crate::delegate::{Reuse, delegate};
 use crate::disk::Disk;
 use crate::guest::Guest;
 use crate::helper::Pool;
+use crate::life::Lifetime;
+use crate::meter::Meter;
 use crate::process::{self, Table};
 use crate::reports::Reports;
 use crate::{renames, seeds, supervise};
@@ -41,6 +43,8 @@ const OUT_OF_DESCRIPTORS_PAUSE: Duration = Duration::from_millis(50);
 struct Server {
     guest: Rc<Guest>,
     open_calls: Rc<Activity>,
+    lifetime: Lifetime,
+    meter: Meter,
     stop: Notify,
     is_stopping: Cell<bool>,
 }
@@ -101,7 +105,8 @@ pub fn run(
         }
 
         let (open_calls, stop, is_stopping) = Default::default();
-        let server = Rc::new(Server { guest, open_calls, stop, is_stopping });
+        let (lifetime, meter) = (Lifetime::new(guest.clone()), Meter::new(guest.clone()));
+        let server = Rc::new(Server { guest, open_calls, lifetime, meter, stop, is_stopping });
         tokio::select! {
             () = server.serve(&tether, listener) => {}
             () = server.guest.children.reap_forever(&server.guest.helpers) => {}
@@ -121,16 +126,22 @@ async fn when<F: Future>(period: Option<Duration>, wait: impl FnOnce(Duration) -
 impl Server {
     async fn serve(self: &Rc<Self>, tether: &Connection, listener: Option<AsyncFd<OwnedFd>>) {
         let Guest { config, activity, processes, .. } = &*self.guest;
+        if !matches!(config.confinement, Confinement::Records | Confinement::Workspace { .. }) {
+            supervise::autostart(&self.guest).await;
+        }
         let cause = tokio::select! {
+            never = self.meter.keep_reading() => match never {},
             () = self.accept_from_keeper(tether) => return,
             () = self.accept(listener) => None,
             () = self.stop.notified() => None,
-            () = when(config.ttl, sleep) => Some(StopCause::Ttl),
+            () = self.lifetime.is_up() => Some(StopCause::Ttl),
             () = when(config.idle_timeout, |period| activity.idle_for(period)) => {
                 Some(StopCause::IdleTimeout)
             }
         };
         self.is_stopping.set(true);
+        self.lifetime.resume();
+        self.meter.read();
         processes.end_all().await;
         let _files_in_place = timeout(LAST_RENAME, self.guest.loosening.lock()).await;
         self.guest.network.close();
@@ -172,6 +183,9 @@ impl Server {
         let guest = &self.guest;
         let call = read_call(connection).await?;
         permit(guest.config.confinement, &call)?;
+        if is_work(&call) && !matches!(call, Call::Changes(_)) || needs_answer_from_program(&call) {
+            self.lifetime.resume();
+        }
         // Work either holds off an idle stop or is turned away untouched, for the next guest.
         let _busy = match (&call, self.is_stopping.get()) {
             (call, _) if !is_work(call) => None,
@@ -193,7 +207,10 @@ impl Server {
         match call {
             Call::Run(command) => supervise::run(guest, command, connection).await,
             Call::Spawn(command) => connection.send(&supervise::spawn(guest, command).await?).await,
-            Call::Attach { id, size } => supervise::attach(guest, id, size, connection).await,
+            Call::Attach { id, size } => {
+                let _in_use = guest.activity.begin();
+                supervise::attach(guest, id, size, connection).await
+            }
             Call::Watch => guest.reports.watch(connection).await,
             Call::List => supervise::list(guest, connection).await,
             Call::Status { id } => connection.send(&supervise::status(guest, id)?).await,
@@ -214,7 +231,13 @@ impl Server {
                 usage.disk_bytes = guest.disk.as_ref().map(Disk::bytes);
                 connection.send(&usage).await
             }
+            Call::Life(call) => {
+                self.meter.read();
+                connection.send(&self.lifetime.answer(call).await?).await
+            }
             Call::Shutdown => {
+                // Before its processes end, and their memory with them.
+                self.meter.read();
                 self.stop.notify_one();
                 guest.processes.end_all().await;
                 drop(timeout(LAST_RENAME, guest.loosening.lock()).await);
@@ -265,6 +288,14 @@ fn is_work(call: &Call) -> bool {
 fn needs_room(call: &Call) -> bool {
     use Call::{File, Release, Run, Script, Spawn, Text, Usage};
     matches!(call, Run(_) | Spawn(_) | Script(_) | File(_) | Text(_) | Release(_) | Usage)
+}
+
+fn needs_answer_from_program(call: &Call) -> bool {
+    use Call::{Attach, Cancel, Check, Shutdown, Signal, Stdin};
+    matches!(
+        call,
+        Attach { .. } | Cancel { .. } | Check(_) | Shutdown | Signal { .. } | Stdin { .. }
+    )
 }
 
 fn permit(confinement: Confinement, call: &Call) -> Result<()> {

@@ -43,6 +43,7 @@ pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Nex
     // Neither the query nor most messages, which can quote what a client sent.
     let (method, path, status) = (method.as_str(), uri.path(), response.status().as_u16());
     let duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
+    site.meters.count(tenant.as_deref(), status, began.elapsed());
     let error = response.extensions().get::<Error>();
     let code = error.map(|error| tracing::field::display(error.code()));
     if response.status().is_server_error() {

@@ -10,6 +10,7 @@ mod failure;
 mod gate;
 mod life;
 mod listener;
+mod metrics;
 mod pass;
 mod policy;
 mod previews;
@@ -20,6 +21,7 @@ mod stall;
 mod tls;
 mod token;
 mod visits;
+mod webhooks;
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

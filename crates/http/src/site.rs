@@ -14,10 +14,12 @@ use tokio::time::timeout;
 use crate::life::{Life, Stage};
 use crate::listener::Listener;
 use crate::locked;
+use crate::metrics::Meters;
 use crate::policy::Policy;
 use crate::previews::{Pattern, Previews};
 use crate::server::{Commons, Server};
 use crate::token::{Token, Tokens};
+use crate::webhooks;
 
 /// How long cancelled requests have to say so, and work that cannot be cancelled has to finish.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -30,6 +32,7 @@ pub struct Site {
     pub(crate) tokens: Tokens,
     pub(crate) is_on_tcp: bool,
     pub(crate) client_left: Notify,
+    pub(crate) meters: Meters,
     tenants: Mutex<HashMap<String, Arc<Server>>>,
 }
 
@@ -49,12 +52,13 @@ impl Site {
         let (policy, tools, life) = (Arc::new(policy), Arc::new(tools), Arc::<Life>::default());
         let commons = Commons { belljar, policy, tools, life, previews };
         Ok(Arc::new(Self {
-            operator: Arc::new(Server::new(commons.clone(), None)?),
+            operator: open(&commons, None)?,
             commons,
             token,
             tokens,
             is_on_tcp: listener.tcp_address().is_some(),
             client_left: Notify::new(),
+            meters: Meters::default(),
             tenants: Mutex::default(),
         }))
     }
@@ -82,7 +86,7 @@ impl Site {
         if let Some(known) = tenants.get(name) {
             return Ok(known.clone());
         }
-        let server = Arc::new(Server::new(self.commons.clone(), tenant)?);
+        let server = open(&self.commons, tenant)?;
         Ok(tenants.entry(name.to_owned()).or_insert(server).clone())
     }
 
@@ -93,13 +97,27 @@ impl Site {
         names.iter().map(|name| self.server_of(Some(name))).collect()
     }
 
+    /// The tenants' and the operator's.
+    pub(crate) fn servers(&self) -> Result<Vec<Arc<Server>>> {
+        Ok([self.tenants()?, vec![self.operator.clone()]].concat())
+    }
+
     pub(crate) async fn keep_tidy(&self) -> Infallible {
         loop {
-            for server in self.tenants().unwrap_or_default().iter().chain([&self.operator]) {
+            for server in self.servers().unwrap_or_default() {
                 server.tidy().await;
             }
             self.commons.previews.sweep();
             tokio::time::sleep(SWEEP_PERIOD).await;
         }
     }
+}
+
+fn open(commons: &Commons, tenant: Option<&str>) -> Result<Arc<Server>> {
+    let server = Arc::new(Server::new(commons.clone(), tenant)?);
+    server.belljar.keep_history()?;
+    for hook in &commons.policy.webhooks {
+        tokio::spawn(webhooks::keep_sending(server.clone(), hook.clone()));
+    }
+    Ok(server)
 }

@@ -7,6 +7,7 @@ pub mod changes;
 pub mod checkpoint;
 pub mod deploy;
 pub mod doctor;
+mod expiry;
 pub mod image;
 pub mod init;
 mod overview;
@@ -18,6 +19,7 @@ pub mod trust;
 
 use belljar_sandbox::Hooks;
 
+pub use self::expiry::remove_expired;
 pub use self::overview::{Overview, overview};
 pub use self::prune::prune;
 

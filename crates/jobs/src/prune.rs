@@ -7,7 +7,7 @@ use belljar_wire::Result;
 use crate::{deploy, session};
 
 pub async fn prune(host: &Host) -> Result<Vec<String>> {
-    let mut removed = Vec::new();
+    let mut removed = crate::expiry::remove_expired(host).await?;
     for name in host.store.names()? {
         let folder = host.store.folder(&name)?;
         if remove_if_orphaned(host, &folder).await? {

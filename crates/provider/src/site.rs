@@ -63,6 +63,7 @@ pub fn guest_config(site: Site<'_>, home: PathBuf, more: &[(&str, &Path)]) -> Gu
         environment,
         seeds: caller.seeds(),
         idle_timeout: spec.idle_timeout.map(|time| time.0),
+        idle_by_requests: spec.idle_by_requests == Some(true),
         ttl: spec.ttl.map(|time| time.0),
         ..GuestConfig::default()
     }

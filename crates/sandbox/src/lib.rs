@@ -18,8 +18,8 @@ pub use self::exec::{
 };
 pub use self::files::{Entry, FileReader, Files, WriteOptions};
 pub use self::handle::{
-    EventOptions, Events, Grant, Origin, Purpose, Sandbox, SandboxInfo, SandboxState, destroy,
-    is_reserved, keep, new_record, on_a_thread,
+    EventOptions, Events, Grant, Lifetime, Origin, Purpose, Sandbox, SandboxInfo, SandboxState,
+    destroy, is_reserved, keep, new_record, on_a_thread,
 };
 pub use self::host::{FallbackLimits, Guard, Hooks, Host};
 pub use self::keeper::{KEEPER_ARGUMENT, Keeper, KeeperCall, Resident};

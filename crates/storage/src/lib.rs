@@ -19,6 +19,7 @@ mod removal;
 pub mod sealed;
 mod stack;
 mod store;
+mod totals;
 mod volume;
 
 pub use self::archive::unpack;
@@ -32,6 +33,7 @@ pub use self::lock::Lock;
 pub use self::removal::remove_tree;
 pub use self::stack::{Cursor, Stack};
 pub use self::store::{Folder, Record, Socket, Store};
+pub use self::totals::Ledger;
 pub use self::volume::layers::Layer;
 pub use self::volume::{Base, Role, Volume, Volumes};
 pub use belljar_wire::tree::{Dir, Intent, Kind, Node};

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
+use crate::life::Totals;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +18,10 @@ pub enum Report {
         host: String,
         port: Option<u16>,
     },
+    /// Its processes have been paused, or go on.
+    Paused(bool),
+    /// Since the last such report.
+    Used(Totals),
     /// So many reports came faster than they were taken.
     Skipped(u64),
     /// All that had happened when the keeper asked has been told.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::error::unresponsive;
+use crate::life::LifeCall;
 use crate::network::NetworkCall;
 use crate::release::CheckCall;
 use crate::{Call, CommandSpec, Error, ErrorCode, FileCall, LogQuery, Result};
@@ -64,6 +65,7 @@ impl Bounds {
             Call::Run(command) => time_allowed(command)
                 .map_or(AFTER_WORK, |time| time.saturating_add(PROMPTLY).min(AFTER_WORK)),
             Call::Check(CheckCall::Health { timeout, .. }) => timeout.saturating_add(PROMPTLY),
+            Call::Life(LifeCall::Pause) => AFTER_WORK,
             Call::Spawn(_) | Call::Changes(_) | Call::Script(_) => AFTER_WORK,
             Call::File(_) | Call::Text(_) | Call::Release(_) => AFTER_WORK,
             Call::Network(NetworkCall::Connect { .. }) => AFTER_WORK,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::ChangesCall;
+use crate::life::LifeCall;
 use crate::network::NetworkCall;
 use crate::release::{CheckCall, ReleaseCall};
 use crate::script::ScriptCall;
@@ -53,6 +54,8 @@ pub enum Call {
     Resize { id: String, size: TerminalSize },
     /// A `Usage`.
     Usage,
+    /// Its time to live, and pausing.
+    Life(LifeCall),
     /// `()`, once every process has ended. The guest then exits.
     Shutdown,
     /// Whether no work was under way, in which case the guest stops.

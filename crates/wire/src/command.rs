@@ -39,6 +39,8 @@ pub struct CommandSpec {
     pub search_first: Vec<OsText>,
     /// Does not keep the sandbox from its idle timeout.
     pub lets_sandbox_idle: bool,
+    /// If the sandbox stops while it runs, it is started again with the sandbox.
+    pub autostart: bool,
     /// The caller's own text, kept in the process's record.
     pub note: Option<String>,
 }

@@ -32,6 +32,8 @@ pub struct GuestConfig {
     pub seeds: Vec<Seed>,
     pub confinement: Confinement,
     pub idle_timeout: Option<Duration>,
+    /// Background processes do not hold the idle timeout off.
+    pub idle_by_requests: bool,
     pub ttl: Option<Duration>,
     pub log_limits: LogLimits,
     pub network: crate::network::Settings,

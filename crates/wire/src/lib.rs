@@ -20,6 +20,7 @@ mod flush;
 mod frame;
 mod guest;
 mod launch;
+pub mod life;
 pub mod network;
 mod os_text;
 mod outcome;

@@ -1,7 +1,10 @@
+import { text } from "node:stream/consumers";
+
 import { Sandbox } from "./sandbox.js";
 import { Tenants } from "./tenants.js";
 import { abortable } from "./transport/abort.js";
 import { Connection } from "./transport/connection.js";
+import { events } from "./transport/lines.js";
 import type { Body } from "./transport/routes.js";
 import type {
   Abortable,
@@ -10,7 +13,10 @@ import type {
   Content,
   CreateOptions,
   ImageInfo,
+  EventOptions,
+  SandboxEvent,
   SandboxInfo,
+  Schemas,
   Settings,
 } from "./types.js";
 
@@ -64,9 +70,25 @@ export class Belljar implements AsyncDisposable {
     return new Sandbox(this.#connection, { name });
   }
 
-  /** With `label`, only those that have it: `KEY` or `KEY=VALUE`. */
-  list({ label, signal }: { label?: string } & Abortable = {}): Promise<SandboxInfo[]> {
-    return this.#connection.call("GET /v1/sandboxes", { query: { label }, signal });
+  /** By name. `label` is `KEY` or `KEY=VALUE`, and `after` the last name of the page before. */
+  list({
+    signal,
+    ...query
+  }: { label?: string; after?: string; limit?: number } & Abortable = {}): Promise<SandboxInfo[]> {
+    return this.#connection.call("GET /v1/sandboxes", { query, signal });
+  }
+
+  /** Yields all sandboxes' milestones or, with `follow`, goes on. An event's `cursor` is an `after`. */
+  async *events({ signal, ...query }: EventOptions = {}): AsyncGenerator<SandboxEvent, void> {
+    const reply = await this.#connection.open("GET /v1/events", { query, signal });
+    for await (const line of events<Schemas["EventLine"]>(reply, signal)) {
+      if (line.type === "event") yield line.event;
+    }
+  }
+
+  /** For the operator: the text that Prometheus reads. */
+  async metrics({ signal }: Abortable = {}): Promise<string> {
+    return text(await this.#connection.open("GET /metrics", { signal }));
   }
 
   /** Every checkpoint, the oldest first. */

@@ -118,6 +118,21 @@ export class Sandbox extends Resource implements AsyncDisposable {
     return this.connection.call("POST /v1/sandboxes/{name}/stop", { path: this.path, signal });
   }
 
+  /** Holds its processes still, in memory, until it is resumed or used. */
+  pause({ signal }: Abortable = {}): Promise<SandboxInfo> {
+    return this.connection.call("POST /v1/sandboxes/{name}/pause", { path: this.path, signal });
+  }
+
+  resume({ signal }: Abortable = {}): Promise<SandboxInfo> {
+    return this.connection.call("POST /v1/sandboxes/{name}/resume", { path: this.path, signal });
+  }
+
+  /** Has it stop `ttl` from now. */
+  extend(ttl: string, { signal }: Abortable = {}): Promise<SandboxInfo> {
+    const call = { path: this.path, body: { ttl }, signal };
+    return this.connection.call("POST /v1/sandboxes/{name}/extend", call);
+  }
+
   /** What to tell the user about files that the host may run. Each is given once. */
   async notices({ signal }: Abortable = {}): Promise<string[]> {
     const call = { path: this.path, signal };

@@ -14,6 +14,7 @@ mod image;
 mod init;
 mod inspect;
 mod lifecycle;
+mod lifetime;
 mod logs;
 mod manual;
 mod mcp;
@@ -55,9 +56,11 @@ pub enum Subcommand {
     Start(Named),
     /// End the processes of sandboxes, and keep their files
     Stop(lifecycle::Stop),
+    #[command(flatten)]
+    Lifetime(lifetime::Commands),
     /// Remove sandboxes; a host workspace is left as it is
     Rm(lifecycle::Rm),
-    /// Remove what crashes have left behind
+    /// Remove expired sandboxes, and what crashes have left behind
     Prune,
     /// Change a sandbox's options
     Update(Box<lifecycle::Update>),
@@ -137,6 +140,7 @@ impl Subcommand {
             Self::Inspect(Named { name }) => inspect::inspect(context, &name).await,
             Self::Start(Named { name }) => lifecycle::start(context, &name).await,
             Self::Stop(command) => command.run(context).await,
+            Self::Lifetime(command) => Box::pin(command.run(context)).await,
             Self::Rm(command) => command.run(context).await,
             Self::Prune => lifecycle::prune(context).await,
             Self::Update(command) => command.run(context).await,

@@ -19,6 +19,10 @@ pub struct Spawn {
     #[arg(long, conflicts_with = "no_stdin")]
     stdin: bool,
 
+    /// Start it again whenever the sandbox starts, and let the sandbox idle while it runs
+    #[arg(long)]
+    autostart: bool,
+
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", trailing_var_arg = true, required = true)]
     words: Vec<OsString>,
@@ -78,6 +82,7 @@ impl Spawn {
         if (self.stdin || interactive || tty) && !no_stdin {
             command = command.open_stdin();
         }
+        let command = if self.autostart { command.autostart() } else { command };
         let sandbox = context.belljar.open(&self.name)?;
         let processes = sandbox.processes()?;
         let process =

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use belljar_wire::changes::ChangesCall;
 use belljar_wire::{Connection, Result};
 
-use self::pause::Paused;
+pub use self::pause::Paused;
 use crate::guest::Guest;
 
 pub async fn answer(guest: &Rc<Guest>, call: ChangesCall, caller: &mut Connection) -> Result<()> {

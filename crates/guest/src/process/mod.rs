@@ -1,5 +1,6 @@
 //! The sandbox's processes: their state, their streams and their records.
 
+mod autostart;
 pub mod blame;
 pub mod cpu_watch;
 pub mod entry;
@@ -9,6 +10,7 @@ pub mod stdio;
 mod table;
 mod tree;
 
+pub use self::autostart::Autostarts;
 pub use self::entry::Process;
 pub use self::table::Table;
-pub use self::tree::{Tree, usage};
+pub use self::tree::{Tree, reaped_cpu_ms, usage};

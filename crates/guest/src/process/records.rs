@@ -12,7 +12,7 @@ use belljar_wire::{AtomicFile, Error, ErrorCode, ProcessInfo, Result, State};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
-use super::Process;
+use super::{Autostarts, Process};
 use crate::log::{Log, Place};
 
 const VERSION: u32 = 1;
@@ -48,6 +48,10 @@ impl Records {
 
     pub fn are_kept(&self) -> bool {
         self.0.is_some()
+    }
+
+    pub fn autostarts(&self) -> Autostarts {
+        Autostarts(self.0.clone())
     }
 
     pub fn last_sequence(&self) -> u64 {

@@ -11,10 +11,10 @@ use belljar_wire::{
 };
 use tokio::sync::Notify;
 
-use super::Process;
 use super::blame::OomKills;
 use super::entry::Cancellation;
 use super::records::Records;
+use super::{Autostarts, Process};
 use crate::log::Log;
 
 /// How much of each argument, and how many of them, a row shows.
@@ -73,6 +73,14 @@ impl Table {
     pub fn find(&self, id: &str) -> Result<Rc<Process>> {
         let found = self.sequences.borrow().get(id).map(|row| self.rows.borrow()[row].clone());
         found.ok_or_else(|| Error::new(ErrorCode::NotFound, format!("there is no process {id}")))
+    }
+
+    pub fn autostarts(&self) -> Autostarts {
+        self.records.autostarts()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.get()
     }
 
     pub fn unfinished(&self) -> usize {

@@ -81,6 +81,12 @@ pub fn usage(workload: &Workload) -> Usage {
     usage
 }
 
+/// That of the guest and of the children that it has waited for.
+pub fn reaped_cpu_ms() -> u64 {
+    let own = std::fs::read("/proc/self/stat").ok().and_then(|line| parse(0, &line));
+    own.map_or(0, |own| own.cpu_ticks * 1000 / rustix::param::clock_ticks_per_second())
+}
+
 fn all_processes() -> impl Iterator<Item = Stat> {
     std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
         let entry = entry.ok()?;

@@ -43,8 +43,14 @@ pub async fn run(guest: &Rc<Guest>, command: CommandSpec, caller: &mut Connectio
 pub async fn spawn(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<ProcessInfo> {
     command.logged = true;
     let must_start = command.must_start;
+    let lasting = command.autostart.then(|| command.clone());
     let supervisor = Supervisor::start(guest, command, false).await?;
     let process = supervisor.process.clone();
+    let autostarts = guest.processes.autostarts();
+    let noted = lasting.map_or(Ok(()), |it| autostarts.add(&process.id(), process.sequence, it));
+    if noted.is_err() {
+        process.cancel(Cancellation::TERMINATE);
+    }
     if supervisor.is_over() {
         let outcome = supervisor.finish(None).await;
         if must_start {
@@ -58,7 +64,19 @@ pub async fn spawn(guest: &Rc<Guest>, mut command: CommandSpec) -> Result<Proces
     } else {
         tokio::task::spawn_local(supervisor.finish(None));
     }
+    noted.map_err(|cause| Error::os("note the process for the next start", cause))?;
     Ok(process.snapshot())
+}
+
+/// Starts again what was marked to, and was running when the sandbox stopped.
+pub async fn autostart(guest: &Rc<Guest>) {
+    let autostarts = guest.processes.autostarts();
+    for (last_id, command) in autostarts.all() {
+        // One that cannot be started now stays for the next time.
+        if spawn(guest, command).await.is_ok() {
+            autostarts.remove(&last_id);
+        }
+    }
 }
 
 pub async fn list(guest: &Guest, caller: &Connection) -> Result<()> {

@@ -6,4 +6,4 @@ mod running;
 mod supervisor;
 
 pub use self::attach::attach;
-pub use self::calls::{cancel, feed, list, run, send_log, spawn, status, wait};
+pub use self::calls::{autostart, cancel, feed, list, run, send_log, spawn, status, wait};

@@ -72,7 +72,8 @@ impl Supervisor {
         is_awaited: bool,
     ) -> Result<Self> {
         guest.network.add_variables(&mut command);
-        let _busy = (!command.lets_sandbox_idle).then(|| guest.activity.begin());
+        let is_idle = command.lets_sandbox_idle || guest.config.idle_by_requests && !is_awaited;
+        let _busy = (!is_idle).then(|| guest.activity.begin());
         let process = guest.processes.add(&command, None)?;
         if command.id.is_some() {
             // An id runs at most once, even if the sandbox dies just as the program starts.
@@ -126,6 +127,10 @@ impl Supervisor {
         let (guest, process) = (self.guest.clone(), self.process.clone());
         process.terminal.take();
         guest.reports.ended(process.id(), &outcome, process.output_bytes());
+        if self.command.autostart && !guest.processes.is_closed() {
+            guest.processes.autostarts().remove(&process.id());
+        }
+        self._busy.take_if(|_| guest.config.idle_by_requests);
         self.adopt_leftovers();
         guest.processes.update(&process, outcome.clone());
         // A writer that holds the lock lets go when it sees the end.

@@ -25,7 +25,7 @@ use http_body_util::BodyExt;
 pub use self::body::RawBody;
 pub use self::document::{Operation, document};
 pub use self::input::{Call, Held, Input, Item, Json, Name, Operator, Query};
-pub use self::reply::{Created, LineSender, Lines, Raw, Reply};
+pub use self::reply::{Created, LineSender, Lines, Metrics, Raw, Reply};
 pub use self::socket::{Incoming, Socket, Upgrade, Upgraded};
 use super::Server;
 pub use crate::failure::{Answer, Failure};

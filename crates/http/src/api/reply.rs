@@ -115,6 +115,21 @@ impl<T: Serialize + JsonSchema> Reply for Created<T> {
     }
 }
 
+/// In OpenMetrics' text format.
+pub struct Metrics(pub String);
+
+impl Reply for Metrics {
+    fn respond(self) -> Answer<Response> {
+        let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+        Ok(([(header::CONTENT_TYPE, kind)], self.0).into_response())
+    }
+
+    fn describe(operation: &mut Operation<'_>) {
+        let body = ("application/openmetrics-text", json!({ "type": "string" }));
+        operation.reply("200", "The metrics", Some(body));
+    }
+}
+
 impl Reply for Raw {
     fn respond(self) -> Answer<Response> {
         // A browser must never take a sandbox's file for a page of this server.

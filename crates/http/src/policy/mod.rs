@@ -7,6 +7,7 @@ mod paths;
 mod quota;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -28,6 +29,7 @@ use self::limits::Highest;
 use self::paths::Folders;
 pub use self::quota::Quota;
 use self::quota::Quotas;
+pub use self::webhook::Webhook;
 use crate::previews::Pattern;
 
 /// No tenant alone can take all of the connections or the buffers.
@@ -44,6 +46,7 @@ pub struct Policy {
     pub caps: Caps,
     pub server_names: Vec<String>,
     pub preview_url: Option<Pattern>,
+    pub webhooks: Vec<Webhook>,
     quotas: Quotas,
 }
 
@@ -84,6 +87,7 @@ struct File {
     preview_url: Option<String>,
     quota: Quota,
     tenants: HashMap<String, Quota>,
+    webhooks: Vec<webhook::Written>,
 }
 
 #[derive(Default, Deserialize)]
@@ -135,6 +139,7 @@ impl Policy {
             caps,
             server_names: Vec::new(),
             preview_url: None,
+            webhooks: Vec::new(),
             quotas: Quotas::default(),
         }
     }
@@ -203,6 +208,7 @@ impl Policy {
             preview_url,
             quota,
             tenants,
+            webhooks,
         } = file;
         if caps.patience().is_some_and(|patience| patience.is_zero()) {
             return Err(Error::invalid("client-timeout must be more than 0"));
@@ -217,6 +223,7 @@ impl Policy {
         let set = defaults.options()?;
         let quotas = Quotas::new(quota, tenants, &set)?;
         let preview_url = preview_url.as_deref().map(Pattern::parse).transpose()?;
+        let webhooks = webhooks.into_iter().map(webhook::Written::read).collect::<Result<_>>()?;
         let rules = Rules {
             folders: Folders::new(&allow, &set, folder, state).map_err(section("[allow]"))?,
             hosts: Hosts::new(&allow, &set, folder).map_err(section("[allow]"))?,
@@ -234,7 +241,15 @@ impl Policy {
                 rules.folders.keep_apart_from_clients(folder)?;
             }
         }
-        let policy = Self { rules: Some(rules), defaults, caps, server_names, preview_url, quotas };
+        let policy = Self {
+            rules: Some(rules),
+            defaults,
+            caps,
+            server_names,
+            preview_url,
+            webhooks,
+            quotas,
+        };
         policy.judge_whole(&policy.defaults.options()?).map_err(section("[defaults]"))?;
         Ok(policy)
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Server;
-use crate::api::{Answer, Api, Created, Item, Json};
+use crate::api::{Answer, Api, Created, Item, Json, Query};
 
 pub fn add(api: &mut Api) {
     api.add("POST checkpoints", "createCheckpoint", "Save its workspace and home folder", create);
@@ -24,6 +24,16 @@ struct CheckpointRequest {
     /// Take the name from a checkpoint that has it, in one step.
     #[serde(default)]
     replace: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Page {
+    /// Leave out this many at the start.
+    #[serde(default)]
+    offset: usize,
+    /// At most this many.
+    limit: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,8 +92,9 @@ async fn restore(
     Ok(Json(restored.await?))
 }
 
-async fn list(server: Arc<Server>) -> Answer<Json<Vec<CheckpointInfo>>> {
-    Ok(Json(server.belljar.list_checkpoints()?.into_iter().flatten().collect()))
+async fn list(server: Arc<Server>, Query(page): Query<Page>) -> Answer<Json<Vec<CheckpointInfo>>> {
+    let all = server.belljar.list_checkpoints()?.into_iter().flatten();
+    Ok(Json(all.skip(page.offset).take(page.limit.unwrap_or(usize::MAX)).collect()))
 }
 
 async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {

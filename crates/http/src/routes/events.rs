@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use belljar::events::{Event, EventOptions};
-use belljar::{Error, Sandbox, with};
+use belljar::events::{Event, EventOptions, Events};
+use belljar::{Error, Result, Sandbox, with};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ use crate::api::{Answer, Api, Lines, Query};
 
 pub fn add(api: &mut Api) {
     api.add("GET events", "getEvents", "Read or follow its record of events", read);
+    api.add("GET /v1/events", "getAllEvents", "Read or follow all sandboxes' milestones", read_all);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -17,7 +18,7 @@ pub fn add(api: &mut Api) {
 struct EventQuery {
     /// Only those after the event that had this cursor.
     after: Option<String>,
-    /// Go on until the sandbox is removed.
+    /// Go on with new ones, for as long as there can be any.
     #[serde(default)]
     follow: bool,
     /// Only denials, and the connections that wait for the user.
@@ -46,18 +47,35 @@ impl From<Error> for EventLine {
     }
 }
 
+impl EventQuery {
+    fn options(self) -> Result<EventOptions> {
+        let after = self.after.as_deref().map(str::parse).transpose()?;
+        let options = with(EventOptions::new(), after, EventOptions::after);
+        Ok(options.follow(self.follow).denied(self.denied))
+    }
+}
+
 async fn read(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Query(EventQuery { after, follow, denied }): Query<EventQuery>,
+    Query(query): Query<EventQuery>,
 ) -> Answer<Lines<EventLine>> {
-    let after = after.as_deref().map(str::parse).transpose()?;
-    let options = with(EventOptions::new(), after, EventOptions::after);
-    let mut events = sandbox.events(options.follow(follow).denied(denied)).await?;
-    Ok(Lines::of(server.clone(), async move |lines| {
+    Ok(stream(server, sandbox.events(query.options()?).await?))
+}
+
+async fn read_all(
+    server: Arc<Server>,
+    Query(query): Query<EventQuery>,
+) -> Answer<Lines<EventLine>> {
+    let events = server.belljar.events(query.options()?)?;
+    Ok(stream(server, events))
+}
+
+fn stream(server: Arc<Server>, mut events: Events) -> Lines<EventLine> {
+    Lines::of(server.clone(), async move |lines| {
         while let Some(event) = server.life.while_serving(events.next()).await? {
             lines.send(EventLine::Event { event: event.into() }).await?;
         }
         Ok(EventLine::Ended)
-    }))
+    })
 }

@@ -10,6 +10,7 @@ mod exec;
 mod files;
 mod hosts;
 mod images;
+mod lifetimes;
 mod ports;
 mod previews;
 mod processes;
@@ -27,7 +28,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Server;
-use super::api::{Answer, Api, Json, document};
+use super::api::{Answer, Api, Json, Metrics, Operator, document};
 
 #[derive(Serialize, JsonSchema)]
 struct ServerHealth {
@@ -40,8 +41,10 @@ pub fn api() -> Api {
     api.group("server");
     api.add("GET /healthz", "getHealth", "Learn that the server answers", health);
     api.add("GET /openapi.json", "getOpenApi", "Get this document", openapi);
+    api.add("GET /metrics", "getMetrics", "Get counters for Prometheus", metrics);
     let groups: [(_, fn(&mut Api)); _] = [
         ("sandboxes", sandboxes::add),
+        ("sandboxes", lifetimes::add),
         ("commands", exec::add),
         ("processes", processes::add),
         ("files", files::add),
@@ -70,6 +73,12 @@ pub fn api() -> Api {
 
 async fn health(_: Arc<Server>) -> Answer<Json<ServerHealth>> {
     Ok(Json(ServerHealth { version: env!("CARGO_PKG_VERSION") }))
+}
+
+async fn metrics(Operator(site): Operator) -> Answer<Metrics> {
+    let gather = move || site.meters.gather(&site.servers()?);
+    let gathered = tokio::task::spawn_blocking(gather).await;
+    Ok(Metrics(gathered.map_err(|cause| Error::os("gather the metrics", cause))??))
 }
 
 async fn openapi(_: Arc<Server>) -> Answer<Json<&'static Value>> {

@@ -36,6 +36,9 @@ struct SpawnRequest {
     /// Keeps its stdin open.
     #[serde(default)]
     stdin: bool,
+    /// Starts it again, under a new id, whenever the sandbox starts. It lets the sandbox idle.
+    #[serde(default)]
+    autostart: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -115,9 +118,10 @@ async fn list(sandbox: Sandbox) -> Answer<Json<Vec<ProcessInfo>>> {
 async fn spawn(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(SpawnRequest { command, how, stdin }): Json<SpawnRequest>,
+    Json(SpawnRequest { command, how, stdin, autostart }): Json<SpawnRequest>,
 ) -> Answer<Created<ProcessInfo>> {
     let command = command.with_stdin(how, stdin, &server.policy)?;
+    let command = if autostart { command.autostart() } else { command };
     Ok(Created(sandbox.processes()?.spawn(command).await.map_err(Failure::from_inside)?))
 }
 

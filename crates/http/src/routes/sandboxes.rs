@@ -10,7 +10,7 @@ use crate::api::{Answer, Api, Created, Held, Json, Name, Query, Upgrade, Upgrade
 use crate::server::making::{Variables, Wanted, private_by_default};
 
 pub fn add(api: &mut Api) {
-    api.add("GET /v1/sandboxes", "listSandboxes", "List the sandboxes", list);
+    api.add("GET /v1/sandboxes", "listSandboxes", "List the sandboxes, by name", list);
     api.add("POST /v1/sandboxes", "createSandbox", "Create and start a sandbox", create);
     api.add(
         "PUT /v1/sandboxes/{name}",
@@ -37,6 +37,10 @@ pub fn add(api: &mut Api) {
 struct Filter {
     /// Only those with this label: `KEY` or `KEY=VALUE`.
     label: Option<String>,
+    /// Only those whose names come after this one: the last of the page before.
+    after: Option<String>,
+    /// At most this many.
+    limit: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -112,9 +116,11 @@ async fn list(server: Arc<Server>, Query(filter): Query<Filter>) -> Answer<Json<
         })
     };
     let names = server.belljar.names()?;
-    let names = names.iter().filter(|name| server.scope.covers(name));
+    let names = names
+        .iter()
+        .filter(|name| server.scope.covers(name) && Some(*name) > filter.after.as_ref());
     let described = names.filter_map(|name| server.held(name).ok()?.describe().ok());
-    Ok(Json(described.filter(has_label).collect()))
+    Ok(Json(described.filter(has_label).take(filter.limit.unwrap_or(usize::MAX)).collect()))
 }
 
 async fn create(

@@ -1,5 +1,5 @@
-use belljar::Result;
 use belljar::units::Time;
+use belljar::{Result, Totals};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ struct TenantInfo {
     name: String,
     quota: Quota,
     used: Quota,
+    /// Of all its sandboxes, even those that have been removed.
+    totals: Totals,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +40,12 @@ async fn list(Operator(site): Operator) -> Answer<Json<Vec<TenantInfo>>> {
         let open =
             quota.connections.map(|all| all.saturating_sub(server.places[0].available_permits()));
         let used = Quota { connections: open, ..server.rations.used()? };
-        Ok(TenantInfo { name: server.tenant.clone().unwrap_or_default(), quota, used })
+        Ok(TenantInfo {
+            name: server.tenant.clone().unwrap_or_default(),
+            quota,
+            used,
+            totals: server.belljar.totals()?,
+        })
     });
     Ok(Json(described.collect::<Result<_>>()?))
 }

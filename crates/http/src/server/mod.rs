@@ -121,6 +121,8 @@ impl Server {
     }
 
     pub async fn tidy(&self) {
+        // One that cannot be listed now is tried again at the next round.
+        let _ = self.unguarded.remove_expired().await;
         self.handles.forget_stale();
         self.sweep_all_secrets().await;
         self.sweep_old_uploads().await;

@@ -81,6 +81,13 @@ impl Command {
         self
     }
 
+    /// For a background process: if the sandbox stops while it runs, it is started again with the
+    /// sandbox, under a new id. It does not keep the sandbox from its idle timeout.
+    pub fn autostart(mut self) -> Self {
+        (self.spec.autostart, self.spec.lets_sandbox_idle) = (true, true);
+        self
+    }
+
     /// Gives it a terminal of this size. All that it prints is then stdout.
     pub fn terminal(mut self, rows: u16, columns: u16) -> Self {
         self.spec.terminal = Some(TerminalSize { rows, columns });

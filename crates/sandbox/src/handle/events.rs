@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use belljar_storage::events::{Cursor, Event, EventLog, Reader, Redaction, What};
-use belljar_storage::{Folder, Socket, sealed};
+use belljar_storage::{Folder, Socket, Store, sealed};
 use belljar_wire::{Error, ErrorCode, Request, Result, VERSION, blocking};
 
 use super::{Backing, Sandbox};
@@ -56,11 +56,18 @@ impl EventOptions {
 pub struct Events {
     reader: Reader,
     options: EventOptions,
-    folder: Folder,
-    created_at_ms: u64,
+    /// The sandbox's folder, and when the one in it was made.
+    owner: Option<(Folder, u64)>,
 }
 
 impl Events {
+    #[doc(hidden)]
+    pub fn of_all(store: &Store, options: EventOptions) -> Result<Self> {
+        let log = EventLog::of_all(store);
+        let after = if options.only_new { Some(log.end()?) } else { options.after };
+        Ok(Self { reader: log.read(after, options.denied), options, owner: None })
+    }
+
     /// The next event, or nothing at the end. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Event>> {
         loop {
@@ -69,7 +76,9 @@ impl Events {
                 Some(Event { what: What::ConnectionFailed { .. }, .. }) if self.options.denied => {}
                 None if self.options.follow => {
                     tokio::time::sleep(FOLLOW_PAUSE).await;
-                    if !self.folder.load().is_ok_and(|it| it.created_at_ms == self.created_at_ms) {
+                    if let Some((folder, made)) = &self.owner
+                        && !folder.load().is_ok_and(|it| it.created_at_ms == *made)
+                    {
                         return Ok(None);
                     }
                 }
@@ -93,7 +102,11 @@ impl Sandbox {
             let caught_up = self.call_keeper::<()>(&KeeperCall::CatchUp, None);
             let _ = tokio::time::timeout(LONGEST_CATCH_UP, caught_up).await;
         }
-        Ok(Events { reader: log.read(after, options.denied), options, folder, created_at_ms })
+        Ok(Events {
+            reader: log.read(after, options.denied),
+            options,
+            owner: Some((folder, created_at_ms)),
+        })
     }
 
     /// Adds an event to its record, if it has one.

@@ -7,12 +7,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use belljar_spec::{Options, Provider};
+use belljar_wire::life::Totals;
 use belljar_wire::{Call, Capability, Ready, Result, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Purpose, Sandbox};
+use super::{Lifetime, Purpose, Sandbox};
 use crate::keeper::KeeperCall;
 
 /// Whether a sandbox's processes exist.
@@ -42,6 +43,11 @@ pub struct SandboxInfo {
     pub isolated: bool,
     /// When it was made, in milliseconds since 1970.
     pub created_at_ms: u64,
+    /// When it was last used, and when it ends.
+    #[serde(flatten)]
+    pub lifetime: Lifetime,
+    /// What it has used in all its runs, until at most 30 seconds ago.
+    pub totals: Totals,
     /// Its tags.
     pub labels: BTreeMap<String, String>,
     /// What it can do.
@@ -71,6 +77,9 @@ impl Sandbox {
         self.reload()?;
         let mut info = self.summary()?;
         info.usage = self.ask(&Call::Usage, Purpose::Running).await.ok();
+        if info.usage.is_some() {
+            info.lifetime = self.in_progress().await.unwrap_or(info.lifetime);
+        }
         info.warnings = self.warnings().await;
         info.warnings.extend(self.cause_of_stop().map(|cause| format!("it stopped: {cause}")));
         info.network_failures = self.network_failures(Duration::MAX).await;
@@ -99,10 +108,14 @@ impl Sandbox {
         let record = self.record();
         let options = record.spec.shown_options()?;
         let labels = record.spec.label.iter().cloned();
+        let is_running = self.is_running()?;
+        let at_rest = self.folder().filter(|_| !is_running).map(|folder| self.at_rest(folder));
         Ok(SandboxInfo {
+            lifetime: at_rest.unwrap_or_default(),
+            totals: self.totals().unwrap_or_default(),
             name: self.name().to_owned(),
             provider: self.provider(),
-            state: if self.is_running()? { SandboxState::Running } else { SandboxState::Stopped },
+            state: if is_running { SandboxState::Running } else { SandboxState::Stopped },
             workspace: self.workspace(),
             isolated: self.supports(Capability::Isolation),
             created_at_ms: record.created_at_ms,

@@ -217,6 +217,9 @@ pub async fn destroy(host: &Host, folder: &Folder, _lock: &Lock) -> Result<()> {
     let _no_keeper = keeper::dismiss(folder).await?;
     let _no_guest = Lock::shared(&folder.running_lock()).await?;
     let elsewhere = remote::remove(&host.store, folder, |spec| host.binary(spec)).await;
+    let log = EventLog::of(folder);
+    log.stopped(StopCause::Requested, None);
+    log.append(&What::Removed, &Default::default());
     host.store.discard(folder.path()).await?;
     belljar_storage::forget_unused_secrets(&host.store).await.and(elsewhere)
 }

@@ -112,6 +112,7 @@ impl Keeper {
                 // What cannot be reached is left to `prune`.
                 let _ =
                     remote::remove(&self.host.store, folder, |spec| self.host.binary(spec)).await;
+                self.gate.recorder.note(&What::Removed);
                 self.host.store.discard(folder.path()).await?;
                 belljar_storage::forget_unused_secrets(&self.host.store).await?;
                 release(&self.host.store, &record.volumes).await?;

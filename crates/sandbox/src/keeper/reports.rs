@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use belljar_base::locked;
 use belljar_provider::remote;
+use belljar_storage::Ledger;
 use belljar_storage::events::{EventLog, What};
 use belljar_wire::activity::{Report, StopCause};
-use belljar_wire::{Call, Guest, Result};
+use belljar_wire::life::Totals;
+use belljar_wire::{Call, Capability, Guest, Result};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Keeper;
@@ -53,6 +55,18 @@ impl Keeper {
         let _ = is_done.await;
     }
 
+    async fn count(&self, mut used: Totals) -> Result<()> {
+        let (spec, store) = (&self.record().spec, &self.host.store);
+        if spec.shares_network() || !spec.supports(Capability::NetworkOff) {
+            used.network_bytes = 0;
+        }
+        if EventLog::of_all(store).has_begun() {
+            Ledger::of(store.root()).add(used).await?;
+        }
+        let Some(folder) = &self.folder else { return Ok(()) };
+        Ledger::of(folder.path()).add(used).await
+    }
+
     /// A guest that stops in order waits for this to hang up.
     async fn hear(
         &self,
@@ -75,6 +89,10 @@ impl Keeper {
                 Report::Began(began) => recorder.note(&What::Command(began)),
                 Report::Ended(ended) => recorder.note(&What::Exit(ended)),
                 Report::Denied { host, port } => self.gate.note_denied_inside(&host, port),
+                Report::Paused(true) => recorder.note(&What::Paused),
+                Report::Paused(false) => recorder.note(&What::Resumed),
+                // A full disk loses the count, and fails no work.
+                Report::Used(used) => drop(self.count(used).await),
                 Report::Skipped(count) => recorder.note(&What::Gap { events: Some(count) }),
                 Report::UpToDate => drop(waiting.pop_front()),
                 Report::Stopped(cause) => {

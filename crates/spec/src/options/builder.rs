@@ -117,6 +117,16 @@ impl SandboxSpec {
         Self { idle_timeout: Some(Time(period)), ..self }
     }
 
+    /// Whether a background process that nobody connects to counts as idle.
+    pub fn idle_by_requests(self, is_on: bool) -> Self {
+        Self { idle_by_requests: Some(is_on), ..self }
+    }
+
+    /// Has `prune` and a server remove it once it has been stopped this long, unless work would be lost.
+    pub fn delete_after(self, period: Duration) -> Self {
+        Self { delete_after: Some(Time(period)), ..self }
+    }
+
     /// Stops the sandbox this long after each start, whatever runs.
     pub fn ttl(self, period: Duration) -> Self {
         Self { ttl: Some(Time(period)), ..self }

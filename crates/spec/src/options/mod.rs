@@ -136,6 +136,15 @@ options! {
     #[arg(long, value_name = "TIME")]
     idle_timeout: Option<Time> = (Everywhere, Limit, Sent),
 
+    /// For --idle-timeout, a background process that nobody connects to counts as idle
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    idle_by_requests: Option<bool> = (Everywhere, Free, Sent),
+
+    /// Have `prune` and `serve` remove it once it has been stopped this long, unless work would be lost
+    #[arg(long, value_name = "TIME")]
+    delete_after: Option<Time> = (Everywhere, Limit, Here),
+
     /// Stop this long after each start, whatever runs
     #[arg(long, value_name = "TIME")]
     ttl: Option<Time> = (Everywhere, Limit, Sent),
@@ -239,7 +248,8 @@ options! {
 impl SandboxSpec {
     /// Whether, as an update, it changes something that a running sandbox cannot.
     pub fn takes_effect_at_start(&self) -> bool {
-        Self { label: Vec::new(), ..self.clone() }.without_live_network() != Self::default()
+        Self { label: Vec::new(), delete_after: None, ..self.clone() }.without_live_network()
+            != Self::default()
     }
 
     pub fn chosen_provider(&self) -> Provider {

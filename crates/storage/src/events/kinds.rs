@@ -15,6 +15,9 @@ use super::cursor::{Cursor, Lane};
 pub struct Event {
     /// When it happened, in RFC 3339 and UTC.
     pub time: String,
+    /// Whose it is, in the record of all sandboxes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<String>,
     /// What happened.
     #[serde(flatten)]
     pub what: What,
@@ -37,6 +40,12 @@ pub enum What {
         #[serde(skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
     },
+    /// Its processes are held still.
+    Paused,
+    /// Its processes go on.
+    Resumed,
+    /// The sandbox has been removed.
+    Removed,
     /// A command has been started.
     Command(Began),
     /// A command has ended.
@@ -142,6 +151,14 @@ pub enum DenialReason {
 }
 
 impl What {
+    /// Whether it goes into the record of all sandboxes too.
+    pub(super) fn is_milestone(&self) -> bool {
+        !matches!(
+            self,
+            Self::Command(_) | Self::Exit(_) | Self::Tool { .. } | Self::Connection { .. }
+        )
+    }
+
     pub(super) fn lane(&self) -> Lane {
         match self {
             Self::Connection { .. } => Lane::Connections,

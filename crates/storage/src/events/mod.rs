@@ -9,7 +9,7 @@ mod redaction;
 mod tests;
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use belljar_wire::activity::StopCause;
@@ -21,19 +21,48 @@ use self::cursor::Lane;
 pub use self::kinds::{DenialReason, Event, StartCause, What};
 pub use self::reader::Reader;
 pub use self::redaction::Redaction;
-use crate::Folder;
+use crate::{Folder, Store};
 
 /// It exists from a `started` event to the next `stopped`. Whoever makes or deletes it records that.
 const STARTED_MARK: &str = "started";
+/// It exists from a `stopped` event to the next `started`, and holds the cause.
+const STOPPED_MARK: &str = "stopped";
+const FOLDER: &str = "events";
 /// Enough for the latest few refusals.
 const RECENT_BYTES: u64 = 32 << 10;
 
 #[derive(Clone, Debug)]
-pub struct EventLog(PathBuf);
+pub struct EventLog {
+    folder: PathBuf,
+    /// The sandbox's name, and the record of its whole state folder.
+    owner: Option<(String, PathBuf)>,
+}
 
 impl EventLog {
     pub fn of(folder: &Folder) -> Self {
-        Self(folder.path().join("events"))
+        let name = folder.path().file_name().map(|name| name.to_string_lossy().into_owned());
+        let shared = folder.path().ancestors().nth(2).map(|state| state.join(FOLDER));
+        Self { folder: folder.path().join(FOLDER), owner: name.zip(shared) }
+    }
+
+    /// The milestones of all sandboxes. They are recorded only once this has been [begun](Self::begin).
+    pub fn of_all(store: &Store) -> Self {
+        Self { folder: store.root().join(FOLDER), owner: None }
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        crate::make_private(&self.folder)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.folder.exists()
+    }
+
+    /// When the sandbox last stopped, and why. Nothing, if it has been started since.
+    pub fn last_stop(&self) -> Option<(SystemTime, StopCause)> {
+        let mark = self.folder.join(STOPPED_MARK);
+        let cause = serde_json::from_value(std::fs::read_to_string(&mark).ok()?.into()).ok()?;
+        Some((mark.metadata().ok()?.modified().ok()?, cause))
     }
 
     /// A full disk loses the event, and fails no work.
@@ -41,30 +70,41 @@ impl EventLog {
         let Ok(mut fields) = serde_json::to_value(what) else { return };
         redaction.apply(&mut fields);
         let Value::Object(fields) = fields else { return };
-        let line: Map<_, _> =
+        let mut line: Map<_, _> =
             [("time".to_owned(), now().into())].into_iter().chain(fields).collect();
-        let line = Value::from(line).to_string();
-        let _ = lane::append(&self.0.join(what.lane().name()), line.as_bytes());
+        let write = |folder: &Path, line: &Map<_, _>| {
+            let text = serde_json::to_vec(line).unwrap_or_default();
+            let _ = lane::append(&folder.join(what.lane().name()), &text);
+        };
+        write(&self.folder, &line);
+        if let Some((name, shared)) =
+            self.owner.as_ref().filter(|it| what.is_milestone() && it.1.exists())
+        {
+            line.insert("sandbox".to_owned(), name.as_str().into());
+            write(shared, &line);
+        }
     }
 
     /// Does nothing if the last start has no stop yet.
     pub fn started(&self, cause: StartCause) {
-        lane::make_folder(&self.0);
-        if File::create_new(self.0.join(STARTED_MARK)).is_ok() {
+        lane::make_folder(&self.folder);
+        if File::create_new(self.folder.join(STARTED_MARK)).is_ok() {
+            let _ = std::fs::remove_file(self.folder.join(STOPPED_MARK));
             self.append(&What::Started { cause }, &Redaction::default());
         }
     }
 
     /// Does nothing if the last start has its stop.
     pub fn stopped(&self, cause: StopCause, detail: Option<String>) {
-        if std::fs::remove_file(self.0.join(STARTED_MARK)).is_ok() {
+        if std::fs::remove_file(self.folder.join(STARTED_MARK)).is_ok() {
+            let _ = std::fs::write(self.folder.join(STOPPED_MARK), cause.to_string());
             self.append(&What::Stopped { cause, detail }, &Redaction::default());
         }
     }
 
     pub fn read(&self, after: Option<Cursor>, only_refusals: bool) -> Reader {
         let lanes: &[_] = if only_refusals { &[Lane::Refusals] } else { &Lane::ALL };
-        Reader::new(self.0.clone(), lanes, after)
+        Reader::new(self.folder.clone(), lanes, after)
     }
 
     /// The place after all that is recorded.
@@ -95,8 +135,9 @@ impl EventLog {
     fn near_end(&self, back: u64) -> Result<Cursor> {
         let mut cursor = Cursor::default();
         for lane in Lane::ALL {
-            let place = lane::near_end(&self.0.join(lane.name()), back);
-            cursor.0[lane as usize] = place.map_err(|cause| Error::io("read", &self.0, cause))?;
+            let place = lane::near_end(&self.folder.join(lane.name()), back);
+            cursor.0[lane as usize] =
+                place.map_err(|cause| Error::io("read", &self.folder, cause))?;
         }
         Ok(cursor)
     }

@@ -75,7 +75,7 @@ impl Reader {
                     Found::Line(line) => serde_json::from_slice(&line).ok(),
                     Found::Gap if self.minds_gaps => {
                         let what = What::Gap { events: None };
-                        Some(Event { time: now(), what, cursor: Cursor::default() })
+                        Some(Event { time: now(), sandbox: None, what, cursor: Cursor::default() })
                     }
                     Found::Gap => {
                         self.cursor.0[ahead.lane as usize] = place;

@@ -10,7 +10,7 @@ const PER_FILE: usize = FILE_BYTES as usize / 3000;
 
 fn new_log() -> (tempfile::TempDir, EventLog) {
     let folder = tempfile::tempdir().unwrap();
-    let log = EventLog(folder.path().join("events"));
+    let log = EventLog { folder: folder.path().join("events"), owner: None };
     (folder, log)
 }
 
@@ -61,7 +61,7 @@ fn a_flood_is_bounded_spares_other_events_and_shows_as_a_gap() {
     log.started(StartCause::Created);
     let (before, count) = (log.end().unwrap(), PER_FILE * (FILES as usize + 2));
     write(&log, (0..count).map(numbered));
-    assert_eq!(std::fs::read_dir(log.0.join("refusals")).unwrap().count() as u64, FILES);
+    assert_eq!(std::fs::read_dir(log.folder.join("refusals")).unwrap().count() as u64, FILES);
     let kept = all(&mut log.read(None, false));
     assert_eq!(kept[0].what, What::Started { cause: StartCause::Created });
     let numbers: Vec<_> = kept[1..].iter().map(number_of).collect();
@@ -76,7 +76,7 @@ fn a_flood_is_bounded_spares_other_events_and_shows_as_a_gap() {
 fn a_torn_line_costs_no_other_event() {
     let (_folder, log) = new_log();
     write(&log, [numbered(1)]);
-    let mut file = File::options().append(true).open(log.0.join("refusals/0.jsonl")).unwrap();
+    let mut file = File::options().append(true).open(log.folder.join("refusals/0.jsonl")).unwrap();
     file.write_all(b"{\"time\":\"20").unwrap();
     write(&log, [numbered(2)]);
     assert_eq!(Vec::from_iter(all(&mut log.read(None, false)).iter().map(number_of)), [1, 2]);

@@ -13,6 +13,7 @@ mod gate;
 mod images;
 mod life;
 mod openapi;
+mod operations;
 mod policy;
 mod previews;
 mod quotas;

@@ -12,7 +12,7 @@ use crate::support::{World, eventually};
 fn mirror(client: &Client) -> Value {
     client.create("dev", json!({}));
     let command = json!(["python3", "-c", include_str!("mirror.py")]);
-    client.call("POST processes", json!({ "command": command })).ok();
+    client.call("POST processes", json!({ "command": command, "autostart": true })).ok();
     client.call("POST previews", json!({ "port": 8000 })).ok()
 }
 
@@ -70,7 +70,8 @@ fn only_a_signed_link_opens_a_preview_and_the_sandbox_sees_no_key_or_token() {
 }
 
 #[test]
-fn a_preview_carries_an_upgrade_outlasts_the_server_and_ends_when_it_is_removed() {
+fn a_preview_carries_an_upgrade_outlasts_the_server_wakes_its_sandbox_and_ends_when_it_is_removed()
+{
     let world = World::new();
     let preview = mirror(&Server::start(&world, &[]));
     let server = Server::start(&world, &[]);
@@ -87,8 +88,10 @@ fn a_preview_carries_an_upgrade_outlasts_the_server_and_ends_when_it_is_removed(
     assert_eq!(visit(&server, &preview["url"], "").status, 404);
 
     server.ask("POST stop").ok();
+    assert_eq!(visit(&server, &again["url"], "").status, 200);
+    let id = server.ask("GET processes").ok()[1]["id"].take();
+    server.ask(&format!("POST processes/{}/kill", text(&id))).ok();
     assert_eq!(visit(&server, &again["url"], "").status, 502);
-    assert_eq!(server.ask(&format!("GET {DEV}")).ok()["state"], "running");
     server.ask(&format!("DELETE {DEV}")).ok();
     mirror(&server);
     assert_eq!(visit(&server, &again["url"], "").status, 404);

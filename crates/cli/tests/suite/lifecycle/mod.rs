@@ -2,6 +2,7 @@
 
 mod everyday;
 mod library;
+mod lifetimes;
 mod races;
 
 use std::path::Path;

@@ -3,6 +3,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::{assert_worker_is_lost, refusal};
+use crate::http::client::Client;
 use crate::support::{Background, Run, World, engines, eventually};
 
 on_engines!(
@@ -15,6 +16,7 @@ on_engines!(
         what_a_cluster_cannot_do_is_refused_by_name,
         what_keeps_a_pod_from_starting_is_named,
         an_unschedulable_pod_gives_its_cause,
+        the_shipped_server_finds_its_pods_again_after_it_is_rescheduled,
         a_start_waits_for_an_autoscaler_and_says_so,
         a_credential_plugin_runs_once_in_each_process,
         fifty_starts_at_once_all_succeed_under_a_quota,
@@ -251,4 +253,35 @@ fn the_first_command_waits_until_the_policy_is_in_force(world: World) {
     let mut enter = world.host_command("nsenter");
     Run::of(enter.arg(format!("--net={}", network.display())).args(lose.split(' '))).ok();
     run.finish().fails_with("timed out");
+}
+
+fn the_shipped_server_finds_its_pods_again_after_it_is_rescheduled(world: World) {
+    let manifest = include_str!("../../../../../packaging/kubernetes/server.yaml");
+    let manifest =
+        manifest.replace("belljar:0.1.0", "guest:test").replace("sandbox:1", "full:test");
+    world.write("../server.yaml", manifest);
+    world.kubectl(&["create", "secret", "generic", "belljar", "--from-literal=token=sesame"]).ok();
+    world.kubectl(&["apply", "--validate=false", "-f", "../server.yaml"]).ok();
+    let ready = || {
+        let mut pod = json!(null);
+        eventually("the server is ready", || {
+            let found = world.kubectl(&["get", "pod", "belljar-0", "-o", "json"]).stdout;
+            pod = serde_json::from_str(&found).unwrap_or_default();
+            pod["status"]["containerStatuses"][0]["ready"] == true
+        });
+        Client {
+            address: format!("{}:2355", pod["status"]["podIP"].as_str().unwrap()),
+            token: "sesame".into(),
+        }
+    };
+    let server = ready();
+    server.create("dev", json!({}));
+    let id = server.spawn("echo before >file; sleep 300");
+    world.kubectl(&["delete", "pod", "belljar-0"]).ok();
+
+    let server = ready();
+    assert_eq!(server.sh("cat file"), "before");
+    assert_eq!(server.ask(&format!("GET processes/{id}")).ok()["state"], "running");
+    server.ask("DELETE /v1/sandboxes/dev").ok();
+    world.kubectl(&["delete", "--wait=false", "-f", "../server.yaml"]).ok();
 }

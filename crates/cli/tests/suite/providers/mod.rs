@@ -16,7 +16,7 @@ mod docker;
 mod isolated;
 mod kubernetes;
 mod links;
-mod mock;
+pub mod mock;
 mod options;
 mod ssh;
 mod uploads;

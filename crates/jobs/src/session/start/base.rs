@@ -26,6 +26,8 @@ use crate::session::submodules::Submodules;
 /// Options that cannot change what a set-up writes.
 const IMMATERIAL: &[&str] = &[
     "label",
+    "delete_after",
+    "idle_by_requests",
     "idle_timeout",
     "start_timeout",
     "ttl",

@@ -1,0 +1,62 @@
+//! Tells the keeper what the sandbox has used.
+
+use std::cell::Cell;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use belljar_wire::activity::Report;
+use belljar_wire::life::Totals;
+
+use crate::guest::Guest;
+use crate::process;
+
+const PERIOD: Duration = Duration::from_secs(30);
+
+pub struct Meter {
+    guest: Rc<Guest>,
+    /// The counters at the last reading, and its time.
+    last: Cell<(u64, u64, Instant)>,
+}
+
+impl Meter {
+    pub fn new(guest: Rc<Guest>) -> Self {
+        Self { guest, last: Cell::new((0, 0, Instant::now())) }
+    }
+
+    pub async fn keep_reading(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(PERIOD).await;
+            let was_used = self.guest.activity.time_since().is_some_and(|time| time <= PERIOD);
+            if was_used || self.guest.processes.unfinished() > 0 {
+                self.read();
+            }
+        }
+    }
+
+    pub fn read(&self) {
+        if !self.guest.reports.is_recorded {
+            return;
+        }
+        let (usage, (cpu_before, bytes_before, then)) =
+            (process::usage(&self.guest.workload), self.last.get());
+        let cpu_ms = (usage.cpu_ms + process::reaped_cpu_ms()).max(cpu_before);
+        let bytes = loopback_bytes().unwrap_or(0).max(bytes_before);
+        self.last.set((cpu_ms, bytes, Instant::now()));
+        let mut used = Totals::default();
+        (used.cpu_ms, used.network_bytes) = (cpu_ms - cpu_before, bytes - bytes_before);
+        let seconds = then.elapsed().min(PERIOD).as_secs_f64();
+        used.memory_mib_seconds =
+            (usage.memory_bytes as f64 / f64::from(1 << 20) * seconds).round() as u64;
+        if used != Totals::default() {
+            self.guest.reports.tell(Report::Used(used));
+        }
+    }
+}
+
+/// All that enters or leaves a network of the sandbox's own crosses its loopback.
+fn loopback_bytes() -> Option<u64> {
+    let devices = std::fs::read_to_string("/proc/net/dev").ok()?;
+    let counts = devices.lines().find_map(|line| line.trim_start().strip_prefix("lo:"))?;
+    counts.split_whitespace().next()?.parse().ok()
+}
