@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use belljar::{Error, ErrorCode};
@@ -15,7 +15,7 @@ use crate::api::{Answer, Failure};
 use crate::pass::Pass;
 use crate::server::Server;
 use crate::site::Site;
-use crate::{token, visits};
+use crate::{console, token, visits};
 
 /// With the operator's token, it names the tenant to act for.
 const TENANT_HEADER: &str = "belljar-tenant";
@@ -29,6 +29,11 @@ pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Nex
     }
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
     let checked = check_names(&site, host, request.headers());
+    if let Some(file) =
+        console::file(uri.path()).filter(|_| checked.is_ok() && method == Method::GET)
+    {
+        return file;
+    }
     let server = checked.and_then(|()| identify(&site, &mut request));
     let tenant = server.as_ref().ok().and_then(|server| server.tenant.clone());
     let answer = match server {
@@ -84,7 +89,9 @@ fn check_names(site: &Site, host: Option<Authority>, headers: &HeaderMap) -> Ans
 /// The server as the request's token sees it. The operator's request is given the whole site too.
 fn identify(site: &Arc<Site>, request: &mut Request) -> Answer<Arc<Server>> {
     let pass = request.extensions().get::<Pass>().cloned().unwrap_or_default();
-    let (given, named) = (token::bearer(request.headers()), text(request.headers(), TENANT_HEADER));
+    let of_socket = token::in_protocols(request.headers());
+    let given = token::bearer(request.headers()).or(of_socket.as_deref());
+    let named = text(request.headers(), TENANT_HEADER);
     let is_operator = match &site.token {
         Some(own) => given.is_some_and(|given| own.is(given)),
         None => !given.is_some_and(token::looks_like_one),

@@ -6,6 +6,7 @@
 
 mod api;
 mod connections;
+mod console;
 mod failure;
 mod gate;
 mod life;

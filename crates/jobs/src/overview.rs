@@ -5,13 +5,14 @@ use std::time::Duration;
 use belljar_network::ports::PublishedPort;
 use belljar_sandbox::{Ports, Processes, Sandbox, SandboxInfo, SandboxState};
 use belljar_wire::{ProcessInfo, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// A sandbox that is stuck, or far away, must not hold up the list.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A sandbox and what it is doing. What could not be found out in time is `None`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Overview {
     /// What its record says.

@@ -78,6 +78,11 @@ export class Belljar implements AsyncDisposable {
     return this.#connection.call("GET /v1/sandboxes", { query, signal });
   }
 
+  /** As `list`, with what runs in each, its ports, and whether it needs the user. */
+  overview({ signal }: Abortable = {}): Promise<Schemas["SandboxOverview"][]> {
+    return this.#connection.call("GET /v1/overview", { signal });
+  }
+
   /** Yields all sandboxes' milestones or, with `follow`, goes on. An event's `cursor` is an `after`. */
   async *events({ signal, ...query }: EventOptions = {}): AsyncGenerator<SandboxEvent, void> {
     const reply = await this.#connection.open("GET /v1/events", { query, signal });

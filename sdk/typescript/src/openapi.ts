@@ -38,6 +38,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get counters for Prometheus */
+        get: operations["getMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes": {
         parameters: {
             query?: never;
@@ -45,7 +62,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the sandboxes */
+        /** List the sandboxes, by name */
         get: operations["listSandboxes"];
         put?: never;
         /** Create and start a sandbox */
@@ -136,6 +153,74 @@ export interface paths {
         };
         /** Remove a temporary one when its last lease closes */
         get: operations["leaseSandbox"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Hold its processes still, until it is used */
+        post: operations["pauseSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let its processes go on */
+        post: operations["resumeSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/extend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give it a new time to live */
+        post: operations["extendSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the sandboxes, with what each is doing */
+        get: operations["listOverviews"];
         put?: never;
         post?: never;
         delete?: never;
@@ -540,6 +625,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read or follow all sandboxes' milestones */
+        get: operations["getAllEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/previews": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a link to a port, on this server */
+        post: operations["createPreview"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/previews/{port}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** End a preview and all its links */
+        delete: operations["removePreview"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{name}/changes": {
         parameters: {
             query?: never;
@@ -739,6 +875,42 @@ export interface paths {
         /** Remove several */
         post: operations["removeCheckpoints"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/images": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the images, by name */
+        get: operations["listImages"];
+        put?: never;
+        /** Fetch an image from its registry */
+        post: operations["pullImage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/images/{image}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe one */
+        get: operations["getImage"];
+        put?: never;
+        post?: never;
+        /** Remove one */
+        delete: operations["removeImage"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1122,6 +1294,58 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/tenants": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the tenants, with what they use */
+        get: operations["listTenants"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the tenants' tokens */
+        get: operations["listTokens"];
+        put?: never;
+        /** Make a token for a tenant */
+        post: operations["createToken"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke one, and end its streams */
+        delete: operations["revokeToken"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1221,7 +1445,7 @@ export interface components {
             limits: components["schemas"]["CommandLimits"];
         };
         /** @description Something that a provider can do or enforce. */
-        Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
+        Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "disk" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
         /** @description A path that differs between the sandbox and the host, or a summary of several. */
         Change: {
             /** @description From the top of the workspace. In a linked worktree's Git folder it is absolute. */
@@ -1232,6 +1456,15 @@ export interface components {
             folder?: boolean;
             /** @description It has changed on the host too. */
             conflict?: boolean;
+            /**
+             * @description It can make the host run a program: it is executable, or is one of the settings, hooks and
+             *     build files that say what to run.
+             */
+            starts_programs?: boolean;
+            /** @description In a diff, the deleted file that this added one is at least half the same as. */
+            renamed_from?: string | null;
+            /** @description In a diff, the added file that this deleted one has become. */
+            renamed_to?: string | null;
             /**
              * Format: uint64
              * @description For a summary, how many changes it stands for.
@@ -1804,6 +2037,10 @@ export interface components {
             /** @description How much of each stream is kept; 1 MiB by default. */
             output_limit?: components["schemas"]["Size"] | null;
         };
+        ExtendRequest: {
+            /** @description It stops this long from now. */
+            ttl: components["schemas"]["Time"];
+        };
         /** @description The body of every answer whose status is 400 or more. */
         Failure: {
             /** @description What went wrong, with its cause and, where there is one, its fix. */
@@ -1828,6 +2065,27 @@ export interface components {
              * @description When it was made, in milliseconds since 1970.
              */
             created_at_ms: number;
+            /** @description Whether its processes are held still. Only [`Sandbox::inspect`] asks. */
+            paused?: boolean | null;
+            /**
+             * Format: uint64
+             * @description When it was last in use. Of a running one, only [`Sandbox::inspect`] asks.
+             */
+            last_used_at_ms?: number | null;
+            /**
+             * Format: uint64
+             * @description When its `ttl` will stop it. Only [`Sandbox::inspect`] asks.
+             */
+            expires_at_ms?: number | null;
+            /** @description Why it is stopped. */
+            stop_cause?: components["schemas"]["StopCause"] | null;
+            /**
+             * Format: uint64
+             * @description From when its `delete_after` lets it be removed, unless it is started first.
+             */
+            deletes_at_ms?: number | null;
+            /** @description What it has used in all its runs, until at most 30 seconds ago. */
+            totals: components["schemas"]["Totals"];
             /** @description Its tags. */
             labels: {
                 [key: string]: string;
@@ -1891,6 +2149,52 @@ export interface components {
             /** @description The file, in base64. */
             base64: string;
         };
+        /** @description How an image wants to be run. */
+        ImageConfig: {
+            /** @description Its variables, each as `NAME=VALUE`. */
+            env: string[];
+            /** @description The program that runs when none is given, with its first arguments. */
+            entrypoint: string[];
+            /** @description What follows the entry point. */
+            cmd: string[];
+            /** @description The folder that programs start in, or empty. */
+            working_dir: string;
+            /** @description `USER[:GROUP]`, or empty for root. */
+            user: string;
+            /** @description Its labels. */
+            labels: {
+                [key: string]: string;
+            };
+            /** @description The ports that it says it listens on, such as `80/tcp`. */
+            exposed_ports: string[];
+            /** @description What runs shell text in a build from it, or empty for `/bin/sh -c`. */
+            shell: string[];
+            /** @description Its `ONBUILD` instructions. */
+            on_build: string[];
+        };
+        /** @description A description of a stored image. */
+        ImageInfo: {
+            /** @description Its name in full, with the registry and the tag. */
+            name: string;
+            /** @description `sha256:` and the digest of its configuration. It can stand for the name. */
+            id: string;
+            /** @description What its registry knows it by, if it was pulled. */
+            digest: string | null;
+            /**
+             * Format: uint64
+             * @description When it got its name here, in milliseconds since 1970.
+             */
+            created_at_ms: number;
+            /**
+             * Format: uint64
+             * @description About how large its files are, with those that it shares with other images.
+             */
+            bytes: number;
+            /** @description The ids of its layers, the topmost first. */
+            layers: string[];
+            /** @description How it wants to be run. */
+            config: components["schemas"]["ImageConfig"];
+        };
         LeaseEvent: {
             /** @constant */
             type: "error";
@@ -1900,7 +2204,7 @@ export interface components {
         /** @description A client sends nothing on a lease. */
         LeaseMessage: unknown;
         /** @description A limit that can end a process. */
-        Limit: "memory" | "cpu_time" | "file_size";
+        Limit: "memory" | "cpu_time" | "file_size" | "disk";
         /** @description A piece of a process's log. */
         LogEvent: {
             /** @constant */
@@ -1955,6 +2259,28 @@ export interface components {
         };
         /** @description What a sandbox's programs can connect to. */
         Network: "off" | "host";
+        /** @description What is known of a token. */
+        NewToken: {
+            /** @description It is not stored, and cannot be shown again. */
+            token: string;
+            /** @description What it is revoked by. */
+            id: string;
+            tenant: string;
+            /**
+             * @description It can look, but not run or change anything.
+             * @default false
+             */
+            read_only: boolean;
+            /**
+             * @description The only sandboxes that it can use. If there are none, it can use all.
+             * @default []
+             */
+            sandboxes: string[];
+            /** Format: uint64 */
+            created_at_ms: number;
+            /** Format: uint64 */
+            expires_at_ms: number | null;
+        };
         Notices: {
             /** @description To show the user. Each is given once. */
             notices: string[];
@@ -2041,6 +2367,29 @@ export interface components {
         };
         /** @description A step of a deploy, in the order that they come. */
         Phase: "preflight" | "upload" | "install" | "launch" | "health_check" | "drain";
+        /** @description The way to a preview. */
+        Preview: {
+            /** @description To open or to frame. A browser needs its query only on the first visit. */
+            url: string;
+            /** @description It stays the same until the preview or its sandbox is removed. */
+            origin: string;
+            /** @description For a program to send as the header `Belljar-Preview-Key`, in place of the query. */
+            key: string;
+            public: boolean;
+            /**
+             * Format: uint64
+             * @description When the link and the key stop working.
+             */
+            expires_at_ms: number;
+        };
+        PreviewRequest: {
+            /** Format: uint16 */
+            port: number;
+            /** @description How long the link works; an hour by default. */
+            expires_in?: components["schemas"]["Time"] | null;
+            /** @description Whether anyone who knows the origin may visit. Without this, it stays as it is: at first, private. */
+            public?: boolean | null;
+        };
         /** @description A process that a sandbox runs or has run. */
         ProcessInfo: {
             /** @description Its id, unique in its sandbox. */
@@ -2162,6 +2511,36 @@ export interface components {
             /** @description Its tip, here and on the remote. */
             commit: string;
         };
+        /** @description The sums of a tenant's limits, or the most that they may be. */
+        Quota: {
+            /**
+             * Format: uint
+             * @description Running or not.
+             * @default null
+             */
+            sandboxes: number | null;
+            /**
+             * @description Of the sandboxes that run, or that a published port can start.
+             * @default null
+             */
+            memory: components["schemas"]["Size"] | null;
+            /**
+             * Format: double
+             * @description Of the same sandboxes.
+             * @default null
+             */
+            cpus: number | null;
+            /**
+             * @description Of all sandboxes, with the size of the checkpoints and images.
+             * @default null
+             */
+            disk: components["schemas"]["Size"] | null;
+            /**
+             * Format: uint
+             * @default null
+             */
+            connections: number | null;
+        };
         RealPath: {
             /** @description Absolute, and with no links in it. */
             path: string;
@@ -2218,6 +2597,27 @@ export interface components {
              * @description When it was made, in milliseconds since 1970.
              */
             created_at_ms: number;
+            /** @description Whether its processes are held still. Only [`Sandbox::inspect`] asks. */
+            paused?: boolean | null;
+            /**
+             * Format: uint64
+             * @description When it was last in use. Of a running one, only [`Sandbox::inspect`] asks.
+             */
+            last_used_at_ms?: number | null;
+            /**
+             * Format: uint64
+             * @description When its `ttl` will stop it. Only [`Sandbox::inspect`] asks.
+             */
+            expires_at_ms?: number | null;
+            /** @description Why it is stopped. */
+            stop_cause?: components["schemas"]["StopCause"] | null;
+            /**
+             * Format: uint64
+             * @description From when its `delete_after` lets it be removed, unless it is started first.
+             */
+            deletes_at_ms?: number | null;
+            /** @description What it has used in all its runs, until at most 30 seconds ago. */
+            totals: components["schemas"]["Totals"];
             /** @description Its tags. */
             labels: {
                 [key: string]: string;
@@ -2262,6 +2662,8 @@ export interface components {
         SandboxEvent: {
             /** @description When it happened, in RFC 3339 and UTC. */
             time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
             /** @description A later read can go on after this. */
             cursor: string;
         } & ({
@@ -2273,6 +2675,15 @@ export interface components {
             kind: "stopped";
             cause: components["schemas"]["StopCause"];
             detail?: string | null;
+        } | {
+            /** @constant */
+            kind: "paused";
+        } | {
+            /** @constant */
+            kind: "resumed";
+        } | {
+            /** @constant */
+            kind: "removed";
         } | (components["schemas"]["Began"] & {
             /** @constant */
             kind: "command";
@@ -2379,6 +2790,27 @@ export interface components {
              * @description When it was made, in milliseconds since 1970.
              */
             created_at_ms: number;
+            /** @description Whether its processes are held still. Only [`Sandbox::inspect`] asks. */
+            paused?: boolean | null;
+            /**
+             * Format: uint64
+             * @description When it was last in use. Of a running one, only [`Sandbox::inspect`] asks.
+             */
+            last_used_at_ms?: number | null;
+            /**
+             * Format: uint64
+             * @description When its `ttl` will stop it. Only [`Sandbox::inspect`] asks.
+             */
+            expires_at_ms?: number | null;
+            /** @description Why it is stopped. */
+            stop_cause?: components["schemas"]["StopCause"] | null;
+            /**
+             * Format: uint64
+             * @description From when its `delete_after` lets it be removed, unless it is started first.
+             */
+            deletes_at_ms?: number | null;
+            /** @description What it has used in all its runs, until at most 30 seconds ago. */
+            totals: components["schemas"]["Totals"];
             /** @description Its tags. */
             labels: {
                 [key: string]: string;
@@ -2450,8 +2882,14 @@ export interface components {
              * @description The most processes and threads for the whole sandbox
              */
             pids?: number | null;
+            /** @description The most that the sandbox stores, in its own folders and in the host's */
+            disk?: components["schemas"]["Size"] | null;
             /** @description Stop when nothing has run or connected for this long */
             idle_timeout?: components["schemas"]["Time"] | null;
+            /** @description For --idle-timeout, a background process that nobody connects to counts as idle */
+            idle_by_requests?: boolean | null;
+            /** @description Have `prune` and `serve` remove it once it has been stopped this long, unless work would be lost */
+            delete_after?: components["schemas"]["Time"] | null;
             /** @description Stop this long after each start, whatever runs */
             ttl?: components["schemas"]["Time"] | null;
             /** @description How much of each stream a background process's log keeps [default: 64M] */
@@ -2467,8 +2905,12 @@ export interface components {
             label?: {
                 [key: string]: string | null;
             };
-            /** @description The image of a docker or kubernetes sandbox */
+            /** @description An OCI image to run, in place of the host's system */
             image?: string | null;
+            /** @description The image's user to run as, by name or number [default: its USER, else root] */
+            user?: string | null;
+            /** @description The image's folder that is the workspace under --no-workspace [default: its WORKDIR] */
+            workdir?: string | null;
             /** @description The Docker runtime or the Kubernetes RuntimeClass, for gVisor or Kata */
             runtime?: string | null;
             /** @description The destination for ssh, or the Docker daemon's address [default for docker: as `docker`] */
@@ -2493,6 +2935,69 @@ export interface components {
             pod_template?: string | null;
             /** @description The cluster's network plugin enforces NetworkPolicy */
             trust_network_policy?: boolean | null;
+        };
+        /** @description A sandbox and what it is doing. What could not be found out in time is `None`. */
+        SandboxOverview: {
+            /** @description Its name. */
+            name: string;
+            /** @description What it runs on. */
+            provider: components["schemas"]["Provider"];
+            /** @description Whether it is running. */
+            state: components["schemas"]["SandboxState"];
+            /** @description The workspace's path, as its programs see it. */
+            workspace: string;
+            /** @description Whether its programs are kept apart from the host. */
+            isolated: boolean;
+            /**
+             * Format: uint64
+             * @description When it was made, in milliseconds since 1970.
+             */
+            created_at_ms: number;
+            /** @description Whether its processes are held still. Only [`Sandbox::inspect`] asks. */
+            paused?: boolean | null;
+            /**
+             * Format: uint64
+             * @description When it was last in use. Of a running one, only [`Sandbox::inspect`] asks.
+             */
+            last_used_at_ms?: number | null;
+            /**
+             * Format: uint64
+             * @description When its `ttl` will stop it. Only [`Sandbox::inspect`] asks.
+             */
+            expires_at_ms?: number | null;
+            /** @description Why it is stopped. */
+            stop_cause?: components["schemas"]["StopCause"] | null;
+            /**
+             * Format: uint64
+             * @description From when its `delete_after` lets it be removed, unless it is started first.
+             */
+            deletes_at_ms?: number | null;
+            /** @description What it has used in all its runs, until at most 30 seconds ago. */
+            totals: components["schemas"]["Totals"];
+            /** @description Its tags. */
+            labels: {
+                [key: string]: string;
+            };
+            /** @description What it can do. */
+            capabilities: components["schemas"]["Capability"][];
+            /** @description The options that are set, with the values of variables hidden. */
+            options: {
+                [key: string]: unknown;
+            };
+            /** @description What it uses now. Only [`Sandbox::inspect`] asks, and only a running sandbox answers. */
+            usage?: components["schemas"]["Usage"] | null;
+            /** @description Protections that it lacks, and why its engine stopped it. Only [`Sandbox::inspect`] gives them. */
+            warnings?: string[];
+            /** @description Why its latest connections failed. Only [`Sandbox::inspect`] gives them. */
+            network_failures?: string[];
+            /** @description Whether it holds changes back that removing it would lose. */
+            holds_changes: boolean | null;
+            /** @description Its published ports. */
+            ports: components["schemas"]["PublishedPort"][] | null;
+            /** @description Its processes that have not ended. */
+            running: components["schemas"]["ProcessInfo"][] | null;
+            /** @description Those that wait for an answer under `ask`. */
+            waiting_hosts: components["schemas"]["WaitingHost"][];
         };
         /** @description Whether a sandbox's processes exist. */
         SandboxState: "running" | "stopped";
@@ -2573,6 +3078,11 @@ export interface components {
              * @default false
              */
             stdin?: boolean;
+            /**
+             * @description Starts it again, under a new id, whenever the sandbox starts. It lets the sandbox idle.
+             * @default false
+             */
+            autostart?: boolean;
         };
         /** @description Why a sandbox was started. */
         StartCause: "created" | "requested" | "work" | "port" | "maintenance";
@@ -2719,6 +3229,13 @@ export interface components {
             /** @description The submodules that were left out, or as they are. */
             warnings: string[];
         };
+        TenantInfo: {
+            name: string;
+            quota: components["schemas"]["Quota"];
+            used: components["schemas"]["Quota"];
+            /** @description Of all its sandboxes, even those that have been removed. */
+            totals: components["schemas"]["Totals"];
+        };
         TerminalSize: {
             /** Format: uint16 */
             rows: number;
@@ -2727,6 +3244,43 @@ export interface components {
         };
         /** @description Seconds, or text such as `500ms` or `1h30m`. */
         Time: number | string;
+        /** @description What is known of a token. */
+        TokenInfo: {
+            /** @description What it is revoked by. */
+            id: string;
+            tenant: string;
+            /**
+             * @description It can look, but not run or change anything.
+             * @default false
+             */
+            read_only: boolean;
+            /**
+             * @description The only sandboxes that it can use. If there are none, it can use all.
+             * @default []
+             */
+            sandboxes: string[];
+            /** Format: uint64 */
+            created_at_ms: number;
+            /** Format: uint64 */
+            expires_at_ms: number | null;
+        };
+        /** @description What a token is kept from, within its tenant. */
+        TokenRequest: {
+            /** @description It needs no setting up. */
+            tenant: string;
+            /** @description Without this, it lasts until it is revoked. */
+            expires_in?: components["schemas"]["Time"] | null;
+            /**
+             * @description It can look, but not run or change anything.
+             * @default false
+             */
+            read_only?: boolean;
+            /**
+             * @description The only sandboxes that it can use. If there are none, it can use all.
+             * @default []
+             */
+            sandboxes?: string[];
+        };
         ToolInfo: {
             name: string;
             description: string;
@@ -2751,6 +3305,24 @@ export interface components {
             images: components["schemas"]["Image"][];
             /** @description Whether the tool ran but reports a failure. A command that exits with 1 is not one. */
             is_error: boolean;
+        };
+        /** @description What has been used so far, in all runs. */
+        Totals: {
+            /**
+             * Format: uint64
+             * @description CPU time.
+             */
+            cpu_ms: number;
+            /**
+             * Format: uint64
+             * @description Memory in use, times how long it was in use.
+             */
+            memory_mib_seconds: number;
+            /**
+             * Format: uint64
+             * @description What has crossed the sandbox's own network, also between its programs.
+             */
+            network_bytes: number;
         };
         UpdateRequest: {
             options?: components["schemas"]["SandboxOptions"];
@@ -2801,6 +3373,11 @@ export interface components {
              * @description Processes and threads.
              */
             pids: number;
+            /**
+             * Format: uint64
+             * @description What counts towards its disk limit, if it has one.
+             */
+            disk_bytes?: number | null;
         };
         WaitForWorkerRequest: {
             /** @description Give up after this long, leaving the worker as it is. */
@@ -2959,11 +3536,44 @@ export interface operations {
             };
         };
     };
+    getMetrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The metrics */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/openmetrics-text": string;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     listSandboxes: {
         parameters: {
             query?: {
                 /** @description Only those with this label: `KEY` or `KEY=VALUE`. */
                 label?: string;
+                /** @description Only those whose names come after this one: the last of the page before. */
+                after?: string;
+                /** @description At most this many. */
+                limit?: number;
             };
             header?: never;
             path?: never;
@@ -3267,6 +3877,132 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    pauseSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    resumeSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    extendSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ExtendRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listOverviews: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxOverview"][];
+                };
             };
             /** @description An error */
             default: {
@@ -4205,8 +4941,10 @@ export interface operations {
             query?: {
                 /** @description Only those after the event that had this cursor. */
                 after?: string;
-                /** @description Go on until the sandbox is removed. */
+                /** @description Go on with new ones, for as long as there can be any. */
                 follow?: boolean;
+                /** @description Follow from now on, and leave out what is recorded already. */
+                only_new?: boolean;
                 /** @description Only denials, and the connections that wait for the user. */
                 denied?: boolean;
             };
@@ -4238,11 +4976,114 @@ export interface operations {
             };
         };
     };
+    getAllEvents: {
+        parameters: {
+            query?: {
+                /** @description Only those after the event that had this cursor. */
+                after?: string;
+                /** @description Go on with new ones, for as long as there can be any. */
+                follow?: boolean;
+                /** @description Follow from now on, and leave out what is recorded already. */
+                only_new?: boolean;
+                /** @description Only denials, and the connections that wait for the user. */
+                denied?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One on each line */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["EventLine"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    createPreview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PreviewRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Preview"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    removePreview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                port: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     listChanges: {
         parameters: {
             query?: {
-                /** @description Only this, with what is in it. */
-                path?: string;
+                /** @description Only these, with what is in them. Repeat it for each. */
+                path?: string[];
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
                 /** @description Count each file's insertions and deletions. */
@@ -4279,8 +5120,8 @@ export interface operations {
     getPatch: {
         parameters: {
             query?: {
-                /** @description Only this, with what is in it. */
-                path?: string;
+                /** @description Only these, with what is in them. Repeat it for each. */
+                path?: string[];
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
             };
@@ -4315,8 +5156,8 @@ export interface operations {
     getDigest: {
         parameters: {
             query?: {
-                /** @description Only this, with what is in it. */
-                path?: string;
+                /** @description Only these, with what is in them. Repeat it for each. */
+                path?: string[];
             };
             header?: never;
             path: {
@@ -4548,7 +5389,12 @@ export interface operations {
     };
     listCheckpoints: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Leave out this many at the start. */
+                offset?: number;
+                /** @description At most this many. */
+                limit?: number;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -4616,6 +5462,128 @@ export interface operations {
                 "application/json": components["schemas"]["RemovalRequest"];
             };
         };
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listImages: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageInfo"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    pullImage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PullRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    getImage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                image: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImageInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    removeImage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                image: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
         responses: {
             /** @description Done */
             204: {
@@ -5519,6 +6487,126 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Declarations"];
                 };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listTenants: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listTokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenInfo"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    createToken: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TokenRequest"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    revokeToken: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description An error */
             default: {

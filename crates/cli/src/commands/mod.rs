@@ -25,6 +25,7 @@ mod serve;
 mod session;
 mod token;
 mod trust;
+mod ui;
 mod wait;
 
 use belljar::{Belljar, Result};
@@ -114,6 +115,8 @@ pub enum Subcommand {
     /// Write the man pages into a folder
     #[command(hide = true, name = "__man")]
     Man(manual::Man),
+    /// Watch, answer and review your sandboxes in a browser
+    Ui(ui::Ui),
     /// Serve sandboxes over HTTP
     Serve(Box<serve::Serve>),
     /// Make, list and revoke the tokens of a server's tenants
@@ -170,6 +173,7 @@ impl Subcommand {
             Self::Completions(command) => command.run(context),
             Self::Man(command) => command.run(),
             Self::Serve(command) => Box::pin(command.run(context)).await,
+            Self::Ui(command) => Box::pin(command.run(context)).await,
             Self::Token(action) => action.run(context),
             // Without options, it is served before the command line is parsed.
             Self::Guest => Err(belljar::Error::invalid("`belljar guest` takes no options")),

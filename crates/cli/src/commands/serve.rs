@@ -75,20 +75,26 @@ enum Level {
 }
 
 /// What tells the server to end.
-struct Endings {
+pub(super) struct Endings {
     terminate: Signal,
     from_terminal: [Signal; 2],
     stdin: Option<oneshot::Receiver<()>>,
 }
 
+/// Only a server pays for the threads of its runtime.
+pub(super) async fn on_threads(
+    serve: impl Future<Output = Result<u8>> + Send + 'static,
+) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::os("start", cause))?;
+    let served = runtime.spawn(serve).await;
+    runtime.shutdown_background();
+    served.map_err(|cause| Error::os("serve", cause))?
+}
+
 impl Serve {
-    /// Only this command pays for the threads of its runtime.
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
-        let runtime = runtime.map_err(|cause| Error::os("start", cause))?;
-        let served = runtime.spawn(self.serve(context.belljar.clone(), context.format)).await;
-        runtime.shutdown_background();
-        served.map_err(|cause| Error::os("serve", cause))?
+        on_threads(self.serve(context.belljar.clone(), context.format)).await
     }
 
     async fn serve(self, belljar: Belljar, format: Format) -> Result<u8> {
@@ -161,7 +167,7 @@ fn announce(listener: &Listener, socket: Option<&Path>, token_file: Option<&Path
     let _ = writeln!(io::stdout(), "{line}");
 }
 
-fn raise_descriptor_limit() {
+pub(super) fn raise_descriptor_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(ENOUGH_DESCRIPTORS);
     if current.is_some_and(|current| current < wanted) {
@@ -187,7 +193,7 @@ impl Level {
 }
 
 impl Endings {
-    fn watch(follows_stdin: bool) -> io::Result<Self> {
+    pub(super) fn watch(follows_stdin: bool) -> io::Result<Self> {
         let stdin = follows_stdin.then(|| {
             let (open, closed) = oneshot::channel();
             std::thread::spawn(move || {
@@ -204,7 +210,7 @@ impl Endings {
     }
 
     /// Once stdin has closed it always completes at once: nobody is left to wait for.
-    async fn next(&mut self) {
+    pub(super) async fn next(&mut self) {
         let [interrupt, hang_up] = &mut self.from_terminal;
         let other = async {
             match &mut self.stdin {

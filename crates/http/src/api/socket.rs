@@ -51,7 +51,11 @@ impl<In: JsonSchema + 'static, Out: JsonSchema + 'static> Input for Upgrade<In, 
         let limit = usize::try_from(call.server.policy.caps.json_body.0).unwrap_or(usize::MAX);
         let request =
             request.max_message_size(limit).max_frame_size(limit).read_buffer_size(READ_BUFFER);
-        Ok(Self { request, server: call.server.clone(), types: PhantomData })
+        Ok(Self {
+            request: request.protocols(["belljar"]),
+            server: call.server.clone(),
+            types: PhantomData,
+        })
     }
 
     fn describe(operation: &mut Operation<'_>) {

@@ -21,6 +21,9 @@ struct EventQuery {
     /// Go on with new ones, for as long as there can be any.
     #[serde(default)]
     follow: bool,
+    /// Follow from now on, and leave out what is recorded already.
+    #[serde(default)]
+    only_new: bool,
     /// Only denials, and the connections that wait for the user.
     #[serde(default)]
     denied: bool,
@@ -51,7 +54,8 @@ impl EventQuery {
     fn options(self) -> Result<EventOptions> {
         let after = self.after.as_deref().map(str::parse).transpose()?;
         let options = with(EventOptions::new(), after, EventOptions::after);
-        Ok(options.follow(self.follow).denied(self.denied))
+        let options = options.follow(self.follow).denied(self.denied);
+        Ok(if self.only_new { options.from_now() } else { options })
     }
 }
 

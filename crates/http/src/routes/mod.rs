@@ -11,6 +11,7 @@ mod files;
 mod hosts;
 mod images;
 mod lifetimes;
+mod overview;
 mod ports;
 mod previews;
 mod processes;
@@ -45,6 +46,7 @@ pub fn api() -> Api {
     let groups: [(_, fn(&mut Api)); _] = [
         ("sandboxes", sandboxes::add),
         ("sandboxes", lifetimes::add),
+        ("sandboxes", overview::add),
         ("commands", exec::add),
         ("processes", processes::add),
         ("files", files::add),

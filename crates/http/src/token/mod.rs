@@ -30,6 +30,14 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(given)
 }
 
+/// A browser can send it with a WebSocket only as a protocol's name: `belljar.token.` and its hex.
+pub fn in_protocols(headers: &HeaderMap) -> Option<String> {
+    let offered = headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?;
+    let digits = offered.split(',').find_map(|name| name.trim().strip_prefix("belljar.token."))?;
+    let symbol = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok().map(char::from);
+    digits.as_bytes().chunks(2).map(symbol).collect()
+}
+
 pub fn looks_like_one(text: &str) -> bool {
     text.trim().starts_with(PREFIX)
 }

@@ -106,7 +106,7 @@ fn every_route_keeps_to_a_tokens_scope() {
         let answer = route.ask(&narrow);
         match &*route.id {
             "getHealth" | "getOpenApi" | "upload" => assert_ne!(answer.status, 403),
-            "listSandboxes" => assert_eq!(answer.ok(), json!([])),
+            "listSandboxes" | "listOverviews" => assert_eq!(answer.ok(), json!([])),
             _ if route.line.contains(DEV) => drop(answer.error(404, "NOT_FOUND")),
             _ => drop(answer.denied()),
         }
