@@ -32,6 +32,12 @@ impl Layout {
         })
     }
 
+    /// Whether a host path is part of the system, all of which is shown as it is.
+    pub fn is_system(&self, path: &Path) -> bool {
+        let shown = self.holder(path).and_then(host_mount);
+        shown.is_some_and(|(source, place, access)| source == place && access == Access::System)
+    }
+
     /// The private folder that a path inside lies in.
     pub fn private_holder(&self, path: &Path) -> Option<&Path> {
         let is_private = |mount: &&Mount| mount.is_writable() && host_mount(mount).is_none();

@@ -21,7 +21,7 @@ pub(super) fn add(layout: &mut Layout) {
             let allows = |path: &Path, bit| {
                 path.metadata().is_ok_and(|it| it.permissions().mode() & bit != 0)
             };
-            layout.shows(real)
+            layout.is_system(real)
                 && allows(real, 0o4)
                 && real.ancestors().skip(1).all(|it| allows(it, 0o1))
         };

@@ -19,7 +19,7 @@ fn assert_same_inside(project: &str, work: &str) -> Option<String> {
     });
     assert!(!inside.0.contains("belljar: "), "{}", inside.0);
     assert!(inside.1.starts_with("Developer Work "), "{}", inside.1);
-    assert!(inside.1.contains(" * data.bin\n"), "{}", inside.1);
+    assert!(inside.1.contains(" * data.bin\n"), "{}", inside.0);
     let differing = |ours: &str, theirs: &str| -> Vec<String> {
         let theirs: std::collections::HashSet<_> = theirs.lines().collect();
         ours.lines().filter(|line| !theirs.contains(line)).map(str::to_owned).collect()

@@ -65,6 +65,11 @@ fn a_sealed_file_is_named(world: World) {
     world.host("git init -q; mkdir web; echo {} >web/.mcp.json").ok();
     assert_hinted(&world, "echo >web/.mcp.json", "--write web/.mcp.json");
     assert_hinted(&world, "touch .git/hooks/pre-commit", "--write .git/hooks");
+    let mut client = Client::start(&world, &[]);
+    client.call("read_file", json!({ "path": "web/.mcp.json" }));
+    let write = json!({ "path": "web/.mcp.json", "content": "[]" });
+    let refusal = client.fail("write_file", write, "PERMISSION_DENIED");
+    assert!(refusal.contains("--write web/.mcp.json"), "{refusal}");
     world.run(&["--write", "web/.mcp.json"], "echo >web/.mcp.json").ok();
     world.run(&["--write", ".git/hooks"], "touch .git/hooks/pre-commit").ok();
     world.run(&["--read-only"], "touch a.txt").fails_with("leave out --read-only");

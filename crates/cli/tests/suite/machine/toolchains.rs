@@ -51,6 +51,8 @@ fn a_virtual_environment_opens_nothing_but_an_installed_python(world: World) {
     // As a sandbox in another project could have left it.
     install_python(&world, "other");
     world.host("ln -s ~/.ssh ~/other/include; ln -s .. ~/other/lib64; ln -s . ~/other/share").ok();
+    // The sandbox has a folder of its own by this name.
+    world.host("ln -s /var/log ~/other/terminfo").ok();
     world.write(world.home.join("other/.env"), "secret");
     for target in ["~/.ssh", "~/.ssh/id", "~/private/bin/python3", "~/other/bin/python3"] {
         let plant = format!(
@@ -58,7 +60,10 @@ fn a_virtual_environment_opens_nothing_but_an_installed_python(world: World) {
             echo home = ~/private/bin >.venv/pyvenv.cfg"
         );
         world.run(&[], &plant).ok();
-        assert_unseen(&world, &[".ssh", "private", "other/include/id", "other/.env"]);
+        assert_unseen(
+            &world,
+            &[".ssh", "private", "other/include/id", "other/share/terminfo", "other/.env"],
+        );
     }
     world.run(&[], &format!(".venv/bin/python {BASE}")).ok();
 }
@@ -71,6 +76,17 @@ fn another_projects_environment_cannot_lead_out_of_itself(mut world: World) {
     with_local_bin(&mut world, &bin);
     assert_eq!(world.run(&[], "tool").ok(), "found");
     assert_unseen(&world, &[".ssh", "other/.venv/lib/id", "other/.venv/bin/key"]);
+
+    program(&world, "work/bin/deploy", "#!/bin/sh\n# secret");
+    world.variables.push(("VIRTUAL_ENV".into(), format!("{}/other/.venv", world.home.display())));
+    for plant in [
+        "ln -s ~/work/bin/deploy .venv/bin",
+        "rm -r .venv/bin; ln -s ~/.ssh .venv/bin",
+        "rm -r .venv; ln -s ~/work .venv",
+    ] {
+        world.host(&format!("cd ~/other; {plant}")).ok();
+        assert_unseen(&world, &[".ssh", "work"]);
+    }
 }
 
 fn programs_in_local_bin_find_what_they_need_and_no_more(mut world: World) {

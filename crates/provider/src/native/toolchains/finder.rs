@@ -73,9 +73,9 @@ impl<'a> Finder<'a> {
     pub fn show_part(&mut self, top: &Path, part: impl AsRef<Path>) {
         let named = top.join(part);
         let places = self.trusted(top).zip(self.trusted(&named));
-        if places
-            .is_some_and(|(top, real)| is_under(&real, &top) && real != top || self.is_found(&real))
-        {
+        if places.is_some_and(|(top, real)| {
+            is_under(&real, &top) && real != top || self.layout.is_system(&real)
+        }) {
             self.show(&named);
         }
     }

@@ -7,7 +7,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::normalize;
-use belljar_spec::USER_BINS;
+use belljar_spec::{Caller, USER_BINS};
 use belljar_wire::Seed;
 use rustix::fs::OFlags;
 
@@ -48,6 +48,10 @@ pub(super) fn in_folder(finder: &mut Finder<'_>, named: &Path) {
     if finder.layout.shows(&real) && !real.ends_with("local/bin") {
         return finder.show(named);
     }
+    let is_of_project = is_of_project(finder.caller, named);
+    if is_of_project && real != *named && !is_environment(&real) {
+        return;
+    }
     let home = &finder.caller.home;
     let user_bin = USER_BINS.iter().map(Path::new).find(|bin| home.join(bin) == real);
     let relocated = match user_bin {
@@ -72,6 +76,7 @@ pub(super) fn in_folder(finder: &mut Finder<'_>, named: &Path) {
         let target = is_link.then(|| entry.path().read_link().ok()).flatten();
         match &target {
             Some(target) if target.parent() == Some(Path::new("")) => {}
+            Some(_) if is_of_project && !stays_beside(finder, &entry.path(), &real) => {}
             // Inside, a link that leads to the folder is a folder itself, with other neighbours.
             Some(target) => [&real, named].iter().for_each(|it| follow(finder, &it.join(target))),
             None if has_wrappers => follow_script(finder, &entry.path()),
@@ -86,6 +91,24 @@ pub(super) fn in_folder(finder: &mut Finder<'_>, named: &Path) {
             }
         }
     }
+}
+
+/// Whether a folder of programs can be another project's, whose sandboxes write it.
+pub(super) fn is_of_project(caller: &Caller, folder: &Path) -> bool {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|it| caller.variables.get(*it));
+    folder.ends_with("node_modules/.bin")
+        || caller.activated.iter().any(|bin| bin == folder)
+        || active.map(Path::new).any(|environment| folder.parent() == Some(environment))
+}
+
+fn is_environment(folder: &Path) -> bool {
+    let marks = ["pyvenv.cfg", "conda-meta", "lib/node_modules"];
+    folder.ends_with("node_modules/.bin")
+        || folder.ends_with("bin") && marks.iter().any(|mark| folder.with_file_name(mark).exists())
+}
+
+fn stays_beside(finder: &Finder<'_>, link: &Path, folder: &Path) -> bool {
+    finder.trusted(link).zip(folder.parent()).is_some_and(|(real, top)| real.starts_with(top))
 }
 
 /// Shows one program, if it is one.

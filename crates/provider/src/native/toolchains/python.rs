@@ -6,7 +6,7 @@ use belljar_base::host_path::normalize;
 use belljar_wire::Seed;
 
 use super::finder::{Finder, entries};
-use super::programs::is_executable;
+use super::programs::{is_executable, is_of_project};
 
 /// Beside its program, all that an interpreter needs to run and to build extensions.
 const PARTS: [&str; 7] = [
@@ -34,9 +34,11 @@ pub(super) fn add_interpreters(
         environments.extend(folders.flat_map(|folder| [folder.join(".venv"), folder]));
         let projects = workspace.ancestors().take_while(|it| finder.layout.shows(it));
         environments.extend(projects.map(|folder| folder.join(".venv")));
-        let active = search_path.iter().filter(|bin| bin.starts_with(workspace));
-        environments.extend(active.filter_map(|bin| bin.parent().map(Path::to_owned)));
     }
+    let active = search_path.iter().filter(|bin| {
+        workspace.is_some_and(|it| bin.starts_with(it)) || is_of_project(finder.caller, bin)
+    });
+    environments.extend(active.filter_map(|bin| bin.parent().map(Path::to_owned)));
     for environment in environments.iter().filter(|it| it.join("pyvenv.cfg").exists()) {
         add_interpreter(finder, &environment.join("bin/python"));
     }

@@ -21,7 +21,7 @@ const MISSING: [&str; 9] = [
     "nosuchfile",
     "nonexistent",
 ];
-const UNCHANGEABLE: [&str; 4] = ["read-only file system", "erofs", "resource busy", "ebusy"];
+const UNCHANGEABLE: [&str; 4] = ["read-only", "erofs", "resource busy", "ebusy"];
 /// How many paths are looked up, at most, for each of the two.
 const MOST_PATHS: usize = 48;
 
