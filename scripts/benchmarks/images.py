@@ -1,20 +1,73 @@
-"""A start from a stored image, as an ordinary user, beside bubblewrap and rootless Podman."""
+"""A pull, and a start from a stored image, as an ordinary user, beside bubblewrap and rootless Podman."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from .harness import REPOSITORY, Bench, Row, interleave, program
+from .harness import REPOSITORY, Bench, Job, Row, interleave, program
 
 NOBODY = 65534
 IMAGE = "localhost/debian:bookworm"
 
 
+@contextmanager
+def registry(folder: Path) -> Iterator[str]:
+    """Serves one for as long as it is entered, and gives its address."""
+    storage = {"filesystem": {"rootdirectory": str(folder)}}
+    config, log = folder.with_suffix(".yml"), folder.with_suffix(".log")
+    settings = {"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}}
+    config.write_text(json.dumps(settings))
+    with log.open("w") as output:
+        words = ["docker-registry", "serve", str(config)]
+        server = subprocess.Popen(words, stdout=output, stderr=output)
+    try:
+        while not (found := re.search(r'listening on ([^"]+)"', log.read_text())):
+            if server.poll() is not None:
+                raise RuntimeError(log.read_text())
+            time.sleep(0.05)
+        yield found[1]
+    finally:
+        server.kill()
+        server.wait()
+
+
+def from_nothing(pull: Job, remove: Job) -> Job:
+    def job() -> float:
+        # Neither is to wait for the other's files to reach the disk.
+        os.sync()
+        elapsed = pull()
+        remove()
+        return elapsed
+
+    return job
+
+
+def pull(bench: Bench, archive: str, belljar: list[str], podman: list[str]) -> Row:
+    """Into an empty store, from a registry on this machine."""
+    with registry(bench.root / "registry") as address:
+        name = f"{address}/debian:bookworm"
+        push = ["skopeo", "--insecure-policy", "copy", "--quiet", "--dest-tls-verify=false"]
+        subprocess.run([*push, f"oci-archive:{archive}", f"docker://{name}"], check=True)
+        pulls = [[*belljar, "image", "pull"], [*podman, "pull", "--tls-verify=false"]]
+        removals = [[*belljar, "image", "rm"], [*podman, "rmi"]]
+        jobs = [
+            from_nothing(program(*words, name), program(*removal, name))
+            for words, removal in zip(pulls, removals, strict=True)
+        ]
+        ours, theirs = interleave(jobs, 7)
+    return Row("`image pull` of Debian, 120 MB unpacked", ours, "rootless Podman", theirs, 1)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
-    if not shutil.which("podman"):
-        print("images: skipped: install podman", file=sys.stderr)
+    if missing := [it for it in ("podman", "docker-registry") if not shutil.which(it)]:
+        print(f"images: skipped: install {' and '.join(missing)}", file=sys.stderr)
         return
     made = subprocess.check_output([REPOSITORY / "scripts/images/debian"], text=True).strip()
     archive, home = shutil.copy(made, bench.root), bench.root / "home"
@@ -32,6 +85,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     container = ["run", "--rm", "--network=none", "--cgroups=disabled"]
     container += [f"--volume={bench.workspace}:{bench.workspace}", IMAGE, "true"]
     try:
+        yield pull(bench, archive, belljar, podman)
         program(*belljar, "image", "load", archive)()
         program(*podman, "load", "--input", archive)()
         jobs = [
@@ -46,6 +100,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         # This ends the process that holds its user namespace.
         program(*podman, "system", "migrate")()
     # Becoming the user is no part of any of them.
-    ours, bubblewrap, rootless = (time - as_user for time in times)
+    ours, bubblewrap, rootless = (taken - as_user for taken in times)
     yield Row("`run --image debian -- true`", ours, "bubblewrap", bubblewrap, 1.5)
     yield Row("`run --image debian -- true`", ours, "rootless Podman", rootless, None)

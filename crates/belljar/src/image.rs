@@ -12,5 +12,5 @@
 //! ```
 
 pub use belljar_image::PullOptions;
-pub use belljar_jobs::image::{ImageInfo, Images, LoadOptions, full_name};
+pub use belljar_jobs::image::{BuildSpec, ImageInfo, Images, LoadOptions, full_name};
 pub use belljar_storage::images::Config as ImageConfig;

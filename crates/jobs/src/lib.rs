@@ -28,4 +28,5 @@ pub const HOOKS: Hooks = Hooks {
     holds_changes: changes::holds_changes,
     baseline: changes::baseline,
     rights: session::rights,
+    furnish: image::furnish,
 };

@@ -9,8 +9,10 @@ use belljar_base::units::Size;
 use belljar_provider::locate_binary;
 use belljar_provider::remote::is_mirrored;
 use belljar_spec::{Caller, Options, Provider, SandboxSpec};
+use belljar_storage::images::Pinned;
 use belljar_storage::{Baseline, Folder, Record, Saved, Shelf, Store};
 use belljar_wire::{Capability, Result};
+use futures_util::future::BoxFuture;
 
 /// Has the last word on what a server's clients may have.
 pub trait Guard: Send + Sync {
@@ -48,6 +50,17 @@ pub struct Hooks {
     pub baseline: fn(&Record, &Path, &Path) -> Result<Baseline>,
     /// What a job lets it reach beyond its options.
     pub rights: fn(&Folder) -> Result<Options>,
+    /// What `--devcontainer` means for a new sandbox with these options.
+    pub furnish: for<'a> fn(&'a Host, &'a SandboxSpec) -> BoxFuture<'a, Result<Furnished>>,
+}
+
+pub struct Furnished {
+    /// With the image, the variables and the user.
+    pub spec: SandboxSpec,
+    pub image: Pinned,
+    pub warnings: Vec<String>,
+    /// Given the sandbox's name, once it runs. Its lock is held meanwhile.
+    pub set_up: Box<dyn FnOnce(String) -> BoxFuture<'static, Result<()>> + Send>,
 }
 
 impl Host {

@@ -5,11 +5,11 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use belljar::image::{ImageInfo, Images, LoadOptions, PullOptions};
+use belljar::image::{BuildSpec, ImageInfo, Images, LoadOptions, PullOptions};
 use belljar::{Error, Result};
 use serde_json::json;
 
-use super::{Context, lifecycle};
+use super::{Context, lifecycle, session};
 use crate::report;
 
 #[derive(clap::Subcommand)]
@@ -35,6 +35,21 @@ pub enum Image {
         file: Option<PathBuf>,
         #[command(flatten)]
         options: LoadOptions,
+    },
+    /// Build an image from a Dockerfile
+    Build {
+        /// A name for the image
+        #[arg(short, long, value_name = "NAME")]
+        tag: String,
+        #[command(flatten)]
+        spec: Box<BuildSpec>,
+    },
+    /// Save a sandbox's root folder as an image
+    Commit {
+        /// The sandbox
+        name: String,
+        /// A name for the image
+        image: String,
     },
     /// List the images
     #[command(alias = "list")]
@@ -69,6 +84,10 @@ impl Commands {
                 let all = load(&images, file, &options).await?;
                 format.print(&all, || all.iter().map(|it| &*it.name).collect::<Vec<_>>().join("\n"))
             }
+            Image::Build { tag, spec } => {
+                named(images.build(&tag, &spec.on_progress(session::show)).await?)
+            }
+            Image::Commit { name, image } => named(images.commit(&name, &image).await?),
             Image::Ls => {
                 let listed = images.list()?.into_iter();
                 let all: Vec<_> =

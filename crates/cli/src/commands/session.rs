@@ -159,7 +159,7 @@ async fn retire(context: &Context, name: &str, delete: bool) -> Result<u8> {
     context.format.print(&retired, || paths.collect::<Vec<_>>().join("\n"))
 }
 
-fn show(progress: Progress<'_>) {
+pub fn show(progress: Progress<'_>) {
     match progress {
         Progress::Step(text) => report::note(text),
         Progress::Output(bytes) => drop(report::write_stderr(bytes)),

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use belljar_base::{blocking, name};
 use belljar_provider::remote::Scope;
-use belljar_sandbox::Purpose;
+use belljar_sandbox::{Purpose, Sandbox};
 use belljar_storage::checkpoints::VERSION;
 use belljar_storage::events::What;
 use belljar_storage::owners::RootCopy;
@@ -61,7 +61,7 @@ impl Checkpoints {
         }
         let was_running = sandbox.is_running()?;
         if was_running && !sandbox.keeps_files_when_stopped() {
-            let _paused = self.pause(lock.as_ref()).await?;
+            let _paused = pause(sandbox, lock.as_ref()).await?;
             sandbox.pull(Scope::All).await?;
         }
         sandbox.stop_under(lock.as_ref()).await?;
@@ -168,7 +168,7 @@ impl Checkpoints {
             sandbox.host().binary(&record.spec).map(|binary| (copy, binary))
         });
         let root = root.transpose()?;
-        let (_paused, staging) = (self.pause(lock).await?, staging.to_owned());
+        let (_paused, staging) = (pause(sandbox, lock).await?, staging.to_owned());
         sandbox.pull(Scope::All).await?;
         blocking(move || {
             let copies = parts.iter().map(|(role, writable, base, place)| {
@@ -179,16 +179,16 @@ impl Checkpoints {
         })
         .await
     }
+}
 
-    /// No process of the sandbox runs until the answer is dropped, or this program ends.
-    async fn pause(&self, lock: Option<&Lock>) -> Result<Option<Connection>> {
-        match self.sandbox.call::<()>(&Call::Changes(ChangesCall::Pause), Purpose::Running).await {
-            Ok(((), paused)) => Ok(Some(paused)),
-            // It may still be on its way out.
-            Err(error) if error.code() == ErrorCode::SandboxStopped => {
-                self.sandbox.stop_under(lock).await.map(|()| None)
-            }
-            Err(error) => Err(Error::context(error, "cannot pause the sandbox")),
+/// No process of the sandbox runs until the answer is dropped, or this program ends.
+pub(crate) async fn pause(sandbox: &Sandbox, lock: Option<&Lock>) -> Result<Option<Connection>> {
+    match sandbox.call::<()>(&Call::Changes(ChangesCall::Pause), Purpose::Running).await {
+        Ok(((), paused)) => Ok(Some(paused)),
+        // It may still be on its way out.
+        Err(error) if error.code() == ErrorCode::SandboxStopped => {
+            sandbox.stop_under(lock).await.map(|()| None)
         }
+        Err(error) => Err(Error::context(error, "cannot pause the sandbox")),
     }
 }

@@ -1,16 +1,24 @@
 //! Images: root file systems to run sandboxes on.
 
+mod build;
+mod commit;
+mod devcontainer;
+
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use belljar_image::{LARGEST_IMAGE, PullOptions};
-use belljar_sandbox::Host;
+use belljar_sandbox::{Host, Sandbox};
 use belljar_spec::SandboxSpec;
-use belljar_storage::images::{self, Config, Image, Name, Named, Shelf};
+use belljar_storage::images::{self, Config, Image, Name, Named, Pinned, Reference, Shelf};
 use belljar_wire::{Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+pub use self::build::BuildSpec;
+pub(crate) use self::devcontainer::furnish;
 
 /// A description of a stored image.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -129,6 +137,20 @@ impl Images {
         Ok(loaded?.into_iter().map(|(named, it)| ImageInfo::new(named, &it.image)).collect())
     }
 
+    /// Builds a Dockerfile, and gives the image this name. Each `RUN` is a sandbox of its own.
+    pub async fn build(&self, name: &str, spec: &BuildSpec) -> Result<ImageInfo> {
+        let name = name.parse()?;
+        let built = Box::pin(build::build(&self.host, spec, Arc::new(|_, _| false))).await;
+        self.keep(&name, built).await
+    }
+
+    /// Saves the root folder of a sandbox that runs an image, as the image `name`. The sandbox's
+    /// processes are paused meanwhile.
+    pub async fn commit(&self, sandbox: &str, name: &str) -> Result<ImageInfo> {
+        let (name, sandbox) = (name.parse()?, Sandbox::open(&self.host, sandbox)?);
+        self.keep(&name, commit::save_root(&sandbox, commit::config_as_run).await).await
+    }
+
     /// Every name with its image, in order. One whose record cannot be read is an error in its place.
     pub fn list(&self) -> Result<Vec<Result<ImageInfo>>> {
         let names = Shelf::User.load_all(&self.host.store)?.into_iter();
@@ -178,6 +200,15 @@ impl Images {
             }
         }
         self.prune().await.map(|()| removed)
+    }
+
+    async fn keep(&self, name: &Reference, made: Result<Pinned>) -> Result<ImageInfo> {
+        let kept = made.and_then(|made| {
+            let named = Shelf::User.give(&self.host.store, &name.to_string(), &made, None)?;
+            Ok(ImageInfo::new(named, &made.image))
+        });
+        self.tidy().await;
+        kept
     }
 
     fn describe(&self, named: Named) -> Result<ImageInfo> {

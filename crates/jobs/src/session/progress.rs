@@ -1,20 +1,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// What a session is doing.
+/// What a session or a build is doing.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Progress<'a> {
     /// A step that may take a while has begun. The text is for people.
     Step(&'a str),
-    /// The set-up or teardown command printed this.
+    /// The set-up or teardown command, or a `RUN`, printed this.
     Output(&'a [u8]),
 }
 
 type Listener = dyn Fn(Progress<'_>) + Send + Sync;
 
 #[derive(Clone, Default)]
-pub(super) struct Observer(Option<Arc<Listener>>);
+pub(crate) struct Observer(Option<Arc<Listener>>);
 
 impl Observer {
     pub fn new(listener: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {

@@ -115,7 +115,8 @@ pub(super) async fn tear_down(
     ran.map_err(|error| error.with_code(ErrorCode::TeardownFailed))
 }
 
-async fn run(
+/// Runs a step that must succeed. `label` is what an error calls it.
+pub(crate) async fn run(
     sandbox: &Sandbox,
     label: &str,
     mut command: Command,

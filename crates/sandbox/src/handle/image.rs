@@ -7,7 +7,7 @@ use belljar_storage::{Record, Role, Volume};
 use belljar_wire::Result;
 
 use super::Sandbox;
-use crate::Host;
+use crate::{Furnished, Host};
 
 impl Sandbox {
     /// The words that its image runs when it is given no command, and the folder to run them in.
@@ -19,6 +19,16 @@ impl Sandbox {
         let site = Site { name: self.name(), record: &record, data: None, state };
         (!words.is_empty()).then(|| (words, site.workdir().unwrap_or_else(|| self.workspace())))
     }
+}
+
+/// Gives a new record the options of its dev container, if it is to have one.
+pub(super) async fn furnish(host: &Host, record: &mut Record) -> Result<Option<Furnished>> {
+    if record.spec.devcontainer.is_none() || record.image.is_some() {
+        return Ok(None);
+    }
+    let furnished = (host.hooks.furnish)(host, &record.spec).await?;
+    (record.spec, record.warnings) = (furnished.spec.clone(), furnished.warnings.clone());
+    Ok(Some(furnished))
 }
 
 /// Gives a new record the image that its options name, which is pulled if need be. The layers are

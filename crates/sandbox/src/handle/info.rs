@@ -101,7 +101,7 @@ impl Sandbox {
                 );
             }
         }
-        warnings.into_iter().map(str::to_owned).collect()
+        warnings.into_iter().map(str::to_owned).chain(self.record().warnings.clone()).collect()
     }
 
     pub fn summary(&self) -> Result<SandboxInfo> {

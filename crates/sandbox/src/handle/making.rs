@@ -27,6 +27,7 @@ impl Sandbox {
     pub async fn create(host: &Host, name: &str, mut record: Record) -> Result<Self> {
         host.store.folder(name)?;
         host.admit(&record.spec)?;
+        let furnished = image::furnish(host, &mut record).await?;
         host_folders::prepare(&mut record.spec, &record.caller)?;
         let fallback = host.fallback_limits.fill(&mut record.spec);
         host.binary(&record.spec)?;
@@ -42,7 +43,11 @@ impl Sandbox {
             if record.is_temporary {
                 sandbox.own(&lock).await?;
             }
-            sandbox.start_first(fallback, &lock).await.map(|()| sandbox)
+            sandbox.start_first(fallback, &lock).await?;
+            if let Some(furnished) = furnished {
+                (furnished.set_up)(name.to_owned()).await?;
+            }
+            Ok(sandbox)
         };
         let started = started.await;
         if started.is_err() {
@@ -105,6 +110,7 @@ impl Sandbox {
         // Another terminal can answer only a sandbox that has a folder.
         let needs_folder = !record.volumes.is_empty()
             || record.spec.asks()
+            || record.spec.devcontainer.is_some()
             || !belljar_provider::fits_in_memory(&record.spec);
         if record.spec.chosen_provider() == Provider::Native && !needs_folder {
             Self::create_in_memory(host, &name, record).await

@@ -211,6 +211,12 @@ impl SandboxSpec {
         Self { image: Some(image.into()), ..self }
     }
 
+    /// Takes the image, variables and set-up commands from a `devcontainer.json` in the workspace.
+    /// `"."` finds it in the usual places.
+    pub fn devcontainer(self, file: impl Into<PathBuf>) -> Self {
+        Self { devcontainer: Some(file.into()), ..self }
+    }
+
     /// The image's user to run as: `USER[:GROUP]`, each a name or a number.
     pub fn user(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }

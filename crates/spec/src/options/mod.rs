@@ -171,6 +171,11 @@ options! {
     #[arg(long, value_name = "IMAGE")]
     image: Option<String> = (Only(&[Native, Docker, Kubernetes]), Choice, Here),
 
+    /// Take the image, variables and set-up commands from the workspace's devcontainer.json
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = ".")]
+    devcontainer: Option<PathBuf> = (Only(&[Native]), Never, Here),
+
     /// The image's user to run as, by name or number [default: its USER, else root]
     #[arg(long, value_name = "USER[:GROUP]")]
     user: Option<String> = (Only(&[Native]), Free, Here),

@@ -34,7 +34,7 @@ impl SandboxSpec {
         let in_docker =
             FIXED_IN_DOCKER.iter().filter(|_| self.chosen_provider() == Provider::Docker);
         let fixed = FIXED.iter().chain(in_docker).filter(|_| self.is_remote());
-        let mut fixed = fixed.chain((!self.is_remote()).then_some(&"image"));
+        let mut fixed = fixed.chain(["image", "devcontainer"].iter().filter(|_| !self.is_remote()));
         let (before, after) = (self.options()?, updated.options()?);
         fixed.find(|name| before.get(**name) != after.get(**name)).map_or(Ok(()), |name| {
             let (flag, provider) = (name.replace('_', "-"), self.chosen_provider());

@@ -127,6 +127,7 @@ impl SandboxSpec {
     }
 
     fn check_ranges(&self) -> Result<()> {
+        let has_image = self.image.is_some() || self.devcontainer.is_some();
         let is_zero = |time: &belljar_base::units::Time| time.0.is_zero();
         let problems = [
             (self.memory.is_some_and(|size| size.0 < LEAST_MEMORY), "--memory must be at least 4M"),
@@ -139,8 +140,8 @@ impl SandboxSpec {
                 "--pids must be from 2 to 4194304",
             ),
             (self.disk.is_some_and(|size| size.0 < 4 << 20), "--disk must be at least 4M"),
-            (self.user.is_some() && self.image.is_none(), "--user needs --image"),
-            (self.workdir.is_some() && self.image.is_none(), "--workdir needs --image"),
+            (self.user.is_some() && !has_image, "--user needs --image"),
+            (self.workdir.is_some() && !has_image, "--workdir needs --image"),
             (self.workdir.iter().any(|it| it.is_relative()), "--workdir must be an absolute path"),
             (self.idle_timeout.iter().any(is_zero), "--idle-timeout must be more than 0"),
             (self.start_timeout.iter().any(is_zero), "--start-timeout must be more than 0"),

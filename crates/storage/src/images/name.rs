@@ -118,13 +118,14 @@ impl FromStr for Name {
     }
 }
 
+/// A name to give. Only a registry can vouch for a digest.
 impl FromStr for Reference {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         match text.parse()? {
-            Name::Reference(reference) => Ok(reference),
-            Name::Id(_) => Err(Error::invalid(format!("{text} is an image's id, not a name"))),
+            Name::Reference(reference) if reference.digest.is_none() => Ok(reference),
+            _ => Err(Error::invalid(format!("an image cannot be given the id or digest {text}"))),
         }
     }
 }
@@ -152,7 +153,7 @@ mod tests {
             ("[::1]:5000/a", "[::1]:5000/a:latest"),
             (&format!("example.com/a:1@{digest}"), &format!("example.com/a@{digest}")),
         ] {
-            assert_eq!(written.parse::<Reference>().unwrap().to_string(), shown);
+            assert_eq!(Reference::parse(written).unwrap().to_string(), shown);
         }
     }
 

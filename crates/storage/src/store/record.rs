@@ -26,6 +26,9 @@ pub struct Record {
     /// What `--image` meant when a `native` sandbox was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
+    /// What it was asked to have when it was made, and lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Record {
@@ -41,6 +44,7 @@ impl Record {
             copied: Vec::new(),
             volumes: Volumes::default(),
             image: None,
+            warnings: Vec::new(),
         }
     }
 }
