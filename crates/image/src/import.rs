@@ -104,7 +104,7 @@ impl Importer {
         let (pin, store, staging) = (pin_layers(store).await?, store.clone(), self.staging.clone());
         blocking(move || {
             let layers = images::stackable(&store, layers, &staging, &pin)?;
-            Image::new(&id, config, layers).add(&store, &pin)
+            images::add(&store, &Image::new(&id, config, layers), &pin)
         })
         .await
     }

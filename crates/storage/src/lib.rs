@@ -7,9 +7,11 @@ pub mod checkpoints;
 mod collection;
 mod copy;
 
+mod digest;
 pub mod events;
 mod folders;
 mod held;
+mod image;
 pub mod images;
 pub mod json;
 pub mod keys;

@@ -3,7 +3,7 @@
 use belljar_base::blocking;
 use belljar_sandbox::Sandbox;
 use belljar_spec::SandboxSpec;
-use belljar_storage::images::{Config, Image, Pinned};
+use belljar_storage::images::{self, Config, Image, Pinned};
 use belljar_storage::owners::RootCopy;
 use belljar_storage::{Role, pin_layers, publish, remove_tree};
 use belljar_wire::{Capability, Result};
@@ -43,7 +43,7 @@ pub async fn save_root(
         drop(paused);
         let pin = pin_layers(store).await?;
         publish(store, &staging, &pin).await?;
-        Image::of(config(image, &record.spec), layers).add(store, &pin)
+        images::add(store, &Image::of(config(image, &record.spec), layers), &pin)
     };
     let saved = saved.await;
     // What cannot be removed now, `prune` removes.

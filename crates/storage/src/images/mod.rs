@@ -3,12 +3,11 @@
 //! An image's record never changes. It lasts while it has a name or a [`Pinned`]; a sandbox needs
 //! neither, since its own record names the layers.
 
-mod digest;
 mod layers;
 mod name;
 mod names;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -16,51 +15,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use belljar_wire::{Error, Result};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-pub use self::digest::{Digest, Hasher};
 pub use self::layers::{Claim, NewLayer, stackable, stored_layer};
 pub use self::name::{Name, Reference};
 pub use self::names::{Named, Shelf, find, missing};
-use crate::{Base, Layer, Lock, Store, json, list, make_private, remove_tree};
+pub use crate::digest::{Digest, Hasher};
+use crate::image::VERSION;
+pub use crate::image::{Config, Image};
+use crate::{Lock, Store, json, list, make_private, remove_tree};
 
-const VERSION: u32 = 1;
 const REPAIR: &str = "remove the image with `belljar image rm`, and pull it again";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Image {
-    version: u32,
-    /// `sha256:` and the digest of its configuration.
-    pub id: String,
-    pub config: Config,
-    /// The topmost first.
-    pub layers: Vec<Layer>,
-}
-
-/// How an image wants to be run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "ImageConfig")]
-pub struct Config {
-    /// Its variables, each as `NAME=VALUE`.
-    pub env: Vec<String>,
-    /// The program that runs when none is given, with its first arguments.
-    pub entrypoint: Vec<String>,
-    /// What follows the entry point.
-    pub cmd: Vec<String>,
-    /// The folder that programs start in, or empty.
-    pub working_dir: String,
-    /// `USER[:GROUP]`, or empty for root.
-    pub user: String,
-    /// Its labels.
-    pub labels: BTreeMap<String, String>,
-    /// The ports that it says it listens on, such as `80/tcp`.
-    pub exposed_ports: BTreeSet<String>,
-    /// What runs shell text in a build from it, or empty for `/bin/sh -c`.
-    pub shell: Vec<String>,
-    /// Its `ONBUILD` instructions.
-    pub on_build: Vec<String>,
-}
 
 /// An image whose layers are not collected while this lives.
 #[derive(Clone, Debug)]
@@ -69,46 +33,21 @@ pub struct Pinned {
     _record: Arc<File>,
 }
 
-impl Image {
-    /// `layers` are [`stackable`].
-    pub fn new(id: &Digest, config: Config, layers: Vec<Layer>) -> Self {
-        Self { version: VERSION, id: id.to_string(), config, layers }
-    }
-
-    /// One that was made here, and is known by what it holds.
-    pub fn of(config: Config, layers: Vec<Layer>) -> Self {
-        Self::new(&Digest::of_json(&(&config, &layers)), config, layers)
-    }
-
-    pub fn base(&self) -> Base {
-        Base { layers: self.layers.clone(), host: None }
-    }
-
-    /// The topmost first.
-    pub fn folders(&self, state: &Path) -> Vec<PathBuf> {
-        self.layers.iter().map(|layer| layer.files(state)).collect()
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.layers.iter().map(|layer| layer.bytes).sum()
-    }
-
-    /// Stores it without a name. `_pin` keeps the layers until then.
-    pub fn add(&self, store: &Store, _pin: &Lock) -> Result<Pinned> {
-        let id = self.id.parse()?;
-        let path = record(store, &id);
-        make_private(&folder(store))?;
-        loop {
-            match pin(store, &id) {
-                Ok(Some(pinned)) => return Ok(pinned),
-                Ok(None) => {}
-                Err(error) if json::is_damaged(&error) => remove_tree(&path)?,
-                Err(error) => return Err(error),
-            }
-            match json::save_new(&path, self) {
-                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-                saved => saved.map_err(|cause| Error::io("write", &path, cause))?,
-            }
+/// Stores an image without a name. `_pin` keeps the layers until then.
+pub fn add(store: &Store, image: &Image, _pin: &Lock) -> Result<Pinned> {
+    let id = image.id.parse()?;
+    let path = record(store, &id);
+    make_private(&folder(store))?;
+    loop {
+        match pin(store, &id) {
+            Ok(Some(pinned)) => return Ok(pinned),
+            Ok(None) => {}
+            Err(error) if json::is_damaged(&error) => remove_tree(&path)?,
+            Err(error) => return Err(error),
+        }
+        match json::save_new(&path, image) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+            saved => saved.map_err(|cause| Error::io("write", &path, cause))?,
         }
     }
 }

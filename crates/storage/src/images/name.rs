@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use belljar_wire::{Error, Result};
 
-use super::digest::{Digest, PREFIX, is_hex};
+use crate::digest::{Digest, PREFIX, is_hex};
 
 const DOCKER_HUB: &str = "docker.io";
 const OFFICIAL: &str = "library/";

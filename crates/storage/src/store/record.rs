@@ -2,7 +2,7 @@ use belljar_spec::{Caller, Mapping, SandboxSpec};
 use serde::{Deserialize, Serialize};
 
 use crate::Volumes;
-use crate::images::Image;
+use crate::image::Image;
 
 pub(super) const VERSION: u32 = 1;
 

@@ -45,7 +45,8 @@ impl Workshop<'_> {
         let (store, staging) = (self.host.store.clone(), self.importer.staging().to_owned());
         let pin = pin_layers(&store).await?;
         blocking(move || {
-            Image::of(config, images::stackable(&store, layers, &staging, &pin)?).add(&store, &pin)
+            let layers = images::stackable(&store, layers, &staging, &pin)?;
+            images::add(&store, &Image::of(config, layers), &pin)
         })
         .await
     }

@@ -7,7 +7,7 @@ use belljar_wire::{Error, Result};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-pub(super) const PREFIX: &str = "sha256:";
+pub(crate) const PREFIX: &str = "sha256:";
 
 /// Well formed, so it can be part of a path or a URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ impl Digest {
     }
 }
 
-pub(super) fn is_hex(text: &str) -> bool {
+pub(crate) fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
