@@ -1,4 +1,4 @@
-"""A pull, and a start from a stored image, as an ordinary user, beside bubblewrap and rootless Podman."""
+"""A pull and a start of an image, as an ordinary user, beside bubblewrap and rootless Podman."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from .harness import REPOSITORY, Bench, Job, Row, interleave, program
 
 NOBODY = 65534
 IMAGE = "localhost/debian:bookworm"
+
+Words = Sequence[str | Path]
 
 
 @contextmanager
@@ -49,7 +51,7 @@ def from_nothing(pull: Job, remove: Job) -> Job:
     return job
 
 
-def pull(bench: Bench, archive: str, belljar: list[str], podman: list[str]) -> Row:
+def pull(bench: Bench, archive: str | Path, belljar: Words, podman: Words) -> Row:
     """Into an empty store, from a registry on this machine."""
     with registry(bench.root / "registry") as address:
         name = f"{address}/debian:bookworm"

@@ -1,4 +1,4 @@
-"""Serves an OCI layout as a registry that wants tokens, and prints its port and each layer asked for.
+"""Serves an OCI layout as a registry that wants tokens. Prints its port, and each layer asked for.
 
 The repository's name says how it misbehaves. With a certificate it speaks TLS, and is also a proxy
 that leads every connection back to itself.
