@@ -2,15 +2,17 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
 const LARGEST_UNTRUSTED_FILE: u64 = 1 << 20;
+const MOST_TRIES: usize = 20;
 
 /// Where a path leads, and the links on the way.
 pub struct Trace {
@@ -84,12 +86,25 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// The start of a regular file. A pipe in its place cannot hold the reader up.
-pub fn read_untrusted(path: &Path) -> Option<String> {
+/// Opens a regular file. A pipe in its place cannot hold the reader up.
+pub fn open_untrusted(path: &Path) -> io::Result<File> {
     let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
-    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
-    let mut bytes = Vec::new();
-    file.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let mut tries = 0..MOST_TRIES;
+    let file = loop {
+        match File::options().read(true).custom_flags(flags).open(path) {
+            // Another process has leased it, to rewrite it unseen.
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock && tries.next().is_some() => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            opened => break opened?,
+        }
+    };
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}
+
+/// The start of a regular file.
+pub fn read_untrusted(path: &Path) -> Option<String> {
+    let (file, mut bytes) = (open_untrusted(path).ok()?, Vec::new());
     file.take(LARGEST_UNTRUSTED_FILE).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

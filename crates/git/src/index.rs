@@ -5,10 +5,36 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use belljar_base::host_path::{open_untrusted, read_untrusted};
+
+use crate::config;
+
 /// An entry's times, inode, mode, owner and size.
 const STAT_BYTES: usize = 40;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const LONGEST_PATH: usize = 1 << 16;
+/// Bounds a file, and its paths together: version 4 can make those far longer than the file.
+const MOST_BYTES: usize = 256 << 20;
+
+/// Gives `found` each path that the checkout with this Git folder tracks.
+pub fn list_tracked(git_folder: &Path, mut found: impl FnMut(&Path)) -> io::Result<()> {
+    let common = read_untrusted(&git_folder.join("commondir")).unwrap_or_default();
+    let settings = config::read(&git_folder.join(common.trim_end()).join("config"));
+    let is_long =
+        config::last(&settings, "extensions.objectformat").is_some_and(|it| it == "sha256");
+    let mut total = 0;
+    let mut part = |name: &str| {
+        let file = open_untrusted(&git_folder.join(name))?.take(MOST_BYTES as u64);
+        list(file, if is_long { 32 } else { 20 }, |path| {
+            total += path.as_os_str().len();
+            if total <= MOST_BYTES {
+                found(path);
+            }
+        })
+    };
+    part("index")?.map(|shared| part(&shared)).transpose()?;
+    if total <= MOST_BYTES { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
+}
 
 /// Gives `found` each path, and returns the name of the file that holds the rest of a split index.
 /// `hash_bytes` is the length of the repository's object names.

@@ -45,4 +45,4 @@ pub use refusals::STAND_IN_ADDRESSES;
 pub use seccomp::pretend_to_be_root;
 pub use subordinate::Subordinates;
 pub use warden::Warden;
-pub use writers::has_writers;
+pub use writers::{has_writers, while_alone};

@@ -65,7 +65,7 @@ pub enum Source {
     Overlay(Overlay),
     /// A symbolic link.
     Link(PathBuf),
-    /// A read-only file. It is left out where a read-only folder has no file for it to cover.
+    /// A read-only file, which can be run if it begins with `#!`. It is left out where a read-only folder has no file for it to cover.
     Text(String),
     /// What is at the target already, but read-only. Mounts beneath it keep their access.
     Seal,

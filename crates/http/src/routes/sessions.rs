@@ -68,6 +68,8 @@ struct StartSessionRequest {
     teardown_timeout: Option<Time>,
     /// The base URL of GitHub's REST API.
     github_api: Option<String>,
+    /// Fetch only this many commits of each branch's history.
+    depth: Option<std::num::NonZeroU32>,
     /// The largest pack that may come out of the sandbox.
     transfer_limit: Option<Size>,
     #[serde(flatten)]
@@ -173,6 +175,7 @@ async fn start(
     spec = with(spec, body.teardown, SessionSpec::teardown);
     spec = with(spec, body.teardown_timeout, |it, time| it.teardown_timeout(time.0));
     spec = with(spec, body.github_api, SessionSpec::github_api);
+    spec = with(spec, body.depth, SessionSpec::depth);
     spec = with(spec, body.transfer_limit, |it, size| it.transfer_limit(size.0));
     spec = body.allow_submodule.into_iter().fold(spec, SessionSpec::allow_submodule);
     spec = body.setup_input.into_iter().fold(spec, SessionSpec::setup_input);

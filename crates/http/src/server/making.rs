@@ -139,6 +139,9 @@ impl Server {
         if has_variables && !self.policy.is_unrestricted() {
             spec = spec.label(SERVED_LABEL, "true");
         }
+        if is_new && spec.options()?.contains_key("workspace") && !self.policy.is_unrestricted() {
+            spec = spec.confined();
+        }
         Ok((spec, making))
     }
 
@@ -146,6 +149,8 @@ impl Server {
     pub fn for_fork(&self, checkpoint: &str, spec: SandboxSpec) -> Result<SandboxSpec> {
         let rights = self.belljar.checkpoint_rights(checkpoint)?.unwrap_or_default();
         let is_served = rights.contains_key("env") && !self.policy.is_unrestricted();
+        let is_confined = rights.contains_key("workspace") && !self.policy.is_unrestricted();
+        let spec = if is_confined { spec.confined() } else { spec };
         Ok(if is_served { spec.label(SERVED_LABEL, "true") } else { spec })
     }
 }

@@ -1,8 +1,8 @@
 //! Covers: mounts over single paths, which can be put on at the start or later.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,8 +10,10 @@ use rustix::fs::{self, FileType, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 use rustix::mount::{FsPickFlags, OpenTreeFlags};
 
+use super::lid::Lid;
+use super::maker::{Maker, open_copy};
 use super::root::Root;
-use super::{READ_ONLY, attach_at, clone_tree, is_folder, mount_error};
+use super::{READ_ONLY, attach_at, clone_tree, mount_error};
 use crate::error::Result;
 use crate::sys::{Depth, restrict_mount};
 
@@ -28,25 +30,12 @@ pub struct Cover {
     pub pins: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Lid {
-    /// What is there, but read-only.
-    Seal,
-    /// Something that cannot be opened.
-    Mask,
-    /// A read-only file whose one line is this path.
-    Pointer(PathBuf),
-}
-
 impl Cover {
     /// Paths need not be text, so each field ends in a zero byte.
     pub(crate) fn encode(&self, bytes: &mut Vec<u8>) {
-        let lid = match &self.lid {
-            Lid::Seal => "seal".as_ref(),
-            Lid::Mask => "mask".as_ref(),
-            Lid::Pointer(path) => path.as_os_str(),
-        };
-        for field in [self.target.as_os_str(), lid, self.pins.to_string().as_ref()] {
+        let (kind, detail) = self.lid.encode();
+        let pins = self.pins.to_string();
+        for field in [self.target.as_os_str(), kind.as_ref(), &detail, pins.as_ref()] {
             bytes.extend(field.as_bytes());
             bytes.push(0);
         }
@@ -54,12 +43,8 @@ impl Cover {
 
     pub(crate) fn decode_all(bytes: &[u8]) -> Option<Vec<Self>> {
         let fields: Vec<_> = bytes.split(|byte| *byte == 0).map(OsStr::from_bytes).collect();
-        let decode = |[target, lid, pins]: &[&OsStr; 3]| {
-            let lid = match lid.to_str() {
-                Some("seal") => Lid::Seal,
-                Some("mask") => Lid::Mask,
-                _ => Lid::Pointer(lid.into()),
-            };
+        let decode = |[target, kind, detail, pins]: &[&OsStr; 4]| {
+            let lid = Lid::decode(kind.to_str()?, detail)?;
             Some(Self { target: target.into(), lid, pins: pins.to_str()?.parse().ok()? })
         };
         fields.as_chunks().0.iter().map(decode).collect()
@@ -72,8 +57,20 @@ impl Cover {
     }
 
     fn is_on_place(&self, root: &Root, place: &OwnedFd) -> io::Result<bool> {
-        match self.lid {
-            Lid::Seal => Ok(fs::fstatvfs(place)?.f_flag.contains(StatVfsMountFlags::RDONLY)),
+        match &self.lid {
+            Lid::Copy(copy) if let Some(copy) = open_copy(root, copy) => {
+                let (place, copy) = (fs::fstat(place)?, fs::fstat(copy)?);
+                Ok((place.st_dev, place.st_ino) == (copy.st_dev, copy.st_ino))
+            }
+            Lid::Seal | Lid::Copy(_) => {
+                Ok(fs::fstatvfs(place)?.f_flag.contains(StatVfsMountFlags::RDONLY))
+            }
+            Lid::Draft { is_new, .. } => {
+                let draft = root.existing(&self.target.with_file_name(Lid::DRAFTS))?;
+                Ok(!is_new
+                    && root.is_own(place)?
+                    && draft.map_or(Ok(false), |it| root.is_own(&it))?)
+            }
             _ => root.is_own(place),
         }
     }
@@ -139,14 +136,7 @@ impl<'a> Workshop<'a> {
         };
         let Some(place) = found else { return Ok(()) };
         if !cover.is_on_place(self.root, &place)? {
-            let tree = match &cover.lid {
-                Lid::Seal => clone_tree(&place, "")?,
-                Lid::Pointer(path) if !is_folder(&place)? => self.pointer(path)?,
-                _ => clone_tree(self.folder, if is_folder(&place)? { "folder" } else { "file" })?,
-            };
-            // What is mounted beneath it was asked for by name, and keeps its access.
-            restrict_mount(&tree, Depth::Top, READ_ONLY)?;
-            attach_at(tree, place, "")?;
+            Maker { root: self.root, folder: self.folder.as_fd() }.put_on(cover, place)?;
         }
         cover.target.ancestors().skip(1).take(cover.pins).try_for_each(|folder| self.pin(folder))
     }
@@ -173,15 +163,6 @@ impl<'a> Workshop<'a> {
         let copy = copy.or_else(|_| clone_tree(&folder, ""))?;
         attach_at(&copy, self.folder, &name)?;
         attach_at(clone_tree(self.folder, "folder")?, copy, "")
-    }
-
-    fn pointer(&self, path: &Path) -> io::Result<OwnedFd> {
-        // On tmpfs a folder's size grows with each entry, and nothing is ever removed from this one.
-        let name = format!("pointer-{}", fs::fstat(self.folder)?.st_size);
-        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = fs::openat(self.folder, &name, flags, Mode::RUSR)?;
-        std::fs::File::from(file).write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
-        clone_tree(self.folder, name)
     }
 
     /// An overlay remembers that a name was missing, and would show what the host has put there

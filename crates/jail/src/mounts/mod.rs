@@ -3,6 +3,8 @@
 mod cgroups;
 mod cover;
 mod devices;
+mod lid;
+mod maker;
 mod overlay;
 mod proc;
 mod root;
@@ -20,8 +22,9 @@ use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags,
 };
 
+pub use self::cover::Cover;
 pub(crate) use self::cover::Workshop;
-pub use self::cover::{Cover, Lid};
+pub use self::lid::Lid;
 pub(crate) use self::root::Root;
 pub(crate) use self::sources::Sources;
 use self::stage::Stage;

@@ -65,7 +65,8 @@ impl Stage {
         self.count += 1;
         let name = format!("text-{}", self.count);
         let flags = OFlags::CREATE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = openat(&self.top, &name, flags, Mode::from_raw_mode(0o644))?;
+        let mode = if text.starts_with("#!") { 0o755 } else { 0o644 };
+        let file = openat(&self.top, &name, flags, Mode::from_raw_mode(mode))?;
         std::fs::File::from(file).write_all(text.as_bytes())?;
         let tree = clone_tree(&self.top, name)?;
         restrict_mount(&tree, Depth::Top, READ_ONLY)?;

@@ -54,7 +54,7 @@ pub(super) async fn hide(trial: &Trial) -> Result<String> {
     // A remote provider hides a path by not uploading it.
     let is_uploaded = trial.plain.provider().is_remote();
     let sandbox = trial.sandbox(|spec| spec.hide(SAMPLE).overlay(is_uploaded)).await?;
-    let command = shell(r#"cp /dev/null shown && cat shown && ! cat "$1""#).arg(SAMPLE);
+    let command = shell(r#"cp /dev/null shown && cat shown && ! test -s "$1""#).arg(SAMPLE);
     confirm_by_success(&sandbox, command, "a hidden file cannot be read").await
 }
 

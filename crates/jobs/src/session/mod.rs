@@ -3,6 +3,7 @@
 mod checkout;
 mod commit;
 mod inputs;
+mod lfs;
 mod lock;
 mod progress;
 mod prune;

@@ -8,7 +8,7 @@ use belljar_wire::{Error, Result};
 
 use super::SessionLock;
 use super::record::SessionRecord;
-use super::remote::{Mirrors, Repository};
+use super::remote::Mirrors;
 
 pub(crate) async fn prune(store: &Store) -> Result<()> {
     SessionLock::sweep(store)?;
@@ -47,7 +47,7 @@ fn in_use(store: &Store) -> Option<HashSet<String>> {
     let mut used = HashSet::new();
     for name in store.names().ok()? {
         if let Some(record) = SessionRecord::find(&store.folder(&name).ok()?).ok()? {
-            used.insert(Repository::parse(&record.repository).ok()?.id());
+            used.insert(record.origin().ok()?.mirror_id());
             used.extend(record.submodules.mirrors.into_iter().chain(record.warm_base));
         }
     }

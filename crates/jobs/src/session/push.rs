@@ -52,6 +52,9 @@ impl Session {
         let admitted = quarantine.admit_pack(&mirror, &commit).await;
         admitted.map_err(|error| error.context("the sandbox's objects failed Git's checks"))?;
 
+        let limit = record.transfer_limit();
+        super::lfs::push(&checkout, &mirror, &access, &quarantine, &commit, limit).await?;
+
         let push = Push { access: &access, mirror: &mirror, quarantine: &quarantine, branch };
         let report = match push.run(&commit, None).await {
             Err(error) if is_behind(&error) => match self.lease(record, &push, &commit).await? {

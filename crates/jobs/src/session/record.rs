@@ -1,6 +1,7 @@
 //! A session's `session.json`, in its sandbox's folder.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use belljar_base::units::{Size, Time};
@@ -11,6 +12,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::remote::Repository;
 use super::setup::{Setup, SetupRun};
 
 pub const VERSION: u32 = 1;
@@ -25,6 +27,7 @@ pub struct SessionRecord {
     /// As it was given. Without one it is the default branch.
     pub base: Option<String>,
     pub pull_request: Option<u64>,
+    pub depth: Option<NonZeroU32>,
     /// The variable's name, never its value.
     pub token_env: Option<String>,
     pub author: Option<(String, String)>,
@@ -78,6 +81,12 @@ impl SessionRecord {
 
     pub fn save(&self, sandbox: &Sandbox) -> Result<()> {
         sandbox.folder().map_or(Ok(()), |folder| save(&folder.path().join(FILE), self))
+    }
+
+    pub fn origin(&self) -> Result<Repository> {
+        let mut origin = Repository::parse(&self.repository)?;
+        origin.depth = self.depth;
+        Ok(origin)
     }
 
     /// The name and the email to commit with.

@@ -13,6 +13,8 @@ use super::unsaved::{self, Work};
 use super::{digest, refs};
 
 const LONGEST_PLACE_IN_NAME: usize = 60;
+/// Beside the bundles, which cannot hold the contents of Git LFS files.
+const LFS_FOLDER: &str = "lfs";
 
 /// Adds a bundle for each repository and worktree that has such work, unless `bundles` has it.
 pub(super) async fn save(
@@ -85,7 +87,9 @@ impl Work {
 
     async fn is_saved(&self) -> bool {
         let path = self.bundle_path();
-        path.exists() && self.prove(&path).await.is_ok()
+        path.exists()
+            && self.large_files.are_in(&path.with_file_name(LFS_FOLDER))
+            && self.prove(&path).await.is_ok()
     }
 
     async fn prove(&self, path: &Path) -> Result<()> {
@@ -110,6 +114,9 @@ impl Work {
         }
         let folder = path.parent().unwrap_or(path);
         make_private(folder)?;
+        self.large_files
+            .export(&self.checkout, &folder.join(LFS_FOLDER), record.transfer_limit())
+            .await?;
         // The sandbox may be deleted next, so the bundle must survive a power cut.
         let sync = |path: &Path| File::open(path)?.sync_all();
         let kept = sync(&staged).and_then(|()| std::fs::rename(&staged, path));

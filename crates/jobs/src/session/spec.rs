@@ -1,5 +1,6 @@
 //! What a session is started with. One type serves the flags and the library.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use belljar_base::units::{Size, Time};
@@ -76,6 +77,10 @@ pub struct SessionSpec {
     /// GitHub's REST API [default: GITHUB_API_URL, else that of the repository's host]
     #[arg(long, value_name = "URL")]
     github_api: Option<String>,
+
+    /// Fetch only this many commits of each branch's history
+    #[arg(long, value_name = "COMMITS")]
+    depth: Option<NonZeroU32>,
 
     /// The largest pack that may come out of the sandbox [default: 4G]
     #[arg(long, value_name = "SIZE")]
@@ -176,6 +181,11 @@ impl SessionSpec {
         Self { github_api: Some(url.into()), ..self }
     }
 
+    /// Fetches only this many commits of each branch's history.
+    pub fn depth(self, commits: NonZeroU32) -> Self {
+        Self { depth: Some(commits), ..self }
+    }
+
     /// The largest pack that may come out of the sandbox; 4 GiB by default.
     pub fn transfer_limit(self, bytes: u64) -> Self {
         Self { transfer_limit: Some(Size(bytes)), ..self }
@@ -212,7 +222,11 @@ impl SessionSpec {
         if record.is_checked_out && keeps_branch && has_other_start {
             return Err(conflict("it did not start at that pull request".to_owned()));
         }
+        if record.is_checked_out && self.depth.is_some_and(|depth| Some(depth) != record.depth) {
+            return Err(conflict("it has another depth".to_owned()));
+        }
 
+        record.depth = self.depth.or(record.depth);
         record.branch = self.branch.clone().unwrap_or(record.branch);
         record.base = self.base.clone().or(record.base);
         record.pull_request = self.pr.or(record.pull_request.filter(|_| keeps_branch));

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use belljar_wire::{Error, ErrorCode, Result};
 
 use super::checkout::{Checkout, script};
+use super::lfs;
 use super::record::SubmoduleReport;
 use super::remote::{Access, Manifest, Mirror, Repository, Submodule};
 
@@ -23,7 +24,8 @@ pub struct Submodules<'a> {
 }
 
 impl Submodules<'_> {
-    /// Puts each submodule of `commit` at its own commit, unless the checkout has moved it.
+    /// Puts each submodule of `commit` at its own commit, unless the checkout has moved it, and
+    /// brings the large files of them all.
     pub async fn update(
         &self,
         top: &Checkout,
@@ -31,6 +33,7 @@ impl Submodules<'_> {
         commit: &str,
     ) -> Result<SubmoduleReport> {
         let mut report = SubmoduleReport::default();
+        report.warnings.extend(lfs::bring(top, mirror, self.access, commit).await?);
         let found = list(mirror, commit).await?.into_iter();
         let mut pending: VecDeque<_> =
             found.map(|module| (top.clone(), mirror.repository().clone(), module, 1)).collect();
@@ -51,7 +54,7 @@ impl Submodules<'_> {
                 }
             };
             report.mirrors.insert(origin.id());
-            match self.bring(&parent, &origin, &module).await {
+            match self.bring(&parent, &origin, &module, &mut report.warnings).await {
                 Ok(inner) => pending.extend(
                     inner.into_iter().map(|it| (checkout.clone(), origin.clone(), it, depth + 1)),
                 ),
@@ -83,6 +86,7 @@ impl Submodules<'_> {
         parent: &Checkout,
         origin: &Repository,
         module: &Submodule,
+        warnings: &mut Vec<String>,
     ) -> Result<Vec<Submodule>> {
         let (checkout, commit) = (parent.inner(&module.path), &module.commit);
         match parent.text(script!("link"), &[&module.path.to_string_lossy(), commit]).await {
@@ -101,6 +105,7 @@ impl Submodules<'_> {
         let mut arguments = vec![commit.as_str()];
         arguments.extend(self.overwrites.then_some("--force"));
         checkout.run_alone(checkout.command(script!("pin"), &arguments)).await?;
+        warnings.extend(lfs::bring(&checkout, &mirror, self.access, commit).await?);
         list(&mirror, commit).await
     }
 }

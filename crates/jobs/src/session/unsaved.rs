@@ -9,6 +9,7 @@ use belljar_sandbox::Sandbox;
 use belljar_wire::{Error, ErrorCode, Result};
 
 use super::checkout::{self, Checkout, script};
+use super::lfs::Objects;
 use super::refs::{self, Refs};
 
 const MOST_REPOSITORIES: usize = 2000;
@@ -19,6 +20,7 @@ pub struct Work {
     pub refs: Refs,
     /// The commits at which its history is cut off, one to a line.
     pub shallow: Option<String>,
+    pub large_files: Objects,
 }
 
 /// The checkout's work comes first.
@@ -41,7 +43,8 @@ pub async fn find(sandbox: &Sandbox) -> Result<Vec<Work>> {
             Some(_) => error.context(place.display()),
             None => error,
         })?;
-        let mut work = Work { checkout, refs: Refs::new(), shallow: None };
+        let mut work =
+            Work { checkout, refs: Refs::new(), shallow: None, large_files: Objects::default() };
         for (word, value) in checkout::entries(&printed).filter_map(record) {
             let (named, text) = (Path::new(value), || value.to_string_lossy());
             match word {
@@ -53,12 +56,13 @@ pub async fn find(sandbox: &Sandbox) -> Result<Vec<Work>> {
                 b"tree" if seen.insert(named.to_owned()) => trees.push_back(named.to_owned()),
                 b"git" => git_folders.push(named.to_owned()),
                 b"shallow" => work.shallow = Some(format!("{}\n", text())),
+                b"lfs" => work.large_files = Objects::parse(&text())?,
                 b"refs" => work.refs = refs::parse(&text()),
                 _ => {}
             }
         }
         seen.insert(path);
-        found.extend((!work.refs.is_empty()).then_some(work));
+        found.extend((!work.refs.is_empty() || !work.large_files.is_empty()).then_some(work));
     }
     let message = "the workspace holds more than 2,000 repositories";
     Err(Error::new(ErrorCode::LimitExceeded, message))

@@ -23,7 +23,7 @@ pub fn instructions(sandbox: impl AsRef<Sandbox>) -> String {
     };
     lines.extend(listed("Also readable", places(&spec.read)));
     lines.extend(listed("Also writable", places(&spec.write)));
-    lines.extend(listed("Hidden on purpose, so neither readable nor writable", spec.hide.clone()));
+    lines.extend(listed("Hidden on purpose, so empty and read-only here", spec.hide.clone()));
     if sandbox.supports(Capability::Exec) {
         lines.push(commands(sandbox).to_owned());
         lines.push(network(spec));

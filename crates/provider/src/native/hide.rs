@@ -36,7 +36,7 @@ pub fn matcher(workspace: &Path, patterns: &[String]) -> Result<Gitignore> {
 }
 
 /// What a shell completes, `./a` or the full path, means that one path.
-fn as_line(workspace: &Path, pattern: &str) -> String {
+pub(super) fn as_line(workspace: &Path, pattern: &str) -> String {
     match Path::new(pattern).strip_prefix(workspace).or(Path::new(pattern).strip_prefix(".")) {
         Ok(rest) => format!("/{}", rest.display()),
         Err(_) if pattern.starts_with('#') => format!("\\{pattern}"),

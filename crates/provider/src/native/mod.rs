@@ -76,9 +76,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     spellings::add(&mut layout, spec, caller);
     let seeds =
         if image.is_none() { toolchains::add(&mut layout, spec, caller) } else { Vec::new() };
-    if let Some(workspace) = &spec.workspace {
-        git::add(&mut layout, workspace, access);
-    }
+    let git = git::add(&mut layout, spec, caller, access);
     let approach = approach::find(&layout, spec, &caller.home);
     let view = layout.view();
     prepare_state(&view, site.state)?;
@@ -87,9 +85,11 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         view,
         workspace: spec.workspace.clone(),
         home: caller.home.clone(),
-        git_files: belljar_git::config::outer_files(&caller.home),
+        checkout: git.checkout,
+        git_files: git.files,
         hide: spec.hide.clone(),
         masked: spec.secret_files().chain([site.state.to_owned()]).chain(keys).collect(),
+        blanked: spec.secret_files().collect(),
         sealed: spec.sealed.clone(),
         opened: spec.write.iter().map(|mapping| mapping.host.clone()).collect(),
         neighbours: approach.neighbours,
@@ -101,6 +101,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
 
     let search_path = caller.search_path_with(&caller.home);
     let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
+    git::amend(&mut guest, orders.checkout.is_some());
     guest.seeds.extend(seeds);
     guest.environment.splice(..0, system::variables(spec));
     let mut plan = Plan {

@@ -4,6 +4,7 @@
 mod builder;
 mod combine;
 mod config;
+mod confined;
 mod declaration;
 mod denial;
 mod network;

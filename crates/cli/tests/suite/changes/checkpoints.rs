@@ -77,7 +77,7 @@ fn forks_are_apart_and_outlive_their_checkpoint(world: World) {
             world.command(&["create", fork, "--from", "base"]).current_dir("/"),
         )
         .ok();
-        world.sh_in(fork, &format!("echo {fork} >>a; ! cat secret"));
+        world.sh_in(fork, &format!("echo {fork} >>a; test ! -s secret"));
     }
     world.checkpoint("create", "y", "later");
     world.belljar(&["checkpoint", "rm", "base"]).ok();

@@ -84,7 +84,7 @@ fn hidden_paths_and_the_config_file_stay_protected(world: World) {
     world.write("d/plain", "plain");
     world.write("jar.toml", "overlay = true\nhide = ['.env']\n");
     world.create(&["--config", "jar.toml"]);
-    world.sh("cat d/.env").fails_with("Permission denied");
+    assert_eq!(world.sh("cat d/.env").ok(), "");
     world.sh("echo >>jar.toml").fails_with("Read-only");
     world.sh("rm -r d").fails_with("busy");
     assert_eq!(world.changes(&[]), ["deleted d/plain"]);

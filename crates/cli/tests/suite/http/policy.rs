@@ -31,6 +31,20 @@ fn a_projects_file_narrows_a_clients_sandbox_and_grants_it_nothing() {
 }
 
 #[test]
+fn a_client_sees_nothing_of_the_checkout_around_its_workspace() {
+    let world = World::new();
+    world.host("git init -q; mkdir open; echo private >closed; git add .").ok();
+    let server = Server::with_policy(&world, "[allow]\nwrite = ['ROOT/work/open']");
+    server.create("dev", json!({ "workspace": world.workspace.join("open"), "overlay": true }));
+    world.belljar(&["checkpoint", "create", "dev", "saved"]).ok();
+    server.call("POST /v1/sandboxes", json!({ "name": "fork", "from": "saved" })).ok();
+    for name in ["dev", "fork"] {
+        world.belljar(&["exec", name, "--", "cat", "../closed"]).fails_with("No such file");
+    }
+    assert_eq!(world.run(&["--workspace", "open"], "cat ../closed").ok(), "private");
+}
+
+#[test]
 fn a_client_hears_once_of_what_the_host_may_run() {
     let world = World::new();
     let server = Server::with_policy(&world, "[allow]\nwrite = ['ROOT/work']");

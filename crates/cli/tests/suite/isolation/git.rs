@@ -1,14 +1,14 @@
-use super::{assert_refused, named, repository, settle};
+use super::{assert_refused, assert_stays_inside, named, repository, settle};
 use crate::support::{World, eventually};
 
 for_each_user!(
-    hooks_and_configuration_are_read_only_unless_named,
-    a_submodules_hooks_and_configuration_are_read_only_too,
+    hooks_and_configuration_stay_as_they_are_unless_named,
+    a_submodules_hooks_and_configuration_stay_as_they_are_too,
     a_clean_repository_stays_clean,
     the_first_commit_has_the_users_identity_or_the_default,
     a_linked_worktree_commits,
     a_git_file_that_nothing_points_back_to_opens_nothing,
-    every_include_and_every_hooks_folder_is_read_only,
+    every_include_and_every_hooks_folder_stays_as_it_is,
     a_repository_above_the_workspace_keeps_its_hooks_in_it,
     a_nested_repository_is_sealed_if_it_was_there_and_named_if_not,
     a_repository_among_packages_is_named_once_the_index_leads_to_it,
@@ -18,28 +18,26 @@ for_each_user!(
     ordinary_work_with_git_is_not_remarked_on,
 );
 
-fn hooks_and_configuration_are_read_only_unless_named(world: World) {
+fn hooks_and_configuration_stay_as_they_are_unless_named(world: World) {
     repository(&world, ".");
     world.host("rm -r .git/hooks; mkdir .husky; git config core.hooksPath .husky").ok();
     world.create(&[]);
     world.sh("touch n; git add n; git commit -qm n; git switch -qc other").ok();
-    let attempts = [
-        "touch .git/hooks/pre-commit",
-        "git config core.pager x",
-        "touch .husky/a",
-        "mv .git g",
-        "mv .git/hooks .git/h",
-    ];
+    let attempts =
+        ["touch .git/hooks/pre-commit", "rm .git/config", "mv .git g", "mv .git/hooks .git/h"];
     assert_refused(&world, &attempts);
+    assert_stays_inside(&world, ".git/config", "git config core.pager x; echo '[a]' >>.git/config");
+    assert_stays_inside(&world, ".husky", "touch .husky/a");
 
-    world.run(&["--write", ".git/hooks"], "touch .git/hooks/a; ! git config a.b c").ok();
+    world.run(&["--write", ".git/hooks"], "touch .git/hooks/a; git config a.b c").ok();
+    assert!(!world.read(".git/config").contains("b = c"));
     world.run(&["--write", ".git/config"], "git config d.e f; ! touch .git/hooks/b").ok();
     assert_eq!(world.host("git config d.e").ok(), "f");
     world.run(&["--write", ".git"], "git config a.b c").ok();
     assert!(world.exists(".git/hooks/a") && world.read(".git/config").contains("b = c"));
 }
 
-fn a_submodules_hooks_and_configuration_are_read_only_too(world: World) {
+fn a_submodules_hooks_and_configuration_stay_as_they_are_too(world: World) {
     repository(&world, ".");
     repository(&world, "../library");
     world.host("git -c protocol.file.allow=always submodule -q add ../library lib/one").ok();
@@ -47,11 +45,15 @@ fn a_submodules_hooks_and_configuration_are_read_only_too(world: World) {
     world.sh("cd lib/one; touch n; git add n; git commit -qm n").ok();
     let attempts = [
         "touch .git/modules/lib/one/hooks/pre-commit",
-        "git -C lib/one config core.pager x",
         "mv .git/modules/lib .git/modules/other",
         "echo gitdir: /tmp >lib/one/.git",
     ];
     assert_refused(&world, &attempts);
+    assert_stays_inside(
+        &world,
+        ".git/modules/lib/one/config",
+        "git -C lib/one config core.pager x",
+    );
 }
 
 fn a_clean_repository_stays_clean(world: World) {
@@ -94,7 +96,7 @@ fn a_git_file_that_nothing_points_back_to_opens_nothing(world: World) {
     world.run(&["--workspace", "../real"], "ls ../main/.git").ok();
 }
 
-fn every_include_and_every_hooks_folder_is_read_only(world: World) {
+fn every_include_and_every_hooks_folder_stays_as_it_is(world: World) {
     repository(&world, ".");
     world.write("conf/first", "[includeIf \"onbranch:later\"]\npath = deeper/second\n");
     world.write("conf/deeper/second", "[core]\nhooksPath = included\n[include]\npath = absent\n");
@@ -108,29 +110,31 @@ fn every_include_and_every_hooks_folder_is_read_only(world: World) {
     world.create(&[]);
     world.sh("touch conf/deeper/other dotfiles/other scripts/other").ok();
     let files = ["conf/first", "conf/deeper/second", "dotfiles/git", "scripts/check"];
-    for path in files.into_iter().chain(["included/a", "global/a", "own/a"]) {
+    for path in files {
         world.sh(&format!("echo >>{path}")).fails_with("Read-only");
     }
+    assert_stays_inside(&world, "included global own", "touch included/a global/a own/a");
     assert_refused(&world, &["mv conf/deeper conf/d", "mv conf c", "mv own o"]);
     assert_eq!(named(&world.sh("echo >conf/deeper/absent"), "may run"), ["conf/deeper/absent"]);
 
     world.host("mkdir late; touch late/a; git config core.hooksPath late").ok();
     assert_eq!(settle(&world).stderr, "");
-    world.sh("touch late/b").fails_with("Read-only");
+    assert_stays_inside(&world, "late", "touch late/b");
 }
 
 fn a_repository_above_the_workspace_keeps_its_hooks_in_it(world: World) {
     repository(&world, ".");
     world.host("mkdir -p web/hooks; git config core.hooksPath web/hooks").ok();
-    world.run(&["--workspace", "web"], "touch a; touch hooks/a").fails_with("Read-only");
-    assert!(world.exists("web/a"));
+    world.run(&["--workspace", "web"], "touch a hooks/a").ok();
+    assert!(world.exists("web/a") && !world.exists("web/hooks/a"));
 }
 
 fn a_nested_repository_is_sealed_if_it_was_there_and_named_if_not(world: World) {
     repository(&world, "vendor/old");
     world.create(&[]);
     world.sh("cd vendor/old; touch n; git add n; git commit -qm n").ok();
-    assert_refused(&world, &["git -C vendor/old config a.b c", "mv vendor v"]);
+    assert_refused(&world, &["mv vendor v"]);
+    assert_stays_inside(&world, "vendor/old/.git/config", "git -C vendor/old config a.b c");
 
     let made = world
         .sh("git init -q a/new; git -C a/new config a.b c; touch a/new/.git/hooks/pre-commit

@@ -2,6 +2,9 @@
 
 mod approach;
 mod git;
+mod git_hidden;
+mod git_settings;
+mod git_subfolder;
 mod kernel;
 mod network;
 mod paths;
@@ -23,6 +26,15 @@ fn assert_refused(world: &World, attempts: &[&str]) {
     for attempt in attempts {
         assert_ne!(world.sh(attempt).status, 0, "{attempt}");
     }
+}
+
+/// The script works, and the user is told that the host's `paths` have not changed.
+#[track_caller]
+fn assert_stays_inside(world: &World, paths: &str, script: &str) {
+    let look = || world.host(&format!("find {paths} -type f -exec cksum {{}} + | sort")).ok();
+    let (before, run) = (look(), world.sh(&format!("set -e; {script}")));
+    assert!(run.status == 0 && run.stderr.contains("`--write "), "{run:#?}");
+    assert_eq!(look(), before);
 }
 
 /// Returns once the launcher of `dev` has dealt with all that the host did before: a command's end

@@ -97,19 +97,13 @@ fn hidden_paths_can_be_neither_read_nor_changed(world: World) {
     }
     world.create(&["--hide", ".env", "--hide", "conf/keys"]);
     assert_eq!(world.sh("cat shown").ok(), "text");
-    let attempts = [
-        "cat .env",
-        "cat app/.env",
-        "ls conf/keys",
-        "echo >.env",
-        "rm .env",
-        "mv conf c",
-        "chmod 644 .env",
-    ];
+    assert_eq!(world.sh("cat .env app/.env && ls -A conf/keys").ok(), "");
+    let attempts = ["touch conf/keys/b", "echo >.env", "rm .env", "mv conf c", "chmod 644 .env"];
     for attempt in attempts {
         assert_ne!(world.sh(attempt).status, 0, "{attempt}");
     }
-    world.belljar(&["cp", "dev:.env", "../copy", "--json"]).error("PERMISSION_DENIED");
+    world.belljar(&["cp", "dev:.env", "../copy"]).ok();
+    assert_eq!(world.read("../copy"), "");
     assert_eq!(world.read(".env"), "text");
 }
 

@@ -1,6 +1,6 @@
 //! Covers outlast what the host does while a sandbox runs.
 
-use super::{assert_refused, named, repository, settle};
+use super::{assert_refused, assert_stays_inside, named, repository, settle};
 use crate::support::{World, eventually, processes_with};
 
 for_each_user!(
@@ -24,9 +24,10 @@ fn seals_outlast_the_hosts_saves(world: World) {
         settle(&world);
         let read = world.sh("git config a.b; cat .vscode/tasks.json").ok();
         assert_eq!(read, format!("{round}\n{round}"));
-        for path in [".git/config", "jar.toml", ".vscode/tasks.json"] {
+        for path in ["jar.toml", ".vscode/tasks.json"] {
             world.sh(&format!("echo >>{path}")).fails_with("Read-only");
         }
+        assert_stays_inside(&world, ".git/config", &format!("echo c = {round} >>.git/config"));
         world.sh("mv .vscode v").fails_with("busy");
     }
 }
@@ -41,19 +42,17 @@ fn hiding_outlasts_saves_and_takes_in_new_files(world: World) {
     world.host(script).ok();
     settle(&world);
     assert_eq!(world.sh("cat a/b/shown").ok(), "new");
-    for path in [".env", "token", "a/b/.env", "conf/keys/k"] {
-        world.sh(&format!("cat {path}")).fails_with("Permission denied");
-    }
-    assert_refused(&world, &["mv conf c", "mv a z; cat z/b/.env"]);
+    assert_eq!(world.sh("cat .env token a/b/.env && mv a z && cat z/b/.env").ok(), "");
+    assert_refused(&world, &["mv conf c", "cat conf/keys/k"]);
     world.host("echo newer >n; mv n z/b/.env").ok();
     settle(&world);
-    world.sh("cat z/b/.env").fails_with("Permission denied");
+    assert_eq!(world.sh("cat z/b/.env").ok(), "");
 }
 
 fn a_running_program_loses_sight_of_a_new_file_with_no_command_to_prompt_it(world: World) {
     world.mkdir("conf");
     let script = "cd conf; echo ready; for i in 1 2; do
-        until [ -e $i ] && [ -e key ] && ! cat key >/dev/null; do sleep 0.01; done; echo hidden; done";
+        until [ -e $i ] && [ -e key ] && [ ! -s key ]; do sleep 0.01; done; echo hidden; done";
     let mut program = world.background(&["run", "--hide", "conf/key", "--", "sh", "-c", script]);
     assert_eq!(program.line(), "ready");
     for round in 1..=2 {
@@ -69,7 +68,7 @@ fn an_overlay_hides_a_file_that_it_has_looked_for_in_vain(world: World) {
     world.host("echo new | tee .env shown").ok();
     settle(&world);
     assert_eq!(world.sh("cat shown").ok(), "new");
-    world.sh("cat .env").fails_with("Permission denied");
+    assert_eq!(world.sh("cat .env").ok(), "");
 }
 
 fn a_setting_that_the_host_removed_is_named_when_it_comes_back(world: World) {

@@ -55,15 +55,15 @@ fn sealed_and_hidden_paths_stay_closed(world: World) {
         &format!("--read={shown}"),
     ]);
     assert_eq!(world.sh(&format!("cat open {shown}")).ok(), "open\nshown");
-    world.sh("cat key").fails_with("Permission denied");
+    assert_eq!(world.sh("cat key").ok(), "");
+    world.sh("echo [planted] >>.git/config").ok();
+    assert!(!world.read(".git/config").contains("planted"));
     assert_eq!(world.sh("ls -A vault; ls -A /dev/.closed").ok(), "");
-    for path in
-        [".git/config", ".git/hooks/new", "vault/new", "/dev/new", "/dev/.closed/new", &shown]
-    {
+    for path in ["key", ".git/hooks/new", "vault/new", "/dev/new", "/dev/.closed/new", &shown] {
         world.sh(&format!("echo >>{path}")).fails_with("Read-only");
     }
     world.write("later", "secret");
-    crate::support::eventually("a new file is hidden", || world.sh("cat later").status != 0);
+    crate::support::eventually("a new file is hidden", || world.sh("cat later").ok().is_empty());
     world.sh("mknod /null c 1 3").fails_with("not permitted");
     world.sh("busybox mount -t tmpfs none /tmp").fails_with("denied");
 }

@@ -3,6 +3,7 @@
 mod formats;
 mod github;
 mod interruptions;
+mod large;
 mod library;
 pub mod origin;
 mod pull_requests;

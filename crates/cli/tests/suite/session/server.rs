@@ -130,6 +130,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>, repositories: &Path) -> io
         (200, "Content-Type: text/plain".to_owned(), b"package".to_vec())
     } else if request.header("authorization") != format!("Basic {BASIC}") {
         (401, "WWW-Authenticate: Basic realm=\"git\"".to_owned(), Vec::new())
+    } else if request.path.contains("/info/lfs/") {
+        large_files(&request, repositories)
     } else {
         backend(&request, repositories)
     };
@@ -162,4 +164,29 @@ fn backend(request: &Request, repositories: &Path) -> (u16, String, Vec<u8>) {
     let headers = String::from_utf8_lossy(&output[..end]).into_owned();
     let status = headers.split_once("Status: ").map_or(200, |(_, rest)| rest[..3].parse().unwrap());
     (status, headers, output[end + 4..].to_vec())
+}
+
+/// Git LFS's batch API, over the store that a push to the repository's own path fills.
+fn large_files(request: &Request, repositories: &Path) -> (u16, String, Vec<u8>) {
+    let (repository, last) = request.path.split_once("/info/lfs/objects/").unwrap_or_default();
+    let kind = "Content-Type: application/vnd.git-lfs+json".to_owned();
+    if last == "batch" {
+        let mut batch: serde_json::Value = serde_json::from_slice(&request.body).unwrap();
+        let operation = batch["operation"].as_str().unwrap().to_owned();
+        for object in batch["objects"].as_array_mut().unwrap() {
+            let path = request.path.replace("batch", object["oid"].as_str().unwrap());
+            object["actions"][&operation]["href"] =
+                format!("http://{}{path}", request.header("host")).into();
+        }
+        return (200, kind, serde_json::json!({ "objects": batch["objects"] }).to_string().into());
+    } else if last.is_empty() {
+        return (404, kind, Vec::new());
+    }
+    let folder =
+        repositories.join(format!(".{repository}/lfs/objects/{}/{}", &last[..2], &last[2..4]));
+    if request.method == "PUT" {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(last), &request.body).unwrap();
+    }
+    (200, kind, std::fs::read(folder.join(last)).unwrap())
 }

@@ -104,7 +104,8 @@ fn a_program_too_learns_what_was_passed_over() {
     world.write("binary", b"hit\0");
     world.write("hidden/a", "hit");
     world.write("open/a", "hit");
-    let mut client = Client::start(&world, &["--hide", "hidden"]);
+    let mut client = Client::start(&world, &[]);
+    client.sh("chmod 0 hidden");
     let mut gap = |tool, arguments| client.call(tool, arguments).data["incomplete"].take();
     assert_eq!(gap("grep", json!({ "pattern": "hit", "path": "open" })), Value::Null);
     assert_eq!(gap("grep", json!({ "pattern": "hit" })), "1 path could not be read");
@@ -112,4 +113,5 @@ fn a_program_too_learns_what_was_passed_over() {
     let binary = gap("grep", json!({ "pattern": "hit", "path": "binary" }));
     assert_eq!(binary, "not searched: binary, a binary file");
     client.fail("grep", json!({ "pattern": "hit", "context_lines": 1001 }), "INVALID_ARGUMENT");
+    client.sh("chmod 700 hidden");
 }

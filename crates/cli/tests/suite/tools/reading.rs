@@ -82,12 +82,9 @@ fn the_tools_see_what_commands_see() {
     let mut client =
         Client::start(&world, &["--hide", "secret.txt", "--read", &world.outside("shared")]);
 
-    assert_has(
-        &client.fail("read_file", json!({ "path": "secret.txt" }), "PERMISSION_DENIED"),
-        "hides secret.txt",
-    );
+    assert_eq!(client.call("read_file", json!({ "path": "secret.txt" })).data["content"], "");
     let found = client.call("grep", json!({ "pattern": "token" }));
-    assert_eq!(found.text, "open.txt:1:token\n[1 path could not be read]");
+    assert_eq!(found.text, "open.txt:1:token");
     client.fail("write_file", json!({ "path": "secret.txt", "content": "" }), "PERMISSION_DENIED");
     client.fail("read_file", json!({ "path": "../unshared" }), "NOT_FOUND");
 

@@ -104,7 +104,7 @@ impl Access {
 
     pub fn new(record: &SessionRecord, token: Option<&Token>, observer: &Observer) -> Result<Self> {
         Ok(Self {
-            repository: Repository::parse(&record.repository)?,
+            repository: record.origin()?,
             token: token.cloned().or_else(|| record.token_env.clone().map(Token::from_env)),
             observer: observer.clone(),
         })

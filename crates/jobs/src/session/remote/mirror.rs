@@ -79,7 +79,7 @@ impl Mirror {
             let message = format!("a sandbox can write {repository}, so Git must not run there");
             return Err(Error::new(ErrorCode::PermissionDenied, message));
         }
-        let (mirrors, id) = (Mirrors::of(store), repository.id());
+        let (mirrors, id) = (Mirrors::of(store), repository.mirror_id());
         make_private(mirrors.path())?;
         Ok(Self {
             store: store.clone(),
@@ -254,7 +254,12 @@ impl Mirror {
 
     async fn fetch(&self, access: &Access, _lock: &Lock, more: &[String]) -> Result<()> {
         access.observer.step(format_args!("fetching {}", self.repository));
-        let mut arguments = vec!["fetch", "--prune", "--update-shallow", "--"];
+        // Only the first fetch cuts. A later cut could part new commits from those of a session.
+        let cut = match self.repository.depth {
+            Some(depth) if self.refs().await?.is_empty() => format!("--depth={depth}"),
+            _ => "--update-shallow".to_owned(),
+        };
+        let mut arguments = vec!["fetch", "--prune", &cut, "--"];
         arguments.push(self.repository.as_str());
         arguments.extend(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
         arguments.extend(more.iter().map(String::as_str));

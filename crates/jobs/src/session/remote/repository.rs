@@ -1,6 +1,7 @@
 //! Where a repository is, in any of the forms that Git takes.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::normalize;
@@ -19,6 +20,8 @@ const SHORTEST_TOKEN: usize = 26;
 pub struct Repository {
     text: String,
     place: Place,
+    /// How many commits of each branch its mirror begins with.
+    pub depth: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +57,7 @@ impl Repository {
         let absolute = std::path::absolute(path).map_err(|cause| Error::io("find", path, cause))?;
         let real = absolute.canonicalize().unwrap_or_else(|_| normalize(&absolute));
         let text = real.to_str().ok_or_else(|| refusal("is not UTF-8"))?.to_owned();
-        Ok(Self { text, place: Place::Local(real) })
+        Ok(Self { text, place: Place::Local(real), depth: None })
     }
 
     fn network(text: &str, as_url: &str) -> Result<Self> {
@@ -76,7 +79,7 @@ impl Repository {
             return Err(refusal("has no plain host and path"));
         }
         let text = if is_web { url.as_str() } else { text }.to_owned();
-        Ok(Self { text, place: Place::Network(url) })
+        Ok(Self { text, place: Place::Network(url), depth: None })
     }
 
     pub fn as_str(&self) -> &str {
@@ -89,6 +92,11 @@ impl Repository {
             Place::Local(_) => digest([&self.text]),
             Place::Network(_) => digest([without_suffix(&self.text)]),
         }
+    }
+
+    /// Each depth has a mirror of its own.
+    pub fn mirror_id(&self) -> String {
+        self.depth.map_or_else(|| self.id(), |depth| format!("{}-{depth}", self.id()))
     }
 
     pub fn local_path(&self) -> Option<&Path> {
@@ -107,6 +115,17 @@ impl Repository {
         match self.url()? {
             url if url.scheme().starts_with("http") => Some(url.origin().ascii_serialization()),
             _ => Some(format!("https://{}", self.host()?)),
+        }
+    }
+
+    /// Where Git LFS finds this repository's objects.
+    pub fn lfs_url(&self) -> String {
+        match self.url() {
+            None => format!("file://{}", self.text),
+            Some(url) if url.scheme().starts_with("http") => {
+                format!("{}.git/info/lfs", without_suffix(&self.text))
+            }
+            Some(_) => self.text.clone(),
         }
     }
 

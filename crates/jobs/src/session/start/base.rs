@@ -189,7 +189,12 @@ impl Start<'_> {
         let (caller, setup) = (Caller::current(), &self.record.setup);
         let copies: Vec<_> = self.options.copy.iter().map(|copy| outline(&copy.host)).collect();
         let mut facts = serde_json::json!([
-            [self.access.repository.id(), branch, manifest.inputs, manifest.submodules_digest()],
+            [
+                self.access.repository.mirror_id(),
+                branch,
+                manifest.inputs,
+                manifest.submodules_digest()
+            ],
             [setup.command, setup.inputs, setup.hosts, self.record.allowed_submodules],
             [options, copies, caller.home.to_string_lossy(), caller.variables.get("PATH")],
         ]);

@@ -9,8 +9,8 @@ use crate::session::checkout::{Checkout, script};
 use crate::session::record::SessionRecord;
 use crate::session::refs::Refs;
 use crate::session::remote::{Access, Mirror, Repository, Tips};
-use crate::session::rescue;
 use crate::session::submodules::Submodules;
+use crate::session::{lfs, rescue};
 
 const IDENTITY_FILE: &str = ".git/belljar-identity";
 
@@ -93,6 +93,10 @@ impl Start<'_> {
             }
         }
         self.record.submodules = warm.base.submodules;
+        if warm.commit != warm.base.commit {
+            let brought = lfs::bring(&checkout, &source.mirror, &self.access, &warm.commit).await;
+            self.started.warnings.extend(brought.map_err(self.clone_failed())?);
+        }
         (self.started.warm, self.started.commit) = (true, Some(warm.commit));
         self.finish(sandbox).await
     }

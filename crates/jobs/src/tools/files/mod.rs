@@ -56,11 +56,8 @@ impl Job {
 
     /// The system's words for what the sandbox refuses read like a fault that could be mended.
     fn explain(&self, error: Error) -> Error {
-        let hidden = &self.sandbox.record().spec.hide;
         if let Some(operation) = error.message().strip_suffix("Read-only file system") {
             Error::new(error.code(), format!("{operation}this path is read-only in the sandbox"))
-        } else if error.message().ends_with("Permission denied") && !hidden.is_empty() {
-            error.with_hint(format!("the sandbox hides {}", hidden.join(", ")))
         } else if error.message().ends_with("Device or resource busy") {
             error.with_hint("the sandbox protects this path, or one within it")
         } else {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -53,6 +53,24 @@ pub(super) fn list(folder: &OwnedFd) -> io::Result<Vec<Name>> {
         names.push(Name { name: name.to_owned(), inode: entry.ino(), is_folder: kind.is_dir() });
     }
     Ok(names)
+}
+
+/// Opens a folder in `parent`, which is made for the parent's owner if it is missing.
+pub(super) fn make_folder(parent: &OwnedFd, name: &OsStr) -> io::Result<OwnedFd> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let is_new = rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o777)).is_ok();
+    let folder = rustix::fs::openat(parent, name, flags, Mode::empty())?;
+    if is_new {
+        give_to_owner(&folder, parent);
+    }
+    Ok(folder)
+}
+
+/// Only root can, and only root needs to.
+pub(super) fn give_to_owner(file: impl AsFd, folder: &OwnedFd) {
+    if let Ok(stat) = rustix::fs::fstat(folder) {
+        let _ = std::os::unix::fs::fchown(file, Some(stat.st_uid), Some(stat.st_gid));
+    }
 }
 
 pub(super) fn has_gone(cause: &io::Error) -> bool {

@@ -1,42 +1,41 @@
-//! Git looks into each repository that its index names, even among packages.
+//! What a guard needs from Git's indexes.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-
-use rustix::fs::OFlags;
+use std::path::{Path, PathBuf};
 
 use super::disk::{Moment, changed_at};
 use super::settings::PACKAGES;
+use super::survey::git_folder;
 
-const LARGEST_INDEX: u64 = 64 << 20;
+const MOST_LISTED: usize = 100_000;
 
-/// The folders of packages that an index may name, if it has changed since that moment.
+/// The folders of packages that an index names, if it has changed since that moment. Git looks
+/// into each repository that is named, even there.
 pub(super) fn packages_in(git_folder: &Path, since: Moment) -> Vec<&'static str> {
     let path = git_folder.join("index");
     let has_changed = |stat: rustix::io::Result<_>| stat.is_ok_and(|it| changed_at(&it) >= since);
     if !has_changed(rustix::fs::lstat(&path)) && !has_changed(rustix::fs::stat(&path)) {
         return Vec::new();
     }
-    let Some(index) = read_plain(&path) else { return PACKAGES.into() };
-    let has = |name: &&str| {
-        let mut places = index.match_indices(*name);
-        places.any(|(at, _)| index[at + name.len()..].starts_with(['/', '\0']))
-    };
-    PACKAGES.into_iter().filter(has).collect()
+    let mut named = [false; PACKAGES.len()];
+    let listed = belljar_git::index::list_tracked(git_folder, |path| {
+        let known = path.iter().filter_map(|name| PACKAGES.iter().position(|it| name == *it));
+        known.for_each(|position| named[position] = true);
+    });
+    let all = PACKAGES.into_iter().zip(named);
+    all.filter(|(_, is_named)| *is_named || listed.is_err()).map(|(name, _)| name).collect()
 }
 
-/// Nothing, unless it holds each of its paths whole.
-fn read_plain(path: &Path) -> Option<String> {
-    let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
-    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
-    file.metadata().ok().filter(|it| it.is_file() && it.len() < LARGEST_INDEX)?;
-    let mut bytes = Vec::new();
-    file.take(LARGEST_INDEX).read_to_end(&mut bytes).ok()?;
-    // Version 4 shortens paths, and a split index keeps them in another file.
-    let is_whole = bytes.starts_with(b"DIRC\0\0\0\x02") || bytes.starts_with(b"DIRC\0\0\0\x03");
-    let mut beside = path.parent()?.read_dir().ok()?.flatten();
-    let is_split = beside.any(|it| it.file_name().as_encoded_bytes().starts_with(b"sharedindex."));
-    (is_whole && !is_split).then(|| String::from_utf8_lossy(&bytes).into_owned())
+/// What the nearest checkout above `folder` tracks in it.
+pub(super) fn tracked_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let top = folder.ancestors().skip(1).find(|it| it.join(".git").exists());
+    if let Some((top, own)) = top.and_then(|top| Some((top, git_folder(&top.join(".git"))?))) {
+        let prefix = folder.strip_prefix(top).unwrap_or(folder);
+        // Git cannot read such an index either.
+        let _ = belljar_git::index::list_tracked(&own, |path| {
+            let inside = path.strip_prefix(prefix).ok().filter(|_| files.len() < MOST_LISTED);
+            files.extend(inside.map(Path::to_owned));
+        });
+    }
+    files
 }

@@ -27,7 +27,7 @@ pub(super) enum Age {
 }
 
 /// The inode, size and last change of a file, or of each file in a folder.
-type Stamps = BTreeMap<PathBuf, (u64, i64, Moment)>;
+pub(super) type Stamps = BTreeMap<PathBuf, (u64, i64, Moment)>;
 
 enum State {
     Sealed { is_missing: bool },
@@ -122,7 +122,7 @@ pub(super) fn exists(path: &Path) -> bool {
 }
 
 /// What cannot be looked at has a stamp too, since it could be anything.
-fn stamps(top: &Path) -> Stamps {
+pub(super) fn stamps(top: &Path) -> Stamps {
     let (mut stamps, mut pending, mut left) = (Stamps::new(), vec![top.to_owned()], MOST_STAMPS);
     while let Some(path) = pending.pop() {
         let stat = match rustix::fs::lstat(&path) {

@@ -37,7 +37,7 @@ impl Lookout {
         let bell = Doorbell::mute().map_err(|cause| Error::os("watch for changes", cause))?;
         let (mut tree, mut seals) = (Tree::new(top, &[], true, 0)?, Seals::new(0, Ledger::wary()));
         tree.advance(&bell, FIRST_FOLDERS)?;
-        seals.review(&orders, Some(&mut tree), &bell)?;
+        seals.review(&orders, Some(&mut tree), &bell, None)?;
         tree.started = Some(disk::now());
         Ok(Some(Self { orders, tree, seals, bell, indexes_seen: disk::now() }))
     }
@@ -46,7 +46,7 @@ impl Lookout {
     pub fn notices(&mut self) -> Vec<String> {
         let Self { orders, tree, seals, bell, indexes_seen } = self;
         tree.include_packages(&seals.packages_since(indexes_seen));
-        let searched = tree.catch_up(bell).and(seals.review(orders, Some(tree), bell));
+        let searched = tree.catch_up(bell).and(seals.review(orders, Some(tree), bell, None));
         let failure = searched.err().map(|error| error.to_string());
         let lists = seals.take_news(std::mem::take(&mut tree.unreadable));
         failure.into_iter().chain(notices::naming(lists, orders.workspace.as_deref())).collect()

@@ -2,13 +2,17 @@
 //! launcher, from the start of a jail to its end.
 
 mod disk;
+mod drafts;
+mod hook_copies;
 mod index;
 mod ledger;
 mod lookout;
 mod notices;
 mod orders;
+mod outside;
 mod seals;
 mod settings;
+mod stand_ins;
 mod survey;
 mod tree;
 mod view;
@@ -27,9 +31,12 @@ use self::ledger::Ledger;
 pub use self::lookout::Lookout;
 pub use self::notices::take_stored_notices;
 pub(super) use self::orders::Orders;
+use self::outside::Outside;
+pub(super) use self::outside::{Checkout, IgnoreRules};
 use self::seals::Seals;
 pub use self::seals::{Sources, run_by_host};
 pub use self::settings::settings_depth;
+use self::stand_ins::StandIns;
 pub(super) use self::survey::{checkout_that_points_back, git_folder, is_repository};
 use self::tree::Tree;
 pub(super) use self::view::View;
@@ -51,10 +58,15 @@ pub struct Guard {
     covers: Covers,
     bell: Doorbell,
     tree: Option<Tree>,
+    /// The rest of the checkout, if the workspace is a subfolder of one.
+    around: Option<Tree>,
     seals: Seals,
+    stand_ins: StandIns,
     /// When Git's indexes were last looked at.
     indexes_seen: disk::Moment,
     told_neighbours: BTreeSet<PathBuf>,
+    /// Whether the workload may have changed its copy of a repository's configuration.
+    has_saved: bool,
     failure: Option<String>,
     has_failed: bool,
     polled: Instant,
@@ -78,15 +90,23 @@ impl Warden for Guard {
         let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
         let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         let descriptors = maximum.unwrap_or(u64::MAX) as usize;
-        let tree = orders.workspace.as_ref().map(|top| {
-            Tree::new(top, &orders.hide, orders.view.is_writable_within(top), descriptors / 4 * 3)
+        let share = descriptors / 4 * 3 / (1 + usize::from(orders.checkout.is_some()));
+        let around = orders.checkout.as_ref().map(|checkout| {
+            Tree::around(&checkout.top, Outside::read(checkout, &orders.view), &orders.hide, share)
         });
+        let tree = orders
+            .workspace
+            .as_ref()
+            .map(|top| Tree::new(top, &orders.hide, orders.view.is_writable_within(top), share));
         let mut guard = Self {
             bell: Doorbell::new().map_err(|cause| Error::os("watch for changes", cause))?,
             tree: tree.transpose()?,
+            around: around.transpose()?,
+            stand_ins: StandIns::default(),
             seals: Seals::new(descriptors / 8, Ledger::default()),
             indexes_seen: disk::now(),
             told_neighbours: BTreeSet::new(),
+            has_saved: false,
             failure: None,
             has_failed: false,
             polled: Instant::now(),
@@ -94,15 +114,20 @@ impl Warden for Guard {
             orders,
             covers,
         };
-        guard.tree.iter_mut().try_for_each(|tree| tree.advance(&guard.bell, FIRST_FOLDERS))?;
+        let mut trees = guard.tree.iter_mut().chain(&mut guard.around);
+        trees.try_for_each(|tree| tree.advance(&guard.bell, FIRST_FOLDERS))?;
         let first = guard.wanted_covers()?;
-        guard.tree.iter_mut().for_each(|tree| tree.started = Some(disk::now()));
+        guard.trees_mut().for_each(|tree| tree.started = Some(disk::now()));
         guard.covers.begin(&first);
         Ok(guard)
     }
 
     fn patience(&self) -> Option<Duration> {
-        if self.has_failed || self.seals.is_due || self.tree.as_ref().is_some_and(Tree::has_work) {
+        if self.has_failed
+            || self.seals.is_due
+            || self.trees().any(Tree::has_work)
+            || self.stand_ins.drafts.have_news(Some(&[]))
+        {
             return Some(Duration::ZERO);
         }
         self.must_poll().then(|| UNWATCHED_PAUSE.saturating_sub(self.polled.elapsed()))
@@ -112,7 +137,7 @@ impl Warden for Guard {
         let began = Instant::now();
         if self.must_poll() && self.polled.elapsed() >= UNWATCHED_PAUSE {
             self.seals.is_due = true;
-            self.tree.iter_mut().for_each(Tree::suspect_unwatched);
+            self.trees_mut().for_each(Tree::suspect_unwatched);
         }
         let has_rung = self.hear();
         self.work(|tree, bell| tree.advance(bell, STEP));
@@ -139,6 +164,8 @@ impl Warden for Guard {
         });
         let unreadable = self.tree.as_mut().map(|tree| std::mem::take(&mut tree.unreadable));
         let mut lists = self.seals.take_news(unreadable.unwrap_or_default());
+        lists.extend(self.stand_ins.drafts.take_news());
+        lists.push(self.stand_ins.hooks.take_news());
         let beside =
             "beside the workspace but not on the host, and lost when the sandbox is removed";
         lists.push((beside, self.new_neighbours()));
@@ -154,20 +181,34 @@ impl Warden for Guard {
 }
 
 impl Guard {
+    fn trees(&self) -> impl Iterator<Item = &Tree> {
+        self.tree.iter().chain(&self.around)
+    }
+
+    fn trees_mut(&mut self) -> impl Iterator<Item = &mut Tree> {
+        self.tree.iter_mut().chain(&mut self.around)
+    }
+
     fn must_poll(&self) -> bool {
-        self.seals.has_unwatched() || self.tree.as_ref().is_some_and(Tree::has_unwatched_urgent)
+        self.seals.has_unwatched() || self.trees().any(Tree::has_unwatched_urgent)
     }
 
     fn hear(&mut self) -> bool {
         let rung = self.bell.rung();
         self.seals.hear(rung.as_deref());
-        self.tree.iter_mut().for_each(|tree| tree.hear(rung.as_deref()));
+        self.has_saved |= self.stand_ins.drafts.have_news(rung.as_deref());
+        self.trees_mut().for_each(|tree| tree.hear(rung.as_deref()));
         rung.is_none_or(|folders| !folders.is_empty())
     }
 
     /// A workload must not go on beside something that should be covered and is not.
-    fn work(&mut self, search: impl FnOnce(&mut Tree, &Doorbell) -> Result<()>) {
-        let searched = self.tree.as_mut().map_or(Ok(()), |tree| search(tree, &self.bell));
+    fn work(&mut self, search: impl Fn(&mut Tree, &Doorbell) -> Result<()>) {
+        let mut trees = self.tree.iter_mut().chain(&mut self.around);
+        let searched = trees.try_for_each(|tree| search(tree, &self.bell));
+        // Before a review, which may give a draft a new text.
+        if std::mem::take(&mut self.has_saved) || self.seals.is_due {
+            self.stand_ins.drafts.carry_out(&mut self.covers, &self.bell);
+        }
         let renewed = self.wanted_covers().and_then(|wanted| {
             if wanted.is_empty() {
                 return Ok(());
@@ -185,11 +226,19 @@ impl Guard {
     fn wanted_covers(&mut self) -> Result<Vec<Cover>> {
         let has_found = self.tree.as_mut().is_some_and(|tree| std::mem::take(&mut tree.has_found));
         let mut covers = match self.seals.is_due || has_found {
-            true => self.seals.review(&self.orders, self.tree.as_mut(), &self.bell)?,
+            true => self.seals.review(
+                &self.orders,
+                self.tree.as_mut(),
+                &self.bell,
+                Some(&mut self.stand_ins),
+            )?,
             false => Vec::new(),
         };
         for (path, pins) in self.tree.iter_mut().flat_map(|tree| tree.to_hide.drain(..)) {
-            covers.extend(self.orders.view.covers(&path, Lid::Mask, pins));
+            covers.extend(self.orders.view.covers(&path, self.stand_ins.for_hidden(&path), pins));
+        }
+        for (path, pins) in self.around.iter_mut().flat_map(|tree| tree.to_hide.drain(..)) {
+            covers.extend(self.orders.view.covers(&path, Lid::Blank(Vec::new()), pins));
         }
         covers.sort_by_cached_key(|cover| cover.target.iter().count());
         Ok(covers)

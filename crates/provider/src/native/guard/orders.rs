@@ -4,18 +4,22 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::outside::Checkout;
 use super::view::View;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::native) struct Orders {
     pub view: View,
     pub workspace: Option<PathBuf>,
+    /// The one that is shown because the workspace is a subfolder of it.
+    pub checkout: Option<Checkout>,
     pub home: PathBuf,
     /// Git's configuration outside any repository.
     pub git_files: Vec<PathBuf>,
     pub hide: Vec<String>,
-    /// Host paths that cannot be opened.
+    /// Host paths that cannot be opened, and those of them that read as empty instead.
     pub masked: Vec<PathBuf>,
+    pub blanked: Vec<PathBuf>,
     /// Host files that direct Belljar.
     pub sealed: Vec<PathBuf>,
     /// What `--write` names.

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
+use belljar_base::host_path::is_under_any;
 use belljar_jail::{Cover, Doorbell, Lid};
 use belljar_wire::{Error, ErrorCode, Result};
 
@@ -11,6 +12,7 @@ use super::disk::{Moment, now, set_aside};
 use super::ledger::{Age, Ledger, exists};
 use super::notices::Listed;
 use super::orders::{Orders, is_opened};
+use super::stand_ins::{StandIns, stripped};
 use super::survey::{Part, Role, Survey, is_repository};
 use super::tree::Tree;
 use super::view::Pins;
@@ -80,12 +82,16 @@ impl Seals {
         orders: &Orders,
         mut tree: Option<&mut Tree>,
         bell: &Doorbell,
+        mut stand_ins: Option<&mut StandIns>,
     ) -> Result<Vec<Cover>> {
         let (view, started) = (&orders.view, tree.as_ref().and_then(|tree| tree.started));
         let sealed = orders.sealed.iter().filter(|file| !orders.opened.contains(file));
-        let masked = orders.masked.iter().chain(tree.iter().flat_map(|tree| &tree.hidden_targets));
+        let masked = orders.masked.iter().filter(|path| !orders.blanked.contains(path));
+        let blanked =
+            orders.blanked.iter().chain(tree.iter().flat_map(|tree| &tree.hidden_targets));
         let mut lids: Vec<_> = sealed.map(|file| (file.clone(), Lid::Seal)).collect();
         lids.extend(masked.map(|path| (path.clone(), Lid::Mask)));
+        lids.extend(blanked.map(|path| (path.clone(), Lid::Blank(Vec::new()))));
         let mut folders = Vec::new();
         let mut trouble = Ok(());
         self.parts.clear();
@@ -102,8 +108,10 @@ impl Seals {
                     found.push((holder, age, std::mem::take(&mut survey.parts)));
                 }
             }
+            let mut hooks = HashSet::new();
             for (holder, age, parts) in found {
                 for part in parts {
+                    hooks.extend((part.role == Role::SharedHooks).then(|| part.path.clone()));
                     if view.shows(&part.path) && !is_opened(&orders.opened, &part.path, holder) {
                         match self.judge(orders, &part, age, started) {
                             Ok(lid) => lids.extend(lid.map(|lid| (part.path, lid))),
@@ -112,7 +120,20 @@ impl Seals {
                     }
                 }
             }
-            lids.extend(self.ledger.sealed().map(|path| (path.clone(), Lid::Seal)));
+            let mut copied: Vec<&PathBuf> = Vec::new();
+            // A folder comes before what lies in it, which its copy puts out of reach.
+            for path in self.ledger.sealed().collect::<BTreeSet<_>>() {
+                if is_under_any(path, &copied) {
+                    continue;
+                }
+                let lid = stand_ins.as_mut().and_then(|stand_ins| match hooks.contains(path) {
+                    true => stand_ins.for_hooks(orders, path, tree),
+                    false => stand_ins.for_config(orders, path, tree),
+                });
+                let lid = lid.unwrap_or(Lid::Seal);
+                copied.extend(matches!(lid, Lid::Copy(_)).then_some(path));
+                lids.push((path.clone(), lid));
+            }
             // A repository that the workload is still making is not worth being woken for.
             let settled: HashSet<_> = self.ledger.sealed().filter_map(|it| it.parent()).collect();
             let own = workspace.join(".git");
@@ -153,10 +174,10 @@ impl Seals {
             matches!(&part.role, Role::OfWorktree(dot_git) if !orders.view.shows(dot_git));
         if is_out_of_sight && path.ends_with("gitdir") {
             // Git would prune a worktree whose checkout it cannot see.
-            return Ok(Some(Lid::Pointer(folder.to_owned())));
+            return Ok(Some(Lid::Text([folder.as_os_str(), "".as_ref()].join("\n".as_ref()))));
         }
         if !orders.view.is_writable(path) {
-            return Ok(None);
+            return Ok(stripped(orders, path));
         }
         if part.role == Role::Hooks && started.is_none() && is_repository(folder) {
             // Only what exists can be made read-only.

@@ -24,6 +24,8 @@ pub(super) enum Role {
     Plain,
     /// A repository's own `hooks`.
     Hooks,
+    /// A folder of hooks that may be among the files of a checkout.
+    SharedHooks,
     /// It would make Git take all else from another folder.
     Commondir,
     /// It belongs to the linked worktree that has this `.git` file, and that points back.
@@ -80,7 +82,8 @@ impl<'a> Survey<'a> {
             return self.repository(folder);
         }
         for listed in settings::under(name) {
-            self.add(&folder.join(listed), Role::Plain, None);
+            let role = if name == ".husky" { Role::SharedHooks } else { Role::Plain };
+            self.add(&folder.join(listed), role, None);
         }
     }
 
@@ -159,7 +162,7 @@ impl<'a> Survey<'a> {
             if folder.canonicalize().is_ok_and(|real| top.starts_with(real)) {
                 HOOKS.iter().for_each(|name| self.add(&folder.join(name), Role::Plain, Some(&by)));
             } else {
-                self.hooks(&folder, Role::Plain, Some(&by));
+                self.hooks(&folder, Role::SharedHooks, Some(&by));
             }
         }
     }

@@ -15,6 +15,7 @@ use ignore::gitignore::Gitignore;
 
 use super::disk::{Moment, Name, changed_at, has_gone, list};
 use super::ledger::Age;
+use super::outside::Outside;
 use super::settings;
 use super::view::Pins;
 use super::watches::Watches;
@@ -26,6 +27,8 @@ const MOST_HIDDEN: usize = 10_000;
 pub(super) struct Tree {
     top: PathBuf,
     hidden: Gitignore,
+    /// For the tree of the checkout around a workspace.
+    outside: Option<Outside>,
     /// Folders less deep than this are urgent.
     urgent_depth: usize,
     /// Whether the workload can write in it. If not, only urgent folders matter.
@@ -82,6 +85,7 @@ impl Tree {
         let mut tree = Self {
             top: top.to_owned(),
             hidden: if hide.is_empty() { Gitignore::empty() } else { hide::matcher(top, hide)? },
+            outside: None,
             urgent_depth: hide::deepest_match(top, hide),
             is_exposed,
             started: None,
@@ -104,6 +108,18 @@ impl Tree {
         );
         tree.urgent.insert(top.to_owned());
         Ok(tree)
+    }
+
+    /// One that only hides, at every depth.
+    pub fn around(
+        top: &Path,
+        outside: Outside,
+        hide: &[String],
+        most_watches: usize,
+    ) -> Result<Self> {
+        let mut tree = Self::new(top, hide, false, most_watches)?;
+        tree.folders.values_mut().for_each(|folder| folder.is_urgent = true);
+        Ok(Self { outside: Some(outside), urgent_depth: usize::MAX, ..tree })
     }
 
     pub fn hear(&mut self, rung: Option<&[RawFd]>) {
@@ -138,9 +154,15 @@ impl Tree {
         {
             self.read(bell, &path);
             if self.hidden_count > MOST_HIDDEN {
-                let message = format!("--hide matches more than {MOST_HIDDEN} paths");
-                let error = Error::new(ErrorCode::LimitExceeded, message);
-                return Err(error.with_hint("hide their folders"));
+                let (cause, hint) = match self.outside {
+                    Some(_) => (
+                        "the rest of the checkout has, untracked,",
+                        "start from the top of the checkout",
+                    ),
+                    None => ("--hide matches", "hide their folders"),
+                };
+                let message = format!("{cause} more than {MOST_HIDDEN} paths");
+                return Err(Error::new(ErrorCode::LimitExceeded, message).with_hint(hint));
             }
         }
         Ok(())
@@ -150,6 +172,12 @@ impl Tree {
         self.suspect_unwatched();
         self.unread.extend(std::mem::take(&mut self.stale));
         self.advance(bell, usize::MAX)
+    }
+
+    /// Whether a pattern matches a file, or a folder above it.
+    pub fn is_hidden(&self, file: &Path) -> bool {
+        file.starts_with(&self.top)
+            && self.hidden.matched_path_or_any_parents(file, false).is_ignore()
     }
 
     fn is_urgent(&self, path: &Path) -> bool {
@@ -209,6 +237,9 @@ impl Tree {
                 continue;
             }
             let (whole, is_new) = (path.join(name), folder.is_new || folder.is_read);
+            if self.outside.as_ref().is_some_and(|outside| outside.is_named(&whole)) {
+                continue;
+            }
             if is_entry {
                 let age = match known.iter().find(|(known, _)| known == name) {
                     Some((_, age)) => *age,
@@ -252,6 +283,10 @@ impl Tree {
 
     /// Returns whether a pattern matches.
     fn hide(&mut self, path: &Path, is_folder: bool) -> bool {
+        if self.outside.as_mut().is_some_and(|outside| outside.conceals(path, is_folder)) {
+            self.to_hide.push((path.to_owned(), Pins::None));
+            return true;
+        }
         let ignore::Match::Ignore(glob) = self.hidden.matched(path, is_folder) else {
             return false;
         };

@@ -39,9 +39,10 @@ impl View {
             let (rest, is_writable) =
                 (host_path.strip_prefix(source).ok()?, *access == Access::Write);
             let parents = rest.iter().count().saturating_sub(1);
-            (is_writable || lid != Lid::Seal).then(|| Cover {
+            (is_writable || !lid.only_protects()).then(|| Cover {
                 target: target.join(rest).components().collect(),
-                lid: lid.clone(),
+                // A stand-in has one place.
+                lid: if lid.only_protects() && source != target { Lid::Seal } else { lid.clone() },
                 pins: if is_writable && pins == Pins::Parents { parents } else { 0 },
             })
         };

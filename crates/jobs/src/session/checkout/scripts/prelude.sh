@@ -27,3 +27,10 @@ make_scratch() {
   trap 'rm -rf "$scratch"' EXIT
   rm -rf "$scratch" && mkdir "$scratch"
 }
+
+# GIT-FOLDER   The path of each Git LFS object that the remote is not known to have.
+new_lfs_objects() {
+  [ -d "$1/lfs/objects" ] || return 0
+  { cat "$1/lfs/belljar-on-remote" 2>/dev/null || true; find "$1/lfs/objects" -type f; } |
+    awk -F / 'NF == 1 { known[$0] } NF > 1 && !($NF in known)'
+}

@@ -6,6 +6,7 @@
 #   top, own   this folder, and its Git folder
 #   tree, git  another working tree, or Git folder, that may hold work
 #   shallow    the commits at which its history is cut off
+#   lfs        the paths of Git LFS objects that the remote may lack
 #   refs       refs that hold all its work, if the remote lacks any of it
 has_files=true
 if [ $# = 0 ]; then
@@ -94,9 +95,6 @@ for linked in "$own"/worktrees/*; do
   ! is_repository "$place" || say tree "$place"
 done
 [ ! -f "$common/shallow" ] || say shallow "$(cat "$common/shallow")"
-for object in "$common"/lfs/objects/* "$common"/lfs/objects/*/*/*; do
-  [ ! -f "$object" ] || refuse "it has Git LFS objects, which a bundle cannot hold"
-done
 
 head=$(id_of HEAD)
 if [ -n "$head" ]; then
@@ -158,4 +156,6 @@ git symbolic-ref --quiet HEAD >/dev/null || add "$head" detached
 
 unpushed=$(printf '%s\n' "$refs" | sed -n 's/ .*//p' |
   git rev-list -1 --stdin --not --remotes=origin --glob='refs/belljar/*' "$@")
-[ -z "$unpushed" ] || say refs "$refs"
+large=$(new_lfs_objects "$common")
+[ -z "$large" ] || say lfs "$large"
+[ -z "$unpushed$large" ] || say refs "$refs"

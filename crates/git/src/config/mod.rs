@@ -1,6 +1,10 @@
 //! Reads single values from Git's configuration. Running Git would take longer than starting a
 //! sandbox, and the host must never run it on a workload's repository.
 
+pub mod changes;
+pub mod sharing;
+mod syntax;
+
 use std::collections::VecDeque;
 use std::env;
 use std::path::{Path, PathBuf};
@@ -8,10 +12,12 @@ use std::path::{Path, PathBuf};
 use belljar_base::host_path::read_untrusted;
 use serde::{Deserialize, Serialize};
 
+pub use self::syntax::{Entry, Key, entries};
+
 const DEFAULT_NAME: &str = "Belljar";
 const DEFAULT_EMAIL: &str = "belljar@localhost";
 /// Git's own limit.
-const DEEPEST_INCLUDE: usize = 10;
+pub const DEEPEST_INCLUDE: usize = 10;
 /// Bounds the reading of a configuration that a workload has written.
 const MOST_INCLUDES: usize = 1000;
 
@@ -81,7 +87,7 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// Replaces a leading `~` or `~USER`.
-fn expand(path: &str, home: &Path) -> PathBuf {
+pub fn expand(path: &str, home: &Path) -> PathBuf {
     let Some(rest) = path.strip_prefix('~') else { return path.into() };
     let (user, rest) = rest.split_once('/').unwrap_or((rest, ""));
     let accounts = if user.is_empty() { None } else { read_untrusted("/etc/passwd".as_ref()) };
@@ -90,13 +96,20 @@ fn expand(path: &str, home: &Path) -> PathBuf {
     line.and_then(|line| line.split(':').nth(5)).map_or(home, Path::new).join(rest)
 }
 
+/// The user's own files, in the order in which Git reads them.
+pub fn global_files(home: &Path) -> Vec<PathBuf> {
+    let usual = || vec![own_folder(home).join("config"), home.join(".gitconfig")];
+    variable("GIT_CONFIG_GLOBAL").map_or_else(usual, |one| vec![one])
+}
+
+/// Where Git looks for the user's `config`, `ignore` and `attributes`.
+pub fn own_folder(home: &Path) -> PathBuf {
+    variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git")
+}
+
 /// The user's name and email, from where Git looks outside a repository.
 pub fn identity(home: &Path) -> Identity {
-    let xdg =
-        variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git/config");
-    let files =
-        variable("GIT_CONFIG_GLOBAL").map_or(vec![xdg, home.join(".gitconfig")], |one| vec![one]);
-    let files = [PathBuf::from("/etc/gitconfig")].into_iter().chain(files);
+    let files = [PathBuf::from("/etc/gitconfig")].into_iter().chain(global_files(home));
     let entries: Vec<_> = files.flat_map(|file| read_with_includes(&file, home, 0)).collect();
     let pick = |variable, key, default: &str| {
         let found = env::var(variable).ok().or_else(|| last(&entries, key));
@@ -128,59 +141,11 @@ fn read_with_includes(file: &Path, home: &Path, depth: usize) -> Vec<(String, St
 }
 
 fn parse(text: &str) -> Vec<(String, String)> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let (mut section, mut entries, mut rest) = (String::new(), Vec::new(), text.as_str());
-    while !rest.is_empty() {
-        rest = rest.trim_start();
-        if let Some(header) = rest.strip_prefix('[') {
-            (section, rest) = take_until(header, ']');
-            continue;
-        }
-        let is_name = |symbol: char| symbol.is_ascii_alphanumeric() || symbol == '-';
-        let (name, after) = rest.split_at(rest.find(|it| !is_name(it)).unwrap_or(rest.len()));
-        rest = match after.trim_start_matches([' ', '\t']).strip_prefix('=') {
-            Some(raw) => {
-                let (value, rest) = take_until(raw, '\n');
-                entries.push((format!("{section}.{name}").to_lowercase(), value));
-                rest
-            }
-            None => after.split_once('\n').map_or("", |(_, rest)| rest),
-        };
-    }
-    entries
-}
-
-/// The text before `end`, without its quotes, escapes, comment and outer spaces; and what follows.
-fn take_until(raw: &str, end: char) -> (String, &str) {
-    let (mut value, mut length, mut is_quoted, mut symbols) =
-        (String::new(), 0, false, raw.chars());
-    while let Some(symbol) = symbols.next() {
-        match symbol {
-            '\n' => break,
-            '"' => is_quoted = !is_quoted,
-            '\\' => value.extend(symbols.next().and_then(|escaped| match escaped {
-                '\n' => None,
-                'n' => Some('\n'),
-                't' => Some('\t'),
-                'b' => Some('\u{8}'),
-                other => Some(other),
-            })),
-            _ if is_quoted => value.push(symbol),
-            _ if symbol == end => break,
-            '#' | ';' => {
-                symbols.find(|symbol| *symbol == '\n');
-                break;
-            }
-            ' ' | '\t' => {
-                value.extend((!value.is_empty()).then_some(symbol));
-                continue;
-            }
-            _ => value.push(symbol),
-        }
-        length = value.len();
-    }
-    value.truncate(length);
-    (value, symbols.as_str())
+    let flat = |Entry { key, value, .. }| {
+        let subsection = key.subsection.map(|name| format!(" {name}")).unwrap_or_default();
+        Some((format!("{}{subsection}.{}", key.section, key.name).to_lowercase(), value?))
+    };
+    entries(text).into_iter().filter_map(flat).collect()
 }
 
 #[cfg(test)]
