@@ -68,7 +68,7 @@ def pull(bench: Bench, archive: str | Path, belljar: Words, podman: Words) -> Ro
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    if missing := [it for it in ("podman", "docker-registry") if not shutil.which(it)]:
+    if missing := [it for it in ("podman", "runc", "docker-registry") if not shutil.which(it)]:
         print(f"images: skipped: install {' and '.join(missing)}", file=sys.stderr)
         return
     made = subprocess.check_output([REPOSITORY / "scripts/images/debian"], text=True).strip()
@@ -84,7 +84,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     # The option lets it work for a user who has no subordinate ids.
     podman = [*user, "podman", "--storage-driver=overlay"]
     podman += ["--storage-opt=overlay.ignore_chown_errors=true"]
-    container = ["run", "--rm", "--network=none", "--cgroups=disabled"]
+    # crun refuses a host that has both versions of cgroups.
+    container = ["--runtime=runc", "run", "--rm", "--network=none"]
     container += [f"--volume={bench.workspace}:{bench.workspace}", IMAGE, "true"]
     try:
         yield pull(bench, archive, belljar, podman)

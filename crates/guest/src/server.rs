@@ -74,7 +74,7 @@ pub fn run(
             records: records.transpose().map_err(unheard)?,
             loosening: Default::default(),
             children: Children::new().map_err(|cause| Error::os("watch for signals", cause))?,
-            helpers: Pool::new(outbox, held),
+            helpers: Pool::new(outbox, held, inside.login),
             processes: Table::load(inside.records, config.log_limits)?,
             activity: Rc::default(),
             network: crate::network::Network::start(

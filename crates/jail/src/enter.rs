@@ -46,6 +46,8 @@ pub struct Inside {
     pub workload: Workload,
     pub landlock: Enforced,
     pub powers: Powers,
+    /// The user that each helper must [`log_in`](crate::log_in) as.
+    pub login: Option<Owner>,
 }
 
 /// Builds a jail around a new process. The caller must have one thread.
@@ -76,7 +78,7 @@ pub fn enter(plan: &Plan) -> Result<Side> {
 /// Says whether it has filled the guest's user namespace. The guest can map one id by itself.
 fn map_ids(plan: &Plan, guest: Pid, roots_sources: Option<Sources>) -> Result<bool> {
     const STEP: &str = "map the sandbox's user ids";
-    let user = plan.system.as_ref().map(|system| system.user);
+    let user = plan.system.as_ref().map(|system| system.owner(true));
     if let Some(sources) = roots_sources {
         let user = user.unwrap_or(Owner::ROOT);
         return sources.map_owners(user, map_onto_workload(user, guest).step(STEP)?).map(|()| true);
@@ -99,7 +101,9 @@ fn furnish(
     if rustix::io::read(&parent, &mut is_mapped) != Ok(1) {
         exit_now(1);
     }
-    let (user, is_mapped) = (plan.system.as_ref().map(|system| system.user), is_mapped == [1]);
+    let is_mapped = is_mapped == [1];
+    let user = plan.system.as_ref().map(|system| system.owner(is_mapped));
+    let login = plan.system.as_ref().map(|system| system.user).filter(|it| Some(*it) != user);
     let powers = Powers::of(user, is_mapped);
     caller.assume(user, is_mapped).step("take an identity in the user namespace")?;
     rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
@@ -125,5 +129,5 @@ fn furnish(
     let landlock = landlock::restrict(Fence::Writing, &writable).step("apply Landlock")?;
     // Last, so that the filter need not permit the calls above.
     seccomp::install(caller, powers, plan.allows_nesting).step("install the seccomp filter")?;
-    Ok(Inside { records: built.records, refusals, workload, landlock, powers })
+    Ok(Inside { records: built.records, refusals, workload, landlock, powers, login })
 }

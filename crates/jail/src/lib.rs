@@ -40,6 +40,7 @@ pub use ids::Owner;
 pub use mounts::{Cover, Lid};
 pub use name_services::use_built_in_name_services;
 pub use plan::{Access, Entry, Mount, Overlay, Plan, Source, System};
+pub use privileges::log_in;
 pub use readiness::{watch, watch_shared};
 pub use refusals::STAND_IN_ADDRESSES;
 pub use seccomp::pretend_to_be_root;

@@ -32,12 +32,22 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct System {
     pub files: Overlay,
-    /// How many of the topmost layers a workload wrote. Only they have more than one owner.
-    pub written_layers: usize,
+    /// The lower layers that have more than one owner, by their place.
+    pub mixed_layers: Vec<usize>,
     /// What is there unless a layer has something of that name.
     pub defaults: Vec<(PathBuf, Entry)>,
-    /// Who the workload is inside. The caller's files are this user's.
+    /// Who the workload is inside.
     pub user: Owner,
+    /// Whether root's files stay root's. Otherwise they are the user's, like all of the caller's.
+    pub keeps_owners: bool,
+}
+
+impl System {
+    /// Who the caller is inside, given whether the jail has a whole system's ids.
+    pub(crate) fn owner(&self, has_all_ids: bool) -> Owner {
+        let is_mapped = self.user.user.max(self.user.group) < crate::ids::ID_COUNT;
+        if self.keeps_owners && has_all_ids && is_mapped { Owner::ROOT } else { self.user }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
 use std::io;
 
 use rustix::io::Errno;
+use rustix::process::{DumpableBehavior, Gid, Uid};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use crate::Powers;
+use crate::{Owner, Powers};
 
 /// What package managers need. Each holds only within the jail, and over the ids that it has.
 const OVER_FILES: CapabilitySet =
@@ -30,10 +31,25 @@ pub(crate) fn drop_to(powers: Powers) -> io::Result<()> {
             result => result?,
         }
     }
-    // The guest reads the arguments of the calls that it answers. No program inherits this.
-    let own = if powers == Powers::None { none } else { kept | CapabilitySet::SYS_PTRACE };
-    // A program keeps capabilities as root, or else if they are ambient.
-    let inheritable = if powers == Powers::OneUser { kept } else { none };
+    // The guest reads the arguments of held calls, and limits its helpers. No program gets these.
+    let supervising = CapabilitySet::SYS_PTRACE | CapabilitySet::SYS_RESOURCE;
+    let own = if powers == Powers::None { none } else { kept | supervising };
+    keep(own, if powers == Powers::OneUser { kept } else { none })
+}
+
+/// Makes the root of many users another of them, who can become root again.
+pub fn log_in(login: Owner) -> io::Result<()> {
+    let (user, group) = (Uid::from_raw(login.user), Gid::from_raw(login.group));
+    rustix::thread::set_keep_capabilities(true)?;
+    rustix::thread::set_thread_groups(&[group])?;
+    rustix::thread::set_thread_res_gid(group, group, group)?;
+    rustix::thread::set_thread_res_uid(user, user, user)?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    keep(OVER_FILES | OVER_USERS, OVER_FILES | OVER_USERS)
+}
+
+/// A program keeps capabilities as root, or else if they are `inheritable`.
+fn keep(own: CapabilitySet, inheritable: CapabilitySet) -> io::Result<()> {
     let sets = CapabilitySets { effective: own, permitted: own, inheritable };
     rustix::thread::set_capabilities(None, sets)?;
     let raise = |capability| rustix::thread::configure_capability_in_ambient_set(capability, true);

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use belljar_jail::cgroup::{Exemption, Workload};
 use belljar_jail::held::Kinds;
-use belljar_jail::process;
+use belljar_jail::{Owner, process};
 use belljar_wire::{
     CommandSpec, Confinement, Connection, Error, ErrorCode, GuestConfig, Result, descriptors,
 };
@@ -19,6 +19,7 @@ use super::{Job, Report, work};
 const MOST_SPARE: usize = 2;
 
 pub struct Pool {
+    login: Option<Owner>,
     spare: RefCell<Vec<Helper>>,
     living: RefCell<HashMap<i32, Exemption>>,
     /// The caller's limit. The guest needs more, and programs that use `select` need no more.
@@ -44,7 +45,7 @@ pub enum Reply {
 }
 
 impl Pool {
-    pub fn new(outbox: Option<UnixStream>, held: Kinds) -> Self {
+    pub fn new(outbox: Option<UnixStream>, held: Kinds, login: Option<Owner>) -> Self {
         let open_files = rustix::process::getrlimit(Resource::Nofile);
         let raised = Rlimit { current: open_files.maximum, ..open_files };
         let _ = rustix::process::setrlimit(Resource::Nofile, raised);
@@ -55,6 +56,7 @@ impl Pool {
             gate: RwLock::default(),
             outbox,
             held,
+            login,
             is_writing_forbidden: Cell::new(false),
         }
     }
@@ -156,7 +158,14 @@ impl Pool {
         let sockets = outbox.iter().chain([&theirs]).map(AsRawFd::as_raw_fd);
         let kept: Vec<_> = workload.entrances().chain(sockets).collect();
         let body = || {
-            work::serve(theirs, outbox.map(|it| (it, self.held)), config, workload, self.open_files)
+            work::serve(
+                theirs,
+                outbox.map(|it| (it, self.held)),
+                config,
+                workload,
+                self.open_files,
+                self.login,
+            )
         };
         let exemption = workload.exempt_one().map_err(failed)?;
         let pid = process::fork_helper(&kept, body).map_err(failed)?.as_raw_pid();

@@ -4,10 +4,10 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use belljar_jail::Powers;
 use belljar_jail::cgroup::Workload;
 use belljar_jail::held::{self, Kinds};
 use belljar_jail::process::{self, Exit, Session, Waited};
+use belljar_jail::{Owner, Powers};
 use belljar_wire::blocking::Connection;
 use belljar_wire::{Call, CommandSpec, Error, ErrorCode, GuestConfig, Result, descriptors};
 use rustix::process::{Resource, Rlimit, WaitId, WaitIdOptions, WaitOptions};
@@ -22,12 +22,13 @@ pub fn serve(
     config: &GuestConfig,
     workload: &Workload,
     open_files: Rlimit,
+    login: Option<Owner>,
 ) {
     let mut guest = Connection::new(socket);
     let scope = Scope::new(config);
     let served = join(workload)
         .and_then(|()| {
-            settle(&scope, open_files).map_err(|cause| Error::os("set up a helper", cause))
+            settle(&scope, open_files, login).map_err(|cause| Error::os("set up a helper", cause))
         })
         .and_then(|()| take_jobs(&mut guest, outbox, config, &scope));
     if let Err(error) = served {
@@ -43,7 +44,8 @@ fn join(workload: &Workload) -> Result<()> {
     })
 }
 
-fn settle(scope: &Scope<'_>, open_files: Rlimit) -> io::Result<()> {
+fn settle(scope: &Scope<'_>, open_files: Rlimit, login: Option<Owner>) -> io::Result<()> {
+    login.map_or(Ok(()), belljar_jail::log_in)?;
     super::adopt_orphans()?;
     rustix::process::setrlimit(Resource::Nofile, open_files)?;
     scope.fence()

@@ -62,7 +62,7 @@ pub(crate) fn build(plan: &Plan, mut sources: Sources, has_all_ids: bool) -> Res
             overlay::refusal(mount_error("mount the image at", Path::new("/"), cause))
         })?;
         root = root.replace(tree, &stage).step("mount the root folder")?;
-        if has_all_ids && system.user != crate::Owner::ROOT {
+        if has_all_ids && system.owner(true) != crate::Owner::ROOT {
             system::restore_owner(system, &root).step("give the sandbox's user its files")?;
         }
     }

@@ -67,7 +67,7 @@ fn make(skeleton: &Root, path: &Path, entry: &Entry) -> io::Result<()> {
 /// The workload's user has traded ids with root, and so owns all that root did. This gives it back
 /// what was its own when the workload was root. The current folder is the stage.
 pub(super) fn restore_owner(system: &System, root: &Root) -> io::Result<()> {
-    let layers = (0..system.written_layers).map(|layer| overlay::layer_name(PREFIX, layer).into());
+    let layers = system.mixed_layers.iter().map(|&layer| overlay::layer_name(PREFIX, layer).into());
     let mut traded = Vec::new();
     for tree in layers.chain([Path::new("storage").join(&system.files.upper)]) {
         find_traded(&tree, system.user, &mut traded);

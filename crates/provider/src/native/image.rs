@@ -7,6 +7,7 @@ use belljar_base::host_path::is_under_any;
 use belljar_jail::{Entry, Overlay, Owner, Source, System};
 use belljar_spec::{PRIVATE_WORKSPACE, SandboxSpec};
 use belljar_storage::images::Image;
+use belljar_storage::owners::{has_many_owners, has_other_owners};
 use belljar_storage::{Cursor, Intent, Record, Role};
 use belljar_wire::{Account, Error, GuestConfig, Result, Seed};
 
@@ -34,7 +35,7 @@ pub fn fits_in_memory(spec: &SandboxSpec) -> bool {
 /// Makes the plan's system, and fits the guest to it.
 pub(super) fn system(site: Site<'_>, image: &Image, guest: &mut GuestConfig) -> Result<System> {
     let spec = &site.record.spec;
-    let (files, written_layers) = files(site, image)?;
+    let files = files(site, image)?;
     let upper = site.data.map(|data| data.join(&files.upper));
     let trees: Vec<_> = upper.into_iter().chain(files.lower.iter().cloned()).collect();
     let wanted = spec.user.as_ref().unwrap_or(&image.config.user);
@@ -45,26 +46,37 @@ pub(super) fn system(site: Site<'_>, image: &Image, guest: &mut GuestConfig) -> 
     guest.home = home.filter(|home: &PathBuf| home.is_absolute()).unwrap_or(account.home);
     guest.environment = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
 
-    let mut defaults = defaults(site, guest);
-    if files.lower.iter().any(|layer| layer.join("etc/apt").symlink_metadata().is_ok()) {
-        let settings = Entry::File { text: APT_SETTINGS.to_owned(), mode: 0o644 };
-        defaults.push(("/etc/apt/apt.conf.d/00belljar".into(), settings));
-    }
+    let defaults = defaults(site, guest);
     let user = Owner { user: account.user, group: account.group };
-    Ok(System { files, written_layers, defaults, user })
+    let is_mixed = |&layer: &usize| has_many_owners(&files.lower[layer]);
+    let mixed_layers: Vec<_> = (0..files.lower.len()).filter(is_mixed).collect();
+    // In the host's folders, only a user who stands for the caller leaves files that are the caller's.
+    let writes_to_host = !spec.write.is_empty() || spec.workspace.is_some() && !spec.is_read_only();
+    let keeps_owners = user.user != 0
+        && !writes_to_host
+        && (!mixed_layers.is_empty() || site.data.is_some() && has_other_owners(&trees[0]));
+    let mut system = System { files, mixed_layers, defaults, user, keeps_owners };
+    configure_apt(&mut system, "user", APT_SETTINGS.to_owned());
+    Ok(system)
 }
 
-/// With how many of its layers are not the image's.
-fn files(site: Site<'_>, image: &Image) -> Result<(Overlay, usize)> {
+/// Gives apt a file of settings, if the image has apt.
+pub(crate) fn configure_apt(system: &mut System, name: &str, text: String) {
+    if system.files.lower.iter().any(|layer| layer.join("etc/apt").symlink_metadata().is_ok()) {
+        let path = format!("/etc/apt/apt.conf.d/00belljar-{name}");
+        system.defaults.push((path.into(), Entry::File { text, mode: 0o644 }));
+    }
+}
+
+fn files(site: Site<'_>, image: &Image) -> Result<Overlay> {
     let Some(data) = site.data else {
         let (lower, upper, work) = (image.folders(site.state), "root".into(), "work".into());
-        return Ok((Overlay { lower, upper, work, is_volatile: true }, 0));
+        return Ok(Overlay { lower, upper, work, is_volatile: true });
     };
     let no_root = || Error::invalid("the sandbox's record names no root folder");
     let volume = site.record.volumes.by_role.get(&Role::Root).ok_or_else(no_root)?;
-    let written = volume.base.layers.iter().take_while(|layer| !image.layers.contains(layer));
     match volume.source(site.state, data, site.record.is_temporary)? {
-        Source::Overlay(files) => Ok((files, written.count())),
+        Source::Overlay(files) => Ok(files),
         _ => Err(no_root()),
     }
 }

@@ -77,7 +77,7 @@ fn a_flood_is_bounded_and_counted(world: World) {
     });
     assert!(kept.starts_with(b"HEAD") && kept.ends_with(b"TAIL"));
     assert_eq!((kept.len(), dropped), (64 << 20, FLOOD + 8 - (64 << 20)));
-    let kibibytes = world.host("du -sk \"$BELLJAR_HOME\" | cut -f1").ok();
+    let kibibytes = world.host("du -sk \"$BELLJAR_HOME/sandboxes\" | cut -f1").ok();
     assert!(kibibytes.parse::<u64>().unwrap() < 66 << 10, "{kibibytes}");
 }
 

@@ -20,6 +20,23 @@ for_each_isolating_provider!(
     update_adds_replaces_and_removes_a_secret_at_once,
 );
 
+mod on_debian {
+    use super::*;
+
+    #[test]
+    fn an_images_apt_trusts_the_sandboxs_authority_and_sends_a_secret() {
+        let Some(world) = World::on_debian() else { return };
+        on_internet(world, |world, internet| {
+            create(world, internet, &[]);
+            let fetch = "/usr/lib/apt/apt-helper download-file";
+            world.sh(&format!("{fetch} https://me:$TOKEN@api.test/ /tmp/answer")).ok();
+            assert_eq!(world.sh("cat /tmp/answer").ok(), "hello");
+            internet.assert_saw(&format!("https://api.test/ me:{VALUE}"));
+            assert_ne!(world.sh(&format!("{fetch} https://other.test/ /tmp/other")).status, 0);
+        });
+    }
+}
+
 /// Only this command has the variable.
 fn with_token(world: &World, value: &str, arguments: &[&str]) -> Run {
     Run::of(world.command(arguments).env("TOKEN", value))

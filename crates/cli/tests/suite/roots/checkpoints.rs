@@ -52,11 +52,24 @@ fn a_checkpoint_keeps_owners_and_a_fork_can_be_one_of_them() {
         world.sh(&format!("{make}; chown -R 70:71 /data")).ok();
         world.belljar(&["checkpoint", "create", "dev", "saved"]).ok();
         for (name, user) in [("same", "--user=root"), ("other", "--user=db")] {
-            world.belljar(&["create", name, "--from=saved", user]).ok();
+            world.belljar(&["create", name, "--from=saved", "--disk=4M", user]).ok();
             let found =
                 inside(&world, name, "stat -c '%u %g %a' /data /data/table; cat /data/table");
             assert_eq!(found, "70 71 700\n70 71 600\nrows");
         }
+        let script =
+            "id -u; stat -c %u /etc/motd; touch /new; stat -c %u /new; sudo stat -c %u /new";
+        assert_eq!(inside(&world, "other", script), "70\n0\n70\n70");
+        assert_eq!(inside(&world, "other", "sudo touch /roots; stat -c %u /roots"), "0");
+        let other = |script| world.belljar(&["exec", "other", "--", "sh", "-c", script]);
+        other("busybox head -c 8000000 /dev/urandom >/data/large").fails_with("disk limit");
+        other("echo more >/new").fails_with("disk limit");
+        world.belljar(&["image", "commit", "dev", "localhost/data"]).ok();
+        let found = world
+            .run(&["--image=localhost/data", "--user=db"], "touch file; stat -c %u /data/table");
+        assert_eq!(found.ok(), "70");
+        world.host("test -O file").ok();
+        world.belljar(&["image", "rm", "localhost/data"]).ok();
         world.belljar(&["rm", "dev", "same", "other"]).ok();
         world.belljar(&["checkpoint", "rm", "saved"]).ok();
         assert_eq!(world.host("find $BELLJAR_HOME -name data").ok(), "");
