@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { get, type IncomingMessage } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { text as textOf } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { BelljarError, type ErrorCode, type SandboxInfo } from "belljar";
@@ -84,9 +86,11 @@ export async function text(events: AsyncIterable<object>) {
   ).toString();
 }
 
-/** A shared server on loopback, with the default policy. */
-export async function serve(address = "127.0.0.1:0") {
-  const server = spawn(BINARY, ["serve", "--listen", address, "--json", "--log", "off"], {
+/** A shared server on loopback, with the default policy unless it is given the text of one. */
+export async function serve(address = "127.0.0.1:0", policy?: string) {
+  const flags = ["--listen", address, "--json", "--log", "off"];
+  if (policy) flags.push("--policy", join(folder({ "policy.toml": policy }), "policy.toml"));
+  const server = spawn(BINARY, ["serve", ...flags], {
     env: { ...process.env, BELLJAR_TOKEN: TOKEN },
     stdio: ["ignore", "pipe", "inherit"],
   });
@@ -98,3 +102,26 @@ export async function serve(address = "127.0.0.1:0") {
   };
   return { url: JSON.parse(line).url as string, stop, [Symbol.asyncDispose]: () => stop() };
 }
+
+/** As `serve`, and it can be ended and started again at the same address. */
+export async function restartable() {
+  let server = await serve();
+  const { url } = server;
+  const restart = async (signal: NodeJS.Signals, meanwhile?: () => unknown) => {
+    await server.stop(signal);
+    await meanwhile?.();
+    server = await serve(new URL(url).host);
+  };
+  return { url, restart, [Symbol.asyncDispose]: () => server.stop() };
+}
+
+/** Gets a preview's page from the server on loopback, whatever the preview's name resolves to. */
+export async function visit(server: string, link: string) {
+  const { host, pathname, search } = new URL(link);
+  const request = get(server + pathname + search, { headers: { host }, agent: false });
+  const [reply] = (await once(request, "response")) as [IncomingMessage];
+  return { status: reply.statusCode, body: await textOf(reply) };
+}
+
+/** Answers every request on port 8000 with "hi". */
+export const WEB_SERVER = "echo hi >index.html; exec python3 -m http.server --bind 127.0.0.1 8000";
