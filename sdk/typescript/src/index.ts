@@ -9,6 +9,7 @@ export type { Child } from "./child.js";
 export type { Code } from "./code.js";
 export type { App, Workers } from "./deploy.js";
 export type { Files } from "./files.js";
+export type { Folders } from "./folders.js";
 export type { Hosts } from "./hosts.js";
 export type { Ports } from "./ports.js";
 export type { Tenants } from "./tenants.js";

@@ -4,6 +4,7 @@ import { Code } from "./code.js";
 import { App, Workers } from "./deploy.js";
 import { ignoring } from "./error.js";
 import { Files } from "./files.js";
+import { Folders } from "./folders.js";
 import { Hosts } from "./hosts.js";
 import { encodeInput } from "./input.js";
 import { Ports } from "./ports.js";
@@ -36,6 +37,7 @@ import type {
 export class Sandbox extends Resource implements AsyncDisposable {
   readonly name: string = this.path.name;
   readonly files: Files = new Files(this.connection, this.path);
+  readonly folders: Folders = new Folders(this);
   readonly processes: Processes = new Processes(this.connection, this.path);
   readonly ports: Ports = new Ports(this.connection, this.path);
   readonly hosts: Hosts = new Hosts(this.connection, this.path);
