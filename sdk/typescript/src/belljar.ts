@@ -37,6 +37,16 @@ export class Belljar implements AsyncDisposable {
     return this.#connection.isPrivate;
   }
 
+  /** @internal */
+  get isOnThisMachine(): boolean {
+    return this.#connection.isOnThisMachine;
+  }
+
+  /** @internal */
+  get isClosed(): boolean {
+    return this.#connection.isClosed;
+  }
+
   /** Makes and starts a sandbox that lasts until it is removed. */
   async create(name: string, options: CreateOptions = {}): Promise<Sandbox> {
     return this.sandbox((await this.#create({ name }, options)).name);

@@ -2,6 +2,7 @@ import type { Belljar } from "../belljar.js";
 import { ignoring } from "../error.js";
 import type { Sandbox } from "../sandbox.js";
 import type { Settings } from "../types.js";
+import { getOrCreateUpdated, withHostsNoted } from "./options-update.js";
 import { makeFolders } from "./shared.js";
 import { seed } from "./snapshots.js";
 
@@ -17,7 +18,8 @@ export async function acquire(
   if (name === undefined) {
     return { sandbox: await client.temporary({ ...settings, from }), created: true };
   }
+  const noted = withHostsNoted(settings);
   const fork =
-    from && (await client.create(name, { ...settings, from }).catch(ignoring("ALREADY_EXISTS")));
-  return fork ? { sandbox: fork, created: true } : client.getOrCreate(name, settings);
+    from && (await client.create(name, { ...noted, from }).catch(ignoring("ALREADY_EXISTS")));
+  return fork ? { sandbox: fork, created: true } : getOrCreateUpdated(client, name, noted);
 }

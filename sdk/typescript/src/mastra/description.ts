@@ -38,6 +38,13 @@ function describeNetwork({
   return network === "off" || (provider ?? "native") === "native" ? "There is no network." : "";
 }
 
-export function resourcesOf({ usage }: SandboxInfo): MastraInfo["resources"] {
-  return usage ? { memoryUsedMB: Math.round(usage.memory_bytes / MIB) } : undefined;
+/** What Mastra's description of a sandbox takes from the server's. */
+export function factsOf(info: SandboxInfo): Partial<MastraInfo> {
+  const { usage, created_at_ms, last_used_at_ms, expires_at_ms } = info;
+  return {
+    createdAt: new Date(created_at_ms),
+    lastUsedAt: last_used_at_ms ? new Date(last_used_at_ms) : undefined,
+    timeoutAt: expires_at_ms ? new Date(expires_at_ms) : undefined,
+    resources: usage ? { memoryUsedMB: Math.round(usage.memory_bytes / MIB) } : undefined,
+  };
 }

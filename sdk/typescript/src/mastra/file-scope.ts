@@ -54,7 +54,7 @@ export class FileScope {
     basePath: string,
     bounds: Bounds,
   ): Promise<FileScope> {
-    const sandbox = await owner.handle();
+    const sandbox = owner.current;
     const real = (path: string): Promise<string> => sandbox.files.realPath(owner.pathInside(path));
     const root = await real(basePath);
     await sandbox.files.mkdir(root);

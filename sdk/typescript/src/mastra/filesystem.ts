@@ -259,8 +259,9 @@ export class BelljarFilesystem extends MastraFilesystem {
     await this.ensureReady();
     const known = this.#currentScope();
     const scope = await known;
-    if (this.#given.sandbox || scope.sandbox.isOwned) return scope;
-    // Its own sandbox has gone with a server.
+    const owner = this.#given.sandbox;
+    if (owner ? scope.sandbox === owner.current : scope.sandbox.isOwned) return scope;
+    // The sandbox was removed, or has gone with a server.
     if (this.#scope === known) this.#scope = undefined;
     return this.#currentScope();
   }

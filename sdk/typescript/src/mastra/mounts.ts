@@ -1,8 +1,18 @@
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+
 import { callLifecycle, type MountResult, type WorkspaceFilesystem } from "@mastra/core/workspace";
 
-import { describe } from "../error.js";
+import { describe, ignoring } from "../error.js";
 import type { Sandbox } from "../sandbox.js";
-import { isRunning } from "./outcome.js";
+import type { SandboxInfo } from "../types.js";
+import { restartIfIdle } from "./options-update.js";
+
+/** The paths inside at which it has host folders. */
+export function mountPaths({ options }: SandboxInfo): string[] {
+  const { read = [], write = [] } = options as Record<string, { inside: string }[] | undefined>;
+  return [...read, ...write].map(({ inside }) => inside);
+}
 
 /** Shows a filesystem's host folder at `mountPath`. Mounts are made at a start, so it restarts. */
 export async function mountFolder(
@@ -18,18 +28,17 @@ export async function mountFolder(
   try {
     await callLifecycle(filesystem, "init");
     const before = await sandbox.inspect();
+    const entries = await sandbox.files.list(mountPath).catch(ignoring("NOT_FOUND"));
+    if (entries?.length && !mountPaths(before).includes(resolve(before.workspace, mountPath))) {
+      return refuse(`${mountPath} is not empty, and a mount would hide its files`);
+    }
     const mapping = [{ host: config.basePath, inside: mountPath }];
     const after = await sandbox.update(
       filesystem.readOnly ? { read: mapping } : { write: mapping },
     );
-    if (JSON.stringify(after.options) !== JSON.stringify(before.options)) {
-      if ((await sandbox.processes.list()).some(isRunning)) {
-        return refuse("processes are running, so it will be mounted at the sandbox's next start");
-      }
-      await sandbox.stop();
-      await sandbox.start();
-    }
-    return { success: true, mountPath };
+    const isThere = entries && isDeepStrictEqual(after.options, before.options);
+    if (isThere || (await restartIfIdle(sandbox))) return { success: true, mountPath };
+    return refuse("processes are running, so it will be mounted at the sandbox's next start");
   } catch (error) {
     return refuse(describe(error));
   }

@@ -7,6 +7,7 @@ import {
 import { ignoring, unavailable } from "../error.js";
 import type { Process } from "../processes.js";
 import type { CommandEvent, LogEvent, Outcome } from "../types.js";
+import { LanguageServerInput } from "./host-assumptions.js";
 import { exitStatus, notes } from "./outcome.js";
 
 export class BelljarProcessHandle extends ProcessHandle {
@@ -14,6 +15,7 @@ export class BelljarProcessHandle extends ProcessHandle {
   exitCode: number | undefined;
   readonly #process: Process;
   readonly #result: Promise<CommandResult>;
+  readonly #input = new LanguageServerInput();
   /** Each write is a request of its own, so they take turns. */
   #lastWrite: Promise<unknown> = Promise.resolve();
 
@@ -50,7 +52,8 @@ export class BelljarProcessHandle extends ProcessHandle {
   }
 
   #write(data: string, close: boolean): Promise<void> {
-    const written = this.#lastWrite.then(() => this.#process.write(data, { close }));
+    const text = this.#input.pass(data);
+    const written = this.#lastWrite.then(() => this.#process.write(text, { close }));
     this.#lastWrite = written.catch(() => {});
     return written;
   }

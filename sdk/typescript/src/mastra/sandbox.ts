@@ -3,10 +3,8 @@ import { randomUUID } from "node:crypto";
 import {
   type CommandResult,
   type ExecuteCommandOptions,
-  MastraSandbox,
   type MountManager,
   type MountResult,
-  type ProviderStatus,
   SandboxAbortError,
   type SandboxCloneOptions,
   type SandboxFileInput,
@@ -24,11 +22,13 @@ import {
 import type { Belljar } from "../belljar.js";
 import { ignoring } from "../error.js";
 import type { Sandbox } from "../sandbox.js";
-import type { Settings } from "../types.js";
+import type { SandboxInfo as Described, Settings } from "../types.js";
 import { acquire } from "./acquire.js";
-import { describeSandbox, resourcesOf } from "./description.js";
+import { describeSandbox, factsOf } from "./description.js";
 import { BelljarFilesystem } from "./filesystem.js";
-import { mountFolder } from "./mounts.js";
+import { capableShell } from "./host-assumptions.js";
+import { SharedSandbox } from "./lifecycle.js";
+import { mountFolder, mountPaths } from "./mounts.js";
 import { BelljarProcessManager, quote } from "./processes.js";
 import { type BelljarSandboxOptions, nameFor, settingsOf } from "./settings.js";
 import {
@@ -45,11 +45,10 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 const PRIVATE_WORKSPACE = "/workspace";
 
 /** A Mastra sandbox that takes the options of `LocalSandbox`, and is always isolated. */
-export class BelljarSandbox extends MastraSandbox {
+export class BelljarSandbox extends SharedSandbox {
   readonly id: string;
   override readonly name = "BelljarSandbox";
   readonly provider = "belljar";
-  status: ProviderStatus = "pending";
   declare readonly processes: SandboxProcessManager;
   declare readonly mounts: MountManager;
   override readonly supportsCheckpoints: boolean = true;
@@ -62,21 +61,26 @@ export class BelljarSandbox extends MastraSandbox {
   readonly #client: Belljar;
   readonly #runner: BelljarProcessManager;
   readonly #createdAt = new Date();
+  /** None if it is temporary. */
+  readonly #name?: string;
   #sandbox?: Sandbox;
 
   constructor(options: BelljarSandboxOptions = {}) {
-    const processes = new BelljarProcessManager(options.outputEncoding);
+    const client = options.client ?? sharedClient();
+    const processes = new BelljarProcessManager(client, options.outputEncoding);
     super({ ...options, name: "BelljarSandbox", processes });
     this.id = options.id ?? options.sandboxId ?? `belljar-${randomUUID()}`;
     this.#given = options;
     this.#settings = settingsOf(options);
-    this.#client = options.client ?? sharedClient();
+    this.#client = client;
+    this.#name = options.sandboxId ?? (options.id === undefined ? undefined : nameFor(options.id));
+    this.#sandbox = this.#name === undefined ? undefined : client.sandbox(this.#name);
     this.#runner = processes;
     this.setWorkingDirectory(this.#settings.workspace ?? PRIVATE_WORKSPACE);
     this.filesystem = new BelljarFilesystem({ sandbox: this, contained: false });
   }
 
-  /** Its name to the command line and the client, once it has started. */
+  /** Its name to the command line and the client. Without an id, it has one once it has started. */
   get sandboxId(): string | undefined {
     return this.#sandbox?.name;
   }
@@ -89,6 +93,11 @@ export class BelljarSandbox extends MastraSandbox {
   /** Starts it if need be, and returns the client's handle, which has all that Belljar can do. */
   async handle(): Promise<Sandbox> {
     await this.ensureRunning();
+    return this.current;
+  }
+
+  /** @internal As `handle`, for a caller that has made sure that it runs. */
+  get current(): Sandbox {
     if (!this.#sandbox) throw new SandboxNotReadyError(this.id);
     return this.#sandbox;
   }
@@ -96,27 +105,33 @@ export class BelljarSandbox extends MastraSandbox {
   override async start({
     abortSignal: signal,
   }: SandboxStartOptions = {}): Promise<SandboxStartResult> {
-    const { id, sandboxId, checkpointName, seedCheckpointName } = this.#given;
-    // It may have been removed while it was stopped.
-    const resumed = await this.#sandbox?.start({ signal }).catch(ignoring("NOT_FOUND"));
-    if (resumed) return { outcome: "connected" };
-    const name = sandboxId ?? (id === undefined ? undefined : nameFor(id));
+    const { checkpointName, seedCheckpointName } = this.#given;
     const seeds = [checkpointName, seedCheckpointName].flatMap((it) => (it ? [nameFor(it)] : []));
-    const { sandbox, created } = await acquire(
-      this.#client,
-      name,
-      { ...this.#settings, signal },
-      seeds,
-    );
-    this.#sandbox = sandbox;
-    this.setWorkingDirectory((await sandbox.inspect()).workspace);
+    // A temporary one has no name to be found by, and may have gone with its server.
+    const own = this.#name === undefined ? this.#sandbox : undefined;
+    const { sandbox, created } = (await own?.start({ signal }).catch(ignoring("NOT_FOUND")))
+      ? { sandbox: this.current, created: false }
+      : await acquire(this.#client, this.#name, { ...this.#settings, signal }, seeds);
+    const info = await sandbox.inspect();
+    this.setWorkingDirectory(info.workspace);
+    if (this.noteStart(info)) {
+      this.#sandbox = sandbox;
+      this.#runner.forget();
+      for (const [path, { state }] of this.mounts.entries) {
+        if (state === "mounted") this.mounts.set(path, { state: "pending" });
+      }
+    }
     return { outcome: created ? "created" : "connected" };
+  }
+
+  protected override async inspect(): Promise<Described | undefined> {
+    return this.#sandbox?.inspect().catch(ignoring("NOT_FOUND"));
   }
 
   /** Ends its processes. Its files stay, and the next use starts it again. */
   override async stop(): Promise<void> {
     // Called directly, it would otherwise skip the hook and leave the status as it was.
-    if (this.status !== "stopping") return this.status === "destroyed" ? undefined : this._stop();
+    if (this.status !== "stopping") return this._stop();
     await this.#sandbox?.stop().catch(ignoring("NOT_FOUND"));
   }
 
@@ -141,12 +156,14 @@ export class BelljarSandbox extends MastraSandbox {
     args: string[] = [],
     options: ExecuteCommandOptions = {},
   ): Promise<CommandResult> {
-    const text = [command, ...args.map(quote)].join(" ");
+    const line = (program: string): string => [program, ...args.map(quote)].join(" ");
     // First, because the start hook may set variables.
     await this.ensureRunning();
     const env = { ...this.getEnv(), ...options.env };
     const timeout = options.timeout ?? this.#given.timeout ?? DEFAULT_TIMEOUT_MS;
-    return { ...(await this.#runner.run(text, { ...options, env, timeout })), command: text };
+    const text = line(capableShell(command, args));
+    const result = await this.#runner.run(text, { ...options, env, timeout });
+    return { ...result, command: line(command) };
   }
 
   override async writeFiles(
@@ -179,8 +196,7 @@ export class BelljarSandbox extends MastraSandbox {
   override async snapshot(): Promise<void> {
     const { checkpointName } = this.#given;
     if (!checkpointName) return;
-    const sandbox =
-      this.status === "stopped" && this.#sandbox ? this.#sandbox : await this.handle();
+    const sandbox = (await this.inspect()) ? this.current : await this.handle();
     await saveSnapshot(this.#client, sandbox, this.#settings, nameFor(checkpointName));
   }
 
@@ -204,18 +220,22 @@ export class BelljarSandbox extends MastraSandbox {
   }
 
   override async getInfo(): Promise<SandboxInfo> {
-    const { id, name, provider, status } = this;
-    const info = await this.#sandbox?.inspect().catch(ignoring("NOT_FOUND"));
-    const createdAt = info ? new Date(info.created_at_ms) : this.#createdAt;
-    const metadata = { ...info, workingDirectory: this.workingDirectory };
+    const info = await this.refresh();
+    const { id, name, provider } = this;
+    const isAtRest = this.status === "pending" || this.status === "stopped";
+    const workingDirectory = info?.workspace ?? this.workingDirectory;
     return {
       id,
       name,
       provider,
-      status,
-      createdAt,
-      resources: info && resourcesOf(info),
-      metadata,
+      status: info && isAtRest ? (info.state === "running" ? "running" : "stopped") : this.status,
+      createdAt: this.#createdAt,
+      ...(info && factsOf(info)),
+      mounts: (info ? mountPaths(info) : []).map((path) => ({
+        path,
+        filesystem: this.mounts.get(path)?.filesystem.provider ?? "local",
+      })),
+      metadata: { ...info, workingDirectory },
     };
   }
 
@@ -241,7 +261,9 @@ export class BelljarSandbox extends MastraSandbox {
   }
 
   async #portUrl(port: number): Promise<string | null> {
-    if (this.status !== "running" || !this.#sandbox) return null;
-    return (await this.#sandbox.ports.publish(port)).url;
+    if ((await this.refresh())?.state !== "running") return null;
+    const [{ ports }, { preview }] = [this.current, this.#given];
+    const isNear = this.#client.isOnThisMachine && !preview;
+    return (await (isNear ? ports.publish(port) : ports.preview(port, preview))).url;
   }
 }

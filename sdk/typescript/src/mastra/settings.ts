@@ -17,6 +17,8 @@ export interface BelljarSandboxOptions extends LocalSandboxOptions {
   sandboxId?: string;
   /** Belljar's own options, such as `memory`, `allow_host`, `overlay` and `provider`. */
   options?: Omit<Settings, "signal">;
+  /** Makes a port's URL a preview like this. By default it is a private one if the server is remote. */
+  preview?: { public?: boolean; expires_in?: string };
   /** By default, one that starts its own server. */
   client?: Belljar;
 }

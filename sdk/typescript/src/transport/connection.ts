@@ -47,6 +47,15 @@ export class Connection {
     return !this.#given;
   }
 
+  /** Whether the server's loopback is this process's too, as far as its address tells. */
+  get isOnThisMachine(): boolean {
+    return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(this.#given?.url?.hostname ?? "localhost");
+  }
+
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
   async call<R extends Route>(route: R, call: Call<R>): Promise<Reply<R>> {
     const text = (await whole(await this.open(route, call), call.signal)).toString();
     try {

@@ -191,7 +191,7 @@ test("a sandbox's filesystem has its held changes, its /tmp and not its hidden f
 
   await assert.rejects(files.readFile("missing"), FileNotFoundError);
   await (await sandbox.handle()).remove({ force: true });
-  await assert.rejects(files.exists("lib/a"), { name: "BelljarError", code: "NOT_FOUND" });
+  assert.deepEqual([await files.exists("lib/a"), await files.exists("src/a")], [false, true]);
 });
 
 test("a host folder is reached again after the server has died", async () => {

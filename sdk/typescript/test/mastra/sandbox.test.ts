@@ -218,6 +218,17 @@ test("a workspace's mounts are there for commands, as their filesystems allow", 
   await workspace.destroy();
 });
 
+test("a mount may cover an empty folder or itself, but no files", async () => {
+  const data = new LocalFilesystem({ basePath: folder({ d: "d" }) });
+  const fresh = () => new BelljarSandbox({ id: "covers" });
+  await fresh().executeCommand("mkdir empty full; touch full/own");
+  assert.match((await fresh().mount(data, "/workspace/full")).error!, /not empty/);
+  for (let round = 0; round < 2; round++) {
+    assert.equal((await fresh().mount(data, "/workspace/empty")).success, true);
+  }
+  assert.equal(await output(fresh(), "echo */*"), "empty/d full/own\n");
+});
+
 test("it works through a shared server", async () => {
   await using server = await serve();
   await using client = new Belljar({ url: server.url, token: TOKEN });
