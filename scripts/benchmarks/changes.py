@@ -1,12 +1,14 @@
-"""Overlays, checkpoints and forks cost what changed, not what the tree holds."""
+"""A snapshot costs a look at each file. Checkpoints and forks cost only what changed."""
 
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .harness import Bench, Job, Row, interleave, program
 
 SMALL, LARGE = 1_000, 100_000
+REPOSITORY_FILES = 20_000
 FILES_IN_A_FOLDER = 100
 ROUNDS = 21
 CHANGE_TEN = "for n in 0 1 2 3 4 5 6 7 8 9; do echo changed >>d$n/f0; done"
@@ -47,8 +49,6 @@ def jobs_for(bench: Bench, tree: Path) -> dict[str, Job]:
 
     checkpoint = bench.timed("checkpoint", "create", held, "new")
     return {
-        "`run --overlay -- true`": bench.timed("run", "--overlay", "--workspace", tree, "true"),
-        "`create --overlay`": create("--overlay", "--workspace", tree),
         "`create --from` an overlay": create("--from", held),
         "`create --from` a private workspace": create("--from", private),
         "`diff` of ten files": bench.timed("diff", held),
@@ -58,7 +58,27 @@ def jobs_for(bench: Bench, tree: Path) -> dict[str, Job]:
     }
 
 
+def snapshots(bench: Bench) -> Iterator[Row]:
+    """A snapshot's cost is what it adds to a run. Git's objects are loose, which is the worst case."""
+    tree = make_tree(bench.root / "repository", REPOSITORY_FILES)
+    git = ["git", "-C", str(tree), "-c", "user.name=B", "-c", "user.email=b@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["-c", "gc.auto=0", "commit", "-qm", "First"]):
+        subprocess.run([*git, *words], check=True)
+
+    def run(*options: str) -> Job:
+        return bench.timed("run", "--workspace", tree, *options, "true")
+
+    first = run("--undo")()
+    jobs = [run(), run("--undo"), run("--overlay"), program(*git, "status")]
+    plain, undo, overlay, status = interleave(jobs, ROUNDS)
+    files, copy = f"{REPOSITORY_FILES:,} files", bench.root / "first"
+    yield Row(f"First snapshot of {files}", first - plain, "`cp -a`", program("cp", "-a", tree, copy)(), None)
+    yield Row(f"Another snapshot of {files}", undo - plain, "`git status`", status, 3)
+    yield Row(f"`run --overlay -- true`, {files}", overlay, "`git status`", status, None)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
+    yield from snapshots(bench)
     trees = [make_tree(bench.root / f"tree{count}", count) for count in (SMALL, LARGE)]
     small, large = (jobs_for(bench, tree) for tree in trees)
     for work in small:

@@ -210,6 +210,16 @@ impl Belljar {
         crate::image::Images::of(&self.0)
     }
 
+    /// The right to undo what the sandbox of this name did to the host, even if it has been removed.
+    pub fn undo(&self, name: &str) -> crate::changes::Undo {
+        crate::changes::Undo::of(&self.0, name)
+    }
+
+    /// Each start and apply that can be undone, the latest first.
+    pub fn undo_points(&self) -> Result<Vec<crate::changes::UndoPoint>> {
+        crate::changes::Undo::list(&self.0)
+    }
+
     /// Every checkpoint, the oldest first. One whose record cannot be read is an error in its place.
     pub fn list_checkpoints(&self) -> Result<Vec<Result<checkpoint::CheckpointInfo>>> {
         checkpoint::list(&self.0)

@@ -15,5 +15,6 @@
 //! ```
 
 pub use belljar_jobs::changes::{
-    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Reason, Style, Unread,
+    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Reason, Style,
+    SyncOptions, Synced, Undo, UndoOptions, UndoPoint, Undone, Unread,
 };

@@ -240,9 +240,21 @@ impl Sandbox {
         Ports::of(&self.0)
     }
 
-    /// The right to review, apply and discard its changes. Its workspace must be an overlay.
+    /// The right to review, apply and discard its changes. Its workspace must be an overlay or, for a
+    /// diff and an undo alone, have a snapshot from its start.
     pub fn changes(&self) -> Result<Changes> {
         Changes::of(&self.0)
+    }
+
+    /// Whether its direct workspace has a snapshot from its last start.
+    pub fn has_undo_snapshot(&self) -> bool {
+        belljar_jobs::changes::has_undo_snapshot(&self.0)
+    }
+
+    /// Takes a snapshot for an [undo](crate::Belljar::undo), as a sandbox that lasts does when it
+    /// starts. It does nothing unless a Git repository is written directly.
+    pub async fn snapshot_for_undo(&self) -> Result<()> {
+        belljar_jobs::changes::snapshot_for_undo(&self.0).await
     }
 
     /// The right to take and restore checkpoints. Its workspace must be an overlay or private.

@@ -26,7 +26,7 @@ pub use self::prune::prune;
 /// What a sandbox must ask of its jobs.
 pub const HOOKS: Hooks = Hooks {
     holds_changes: changes::holds_changes,
-    baseline: changes::baseline,
+    before_start: changes::before_start,
     rights: session::rights,
     furnish: image::furnish,
 };

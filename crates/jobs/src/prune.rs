@@ -20,6 +20,8 @@ pub async fn prune(host: &Host) -> Result<Vec<String>> {
     belljar_jail::cgroup::sweep();
     session::prune(&host.store).await?;
     crate::checkpoint::prune_internal(host)?;
+    belljar_storage::history::History::prune(&host.store)?;
+    belljar_storage::forget_unused_snapshots(&host.store, std::time::Duration::ZERO)?;
     belljar_storage::collect(&host.store).await?;
     belljar_storage::forget_unused_secrets(&host.store).await?;
     host.store.sweep().await?;

@@ -10,7 +10,7 @@ use belljar_provider::locate_binary;
 use belljar_provider::remote::is_mirrored;
 use belljar_spec::{Caller, Options, Provider, SandboxSpec};
 use belljar_storage::images::Pinned;
-use belljar_storage::{Baseline, Folder, Record, Saved, Shelf, Store};
+use belljar_storage::{Folder, Record, Saved, Shelf, Store};
 use belljar_wire::{Capability, Result};
 use futures_util::future::BoxFuture;
 
@@ -46,8 +46,8 @@ pub struct Host {
 pub struct Hooks {
     /// Whether removing it would lose work. In doubt, it would.
     pub holds_changes: fn(&Record, &Path, &Path) -> bool,
-    /// The baseline of a start that happens now.
-    pub baseline: fn(&Record, &Path, &Path) -> Result<Baseline>,
+    /// Takes the snapshots of a start that happens now, and saves the record if that changes it.
+    pub before_start: fn(Host, String, Arc<Record>) -> BoxFuture<'static, Result<()>>,
     /// What a job lets it reach beyond its options.
     pub rights: fn(&Folder) -> Result<Options>,
     /// What `--devcontainer` means for a new sandbox with these options.

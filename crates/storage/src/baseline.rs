@@ -1,4 +1,4 @@
-//! Tells what the user has changed on the host behind a sandbox's back, by change times.
+//! Tells by change times what the user has changed where no snapshot has a copy to compare with.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -24,8 +24,6 @@ pub struct Baseline {
     since_ns: u64,
     /// The host paths that were in conflict by then already.
     conflicts: BTreeSet<OsText>,
-    /// An apply has begun and not finished, so folders' change times may be its doing.
-    pub is_applying: bool,
 }
 
 impl Baseline {
@@ -42,26 +40,16 @@ impl Baseline {
         self.conflicts.extend(conflicts.map(|path| OsText(path.into())));
     }
 
+    pub fn forget(&mut self, settled: impl Iterator<Item = PathBuf>) {
+        settled.for_each(|path| drop(self.conflicts.take(&OsText(path.into()))));
+    }
+
     pub fn remembers(&self, host: &Path, path: &Path) -> bool {
         !self.conflicts.is_empty() && self.conflicts.contains(&OsText::from(&host.join(path)))
     }
 
     pub fn has_changed(&self, node: &Node) -> bool {
         changed_ns(node) > self.since_ns.into()
-    }
-
-    pub fn was_written(&self, node: &Node) -> bool {
-        written_ns(node) > self.since_ns.into()
-    }
-
-    /// Whether a name may have gone from this folder.
-    pub fn has_new_listing(&self, folder: &Node) -> bool {
-        !self.is_applying && self.has_changed(folder)
-    }
-
-    /// Whether a folder was moved or given another mode. A change within it sets both of its times.
-    pub fn has_changed_itself(&self, folder: &Node) -> bool {
-        self.has_new_listing(folder) && changed_ns(folder) != written_ns(folder)
     }
 }
 
@@ -82,10 +70,6 @@ fn await_file_time(moment: SystemTime) -> io::Result<()> {
 
 fn changed_ns(node: &Node) -> i128 {
     i128::from(node.stat.st_ctime) * 1_000_000_000 + i128::from(node.stat.st_ctime_nsec)
-}
-
-fn written_ns(node: &Node) -> i128 {
-    i128::from(node.stat.st_mtime) * 1_000_000_000 + i128::from(node.stat.st_mtime_nsec)
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Base, Baseline, Layer, Role, Store, Volume, Volumes, json, list, make_private};
 
-pub const VERSION: u32 = 1;
+/// Version 1 has no snapshots.
+pub const VERSION: u32 = 2;
 
 /// Who a checkpoint is for. Each shelf has names of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +61,7 @@ pub struct Inheritance {
 
 impl Saved {
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.volumes.values().flat_map(|base| &base.layers)
+        self.volumes.values().flat_map(Base::all_layers)
     }
 
     /// The host folder that it holds changes to.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use belljar_base::blocking;
 use belljar_wire::{Error, ErrorCode, Flush, Result};
 
+use crate::history::History;
 use crate::volume::layers::folder;
 use crate::{Lock, Store, Volumes, checkpoints, images, list, make_private, remove_tree};
 
@@ -67,6 +68,10 @@ pub async fn collect(store: &Store) -> Result<()> {
 /// The ids of those that sandboxes and checkpoints name.
 pub fn used_layers(store: &Store) -> Result<HashSet<String>> {
     let mut named: HashSet<_> = checkpoints::layer_ids(store)?.collect();
+    named.extend(crate::last_snapshot::layers(store)?.map(|layer| layer.id));
+    for name in History::names(store)? {
+        named.extend(History::load(store, &name)?.layers().map(|layer| layer.id.clone()));
+    }
     for name in store.names()? {
         match store.folder(&name)?.load() {
             Err(error) if error.code() == ErrorCode::NotFound => {}

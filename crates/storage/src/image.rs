@@ -57,7 +57,7 @@ impl Image {
     }
 
     pub fn base(&self) -> Base {
-        Base { layers: self.layers.clone(), host: None }
+        Base { layers: self.layers.clone(), ..Base::default() }
     }
 
     /// The topmost first.

@@ -35,6 +35,11 @@ impl Stack {
         &self.dirs[0]
     }
 
+    /// The topmost first.
+    pub fn dirs(&self) -> &[Dir] {
+        &self.dirs
+    }
+
     /// Those of whiteouts too.
     pub fn names(&self) -> io::Result<BTreeSet<OsString>> {
         let mut names = BTreeSet::new();

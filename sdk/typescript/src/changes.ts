@@ -1,6 +1,6 @@
 import { Resource } from "./resource.js";
 import { whole } from "./transport/http.js";
-import type { Abortable, Applied, Change, Commit, GitRef, Options } from "./types.js";
+import type { Abortable, Applied, Change, Commit, GitRef, Options, SyncedChanges, Undone } from "./types.js";
 
 type Part = Abortable & {
   /** Only these, with what is in them. */
@@ -56,9 +56,19 @@ export class Changes extends Resource {
     return (await this.connection.call("GET /v1/sandboxes/{name}/changes/digest", call)).digest;
   }
 
-  /** Stops the sandbox, and writes them to the host. */
+  /** Merges them into the host folder. The sandbox keeps running. */
   apply(options: Options<"POST /v1/sandboxes/{name}/changes/apply"> = {}): Promise<Applied> {
     return this.post("POST /v1/sandboxes/{name}/changes/apply", options);
+  }
+
+  /** Merges the host's newer files and commits into the sandbox, and restarts it. */
+  sync(options: Options<"POST /v1/sandboxes/{name}/changes/sync"> = {}): Promise<SyncedChanges> {
+    return this.post("POST /v1/sandboxes/{name}/changes/sync", options);
+  }
+
+  /** Takes back the last apply or, in a direct workspace, all that changed since the start. */
+  undo(options: Options<"POST /v1/sandboxes/{name}/changes/undo"> = {}): Promise<Undone> {
+    return this.post("POST /v1/sandboxes/{name}/changes/undo", options);
   }
 
   /** Stops the sandbox, and drops them. */

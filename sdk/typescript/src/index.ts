@@ -54,7 +54,9 @@ export type {
   SandboxOptions,
   SessionStatus,
   SpawnOptions,
+  SyncedChanges,
   ToolOutput,
+  Undone,
   WaitingHost,
   WorkerStatus,
 } from "./types.js";

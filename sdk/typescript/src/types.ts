@@ -95,6 +95,8 @@ export interface Chunk {
 export type Commit = Schemas["Commit"];
 export type GitRef = Schemas["GitRef"];
 export type Applied = Schemas["Applied"];
+export type SyncedChanges = Schemas["SyncedChanges"];
+export type Undone = Schemas["Undone"];
 export type AppStatus = Schemas["AppStatus"];
 export type Change = Schemas["Change"];
 export type CheckpointInfo = Schemas["CheckpointInfo"];

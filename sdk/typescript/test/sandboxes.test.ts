@@ -78,6 +78,10 @@ test("held changes are listed, discarded and applied", async () => {
   assert.equal(read(workspace, "a"), "old\n");
   await sandbox.changes.apply({ expect: await sandbox.changes.digest() });
   assert.deepEqual([read(workspace, "a"), existsSync(join(workspace, "b"))], ["new\n", false]);
+  assert.equal((await sandbox.changes.undo()).restored.length, 1);
+  assert.equal(read(workspace, "a"), "old\n");
+  await sandbox.changes.undo({ redo: true });
+  assert.deepEqual((await sandbox.changes.sync()).marked, []);
 });
 
 test("a checkpoint is restored, forked, replaced and removed", async () => {

@@ -45,6 +45,7 @@ impl Agent {
         let (sandbox, agent) =
             context.belljar.prepare_agent(preset, self.name.as_deref(), self.spec).await?;
         sandbox.warnings().await.iter().chain(agent.notes()).for_each(report::note);
+        super::changes::offer_undo(&sandbox).await;
         let command = self.options.shared.clone().apply(agent.command().args(&self.arguments));
         let command = self.capture.apply(command);
 
@@ -108,7 +109,10 @@ async fn summarise(sandbox: &Sandbox) -> Result<()> {
     if changes.len() > MOST_SHOWN {
         report::note(format!("and {} more", changes.len() - MOST_SHOWN));
     }
-    let next = format!("then `belljar apply {name} --all` or `belljar discard {name}`");
+    let next = match sandbox.has_undo_snapshot() {
+        true => format!("or put it back with `belljar undo {name}`"),
+        false => format!("then `belljar apply {name} --all` or `belljar discard {name}`"),
+    };
     report::note(format!("review this with `belljar diff {name}`, {next}"));
     Ok(())
 }

@@ -49,6 +49,7 @@ impl Commands {
         match choice.open(&context.belljar, &tools).await {
             Ok(chosen) => {
                 let sandbox = &chosen.sandbox;
+                super::changes::offer_undo(sandbox).await;
                 let served = async {
                     let (tools, others) = tools.tools(sandbox, |note| report::note(note)).await?;
                     let served = serve(tools, instructions(sandbox), Some(sandbox.clone())).await;

@@ -2,7 +2,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use belljar::changes::{Applied, ApplyOptions, Change, Commit, GitRef};
+use belljar::changes::{
+    Applied, ApplyOptions, Change, Commit, GitRef, SyncOptions, Synced, UndoOptions, Undone,
+};
 use belljar::{Error, Result, Sandbox};
 use futures_util::stream::poll_fn;
 use schemars::JsonSchema;
@@ -17,10 +19,12 @@ pub fn add(api: &mut Api) {
     api.add("GET changes", "listChanges", "List the changes that an overlay holds", list);
     api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
     api.add("GET changes/digest", "getDigest", "Get a digest of them, to apply no others", digest);
-    api.add("POST changes/apply", "applyChanges", "Stop it, and write them to the host", apply);
+    api.add("POST changes/apply", "applyChanges", "Merge them into the host folder", apply);
     api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
     api.add("GET changes/commits", "listCommits", "List the commits among them", commits);
     api.add("POST changes/fetch", "fetchCommits", "Bring those to a branch on the host", fetch);
+    api.add("POST changes/sync", "syncChanges", "Merge the host's newer work into it", sync);
+    api.add("POST changes/undo", "undoChanges", "Put back what it did to the host", undo);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -57,13 +61,37 @@ struct ApplyRequest {
     /// Merge its commits, and take ignored paths too.
     #[serde(default)]
     all: bool,
-    /// Overwrite what has changed on the host meanwhile.
+    /// Overwrite the host's side of a conflict.
     #[serde(default)]
     force: bool,
+    /// Write conflict markers into text files whose edits cannot be merged.
+    #[serde(default)]
+    markers: bool,
     /// Answer `CONFLICT`, and write nothing, unless the changes still have this digest.
     expect: Option<String>,
-    /// Only tell what would be applied, and leave the sandbox running.
+    /// Only tell what would be applied.
     #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SyncChangesRequest {
+    /// Write conflict markers into the sandbox's files, rather than refuse.
+    #[serde(default)]
+    markers: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct UndoRequest {
+    /// Pass over so many of the latest starts or applies.
+    skip: u16,
+    /// Take back an undo instead.
+    redo: bool,
+    /// Overwrite edits that conflict with taking an apply back.
+    force: bool,
+    /// Only tell what would be put back.
     dry_run: bool,
 }
 
@@ -143,15 +171,36 @@ async fn digest(sandbox: Sandbox, Query(query): Query<DigestQuery>) -> Answer<Js
 async fn apply(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(ApplyRequest { paths, all, force, expect, dry_run }): Json<ApplyRequest>,
+    Json(ApplyRequest { paths, all, force, markers, expect, dry_run }): Json<ApplyRequest>,
 ) -> Answer<Json<Applied>> {
     let changes = sandbox.changes()?;
     let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
     judged.map_err(|error| error.context("cannot apply"))?;
-    let options = ApplyOptions::new().all(all).force(force).dry_run(dry_run);
+    let options = ApplyOptions::new().all(all).force(force).markers(markers).dry_run(dry_run);
     let options = expect.into_iter().fold(options, ApplyOptions::expect);
     let options = named(paths)?.into_iter().fold(options, ApplyOptions::path);
     Ok(Json(server.finish(async move |_| changes.apply(options).await).await?))
+}
+
+async fn sync(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(body): Json<SyncChangesRequest>,
+) -> Answer<Json<Synced>> {
+    let (changes, options) = (sandbox.changes()?, SyncOptions::new().markers(body.markers));
+    Ok(Json(server.finish(async move |_| changes.sync(options).await).await?))
+}
+
+async fn undo(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Json(UndoRequest { skip, redo, force, dry_run }): Json<UndoRequest>,
+) -> Answer<Json<Undone>> {
+    let undo = sandbox.changes()?.undo();
+    let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
+    judged.map_err(|error| error.context("cannot undo"))?;
+    let options = UndoOptions::new().skip(skip.into()).redo(redo).force(force).dry_run(dry_run);
+    Ok(Json(server.finish(async move |_| undo.run(options).await).await?))
 }
 
 async fn discard(

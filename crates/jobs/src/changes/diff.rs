@@ -130,7 +130,7 @@ impl Diff {
     pub(crate) fn withholding(mut self, is_hidden: impl Fn(&Path) -> bool) -> Self {
         for Comparison { prefix, differences, .. } in &mut self.comparisons {
             for it in differences.iter_mut().filter(|it| it.summary.is_none()) {
-                it.is_private |= it.is_conflict || is_hidden(&prefix.join(&it.path));
+                it.is_private |= it.is_conflict() || is_hidden(&prefix.join(&it.path));
             }
         }
         Self { all: false, withholds_private: true, ..self }

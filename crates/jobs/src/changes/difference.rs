@@ -1,9 +1,9 @@
-//! How a sandbox's tree differs from a host folder, however that was found out.
+//! How a sandbox's tree differs from its base, and how the host folder stands there.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use belljar_storage::Kind;
+use belljar_storage::{Kind, Node, Role};
 use belljar_wire::Stamp;
 
 use super::{Change, ChangeKind, Reason};
@@ -25,18 +25,39 @@ pub(super) struct Group {
     pub reason: Reason,
 }
 
+/// What the host has made of a path that differs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Standing {
+    /// Nothing that is in the new side's way.
+    #[default]
+    Untouched,
+    /// The same as the new side.
+    Agreed,
+    /// Something that stays without a conflict, such as more files in a folder that is to go.
+    Kept,
+    /// Another version of the file, which may merge.
+    Edited,
+    /// Something that cannot be merged.
+    Clash,
+    /// It has changed it, and no snapshot can tell how.
+    Unknown,
+}
+
 /// One path that differs. In a list, a folder comes just before what is in it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Difference {
     pub path: PathBuf,
-    /// On the host.
+    /// In the base.
     pub old: Option<Version>,
     /// In the sandbox.
     pub new: Option<Version>,
+    /// On the host.
+    pub ours: Option<Version>,
     /// The inode and the stamp that the host's had before it was compared.
     pub seen: Option<(u64, Stamp)>,
-    /// The host's has changed too.
-    pub is_conflict: bool,
+    pub standing: Standing,
+    /// A scratch file with the new side's contents, where a merge has made them.
+    pub merged: Option<PathBuf>,
     /// The sandbox may have been unable to read the host's.
     pub is_private: bool,
     /// It is only counted, and applied only with `--all`.
@@ -46,19 +67,30 @@ pub(super) struct Difference {
 }
 
 /// The differences from one host folder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Comparison {
     pub host: PathBuf,
     /// What a user sees before each path: nothing for the workspace, else the host folder.
     pub prefix: PathBuf,
     /// The layers that hold the sandbox's side of each difference, the topmost first.
     pub held: Vec<PathBuf>,
+    /// What lies under those.
+    pub floor: Vec<PathBuf>,
+    /// The layers of the old side.
+    pub base: Vec<PathBuf>,
+    /// The host folder or a snapshot of it, if the differences may be merged into that.
+    pub ours: Vec<PathBuf>,
     pub differences: Vec<Difference>,
     /// What an apply that was cut short has left in the host folder.
     pub leftovers: Vec<PathBuf>,
 }
 
 impl Version {
+    pub fn of(node: &Node) -> Self {
+        let mode = node.stat.st_mode & if node.is_folder() { 0o1777 } else { 0o777 };
+        Self { kind: node.kind, mode, size: if node.is_folder() { 0 } else { node.size() } }
+    }
+
     pub fn is_folder(&self) -> bool {
         self.kind == Kind::Folder
     }
@@ -70,6 +102,11 @@ impl Version {
 }
 
 impl Difference {
+    /// Whether the host has changed it too, and in another way.
+    pub fn is_conflict(&self) -> bool {
+        matches!(self.standing, Standing::Edited | Standing::Clash | Standing::Unknown)
+    }
+
     pub fn was_folder(&self) -> bool {
         self.old.is_some_and(|old| old.is_folder())
     }
@@ -109,6 +146,33 @@ impl Difference {
 }
 
 impl Comparison {
+    /// It has no sides yet.
+    pub fn of(role: Role, host: &Path) -> Self {
+        let prefix = if role == Role::Overlay { PathBuf::new() } else { host.to_owned() };
+        Self { host: host.to_owned(), prefix, ..Self::default() }
+    }
+
+    /// All the layers of the new side.
+    pub fn view(&self) -> Vec<PathBuf> {
+        [&self.held[..], &self.floor].concat()
+    }
+
+    pub fn find(&self, path: &Path) -> Option<&Difference> {
+        let found = self.differences.binary_search_by(|it| (*it.path).cmp(path));
+        found.ok().map(|at| &self.differences[at])
+    }
+
+    /// Drops the differences that are not marked, and the removal of each folder that holds one.
+    pub fn keep(&mut self, mut is_kept: Vec<bool>) {
+        for (index, parent) in parents(&self.differences).into_iter().enumerate().rev() {
+            if let Some(parent) = parent.filter(|it| self.differences[*it].removes_folder()) {
+                is_kept[parent] &= is_kept[index];
+            }
+        }
+        let mut marks = is_kept.into_iter();
+        self.differences.retain(|_| marks.next() == Some(true));
+    }
+
     /// Tells some of the differences as changes, a group as one. Each comes with its difference,
     /// unless it is a group.
     pub fn describe<'a>(
@@ -124,7 +188,7 @@ impl Comparison {
             let count = u64::from(!difference.is_implied_by(differences.peek().copied()));
             let own = Change {
                 folder: [difference.old, difference.new].iter().flatten().all(Version::is_folder),
-                conflict: difference.is_conflict,
+                conflict: difference.is_conflict(),
                 starts_programs: super::programs::starts_programs(difference),
                 ..Change::new(self.prefix.join(&difference.path), difference.kind())
             };
@@ -166,14 +230,6 @@ impl Comparison {
 
     fn shown(&self, path: PathBuf) -> PathBuf {
         self.prefix.iter().chain(&path).collect()
-    }
-
-    /// The host paths of the conflicts among `held`.
-    pub fn conflicts<'a>(
-        &self,
-        held: impl Iterator<Item = &'a Difference>,
-    ) -> impl Iterator<Item = PathBuf> {
-        held.filter(|it| it.is_conflict).map(|it| self.host.join(&it.path))
     }
 }
 

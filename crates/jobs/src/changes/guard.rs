@@ -28,11 +28,6 @@ pub(super) struct Guard<'a> {
 }
 
 impl Guard<'_> {
-    /// `--force` speaks for the conflicts that there were when the apply began.
-    pub fn overwrites(&self) -> bool {
-        self.is_forced && self.difference.is_conflict
-    }
-
     pub fn is_as_seen(&self, name: &OsStr) -> bool {
         // In this order, so that a writer is either still there or has left its mark.
         !self.is_open(name) && self.is_unchanged(name)
@@ -47,7 +42,7 @@ impl Guard<'_> {
         found.zip(self.difference.seen).is_some_and(|(node, (inode, stamp))| {
             // If the host folder is itself an overlay, a move can give a file another number.
             let is_same_file = name == self.swap.aside || node.stat.st_ino == inode;
-            self.overwrites() || is_same_file && Stamp::of(&node.stat) == stamp
+            is_same_file && Stamp::of(&node.stat) == stamp
         })
     }
 

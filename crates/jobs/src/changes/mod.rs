@@ -5,39 +5,50 @@ mod clutter;
 mod commits;
 mod conflict;
 mod custody;
+mod delivery;
 mod diff;
 mod difference;
 mod digest;
+mod discard;
 mod guard;
+mod lay;
 mod patch;
 mod programs;
 mod reading;
-mod rebuild;
 mod recorded;
 mod scan;
+mod scratch;
 mod select;
 mod settle;
+mod snapshots;
+mod sync;
+mod three_way;
 mod turn;
+mod undo;
 mod write;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use belljar_base::blocking;
 use belljar_sandbox::Sandbox;
-use belljar_storage::Role;
+use belljar_storage::{Record, Role};
 use belljar_wire::{Capability, Result};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 pub use self::commits::{Commit, GitRef};
-pub(crate) use self::custody::{baseline, holds_changes};
+pub(crate) use self::custody::holds_changes;
 pub use self::diff::Diff;
 use self::difference::Comparison;
 pub use self::patch::Style;
 pub use self::reading::Unread;
-use self::scan::Extent;
 pub use self::settle::{Applied, ApplyOptions};
+pub(crate) use self::snapshots::before_start;
+pub use self::snapshots::{has_undo_snapshot, snapshot_for_undo};
+pub use self::sync::{SyncOptions, Synced};
+pub use self::undo::{Undo, UndoOptions, UndoPoint, Undone};
 
 /// The right to review, apply and discard what a sandbox has changed.
 #[derive(Clone, Debug)]
@@ -45,7 +56,7 @@ pub struct Changes {
     sandbox: Sandbox,
 }
 
-/// A path that differs between the sandbox and the host, or a summary of several.
+/// A path that differs between the sandbox and its base, or a summary of several.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Change {
@@ -94,7 +105,7 @@ pub enum ChangeKind {
     Added,
     /// Its contents, its mode or its type differ.
     Modified,
-    /// Only the host has it.
+    /// Only its base has it.
     Deleted,
 }
 
@@ -116,6 +127,14 @@ pub enum Reason {
 impl Changes {
     #[doc(hidden)]
     pub fn of(sandbox: &Sandbox) -> Result<Self> {
+        match has_undo_snapshot(sandbox) {
+            true => Ok(Self { sandbox: sandbox.clone() }),
+            false => Self::held_by(sandbox),
+        }
+    }
+
+    /// Only of a sandbox that holds its changes back.
+    pub(crate) fn held_by(sandbox: &Sandbox) -> Result<Self> {
         sandbox.require(Capability::Overlay, "holding changes back")?;
         if sandbox.record().spec.is_overlay() {
             return Ok(Self { sandbox: sandbox.clone() });
@@ -124,8 +143,17 @@ impl Changes {
         Err(sandbox.lacks(Capability::Overlay, message).with_hint("create it with --overlay"))
     }
 
-    /// Compares the sandbox with the host, without starting or stopping it.
+    /// The right to take back an apply, or all that was done in a direct workspace.
+    pub fn undo(&self) -> Undo {
+        Undo::of(self.sandbox.host(), self.sandbox.name())
+    }
+
+    /// Compares the sandbox with its base, or a direct workspace with what it was at the sandbox's
+    /// start. It neither starts nor stops the sandbox.
     pub async fn diff(&self) -> Result<Diff> {
+        if !self.sandbox.reload()?.spec.is_overlay() {
+            return self.undo().diff().await;
+        }
         let _lock = self.sandbox.lock().await?;
         let comparisons = self.compare().await?.into_iter().map(|(_, comparison)| comparison);
         Ok(Diff::new(comparisons.collect()).remembered_in(self.reading_file()?))
@@ -133,14 +161,19 @@ impl Changes {
 
     /// The workspace comes first. The caller holds the sandbox's lock.
     async fn compare(&self) -> Result<Vec<(Role, Comparison)>> {
-        let (record, (state, data)) = (self.sandbox.reload()?, self.folders()?);
-        Changes::of(&self.sandbox)?;
+        let (record, (state, data)) = (self.held_record()?, self.folders()?);
         self.sandbox.pull(belljar_provider::remote::Scope::Held).await?;
         blocking(move || {
-            let mut compared = scan::scan(&record, &state, &data, Extent::Everything)?;
+            let mut compared = scan::scan(&record, &state, &data)?;
             classify::classify(&mut compared).map(|()| compared)
         })
         .await
+    }
+
+    /// Its record as it is now, if it holds changes back.
+    fn held_record(&self) -> Result<Arc<Record>> {
+        let record = self.sandbox.reload()?;
+        Self::held_by(&self.sandbox).map(|_| record)
     }
 
     /// The state folder, and the sandbox's data in it.

@@ -1,111 +1,114 @@
-//! Finds the differences that an overlay holds. It looks only where the sandbox has written.
+//! Finds where two stacks of layers differ, and how a third stands there. It looks only into the
+//! layers that the two do not have in common.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use belljar_storage::{Baseline, Dir, Intent, Kind, Node, Record, Role, Stack, attributes};
-use belljar_wire::Stamp;
-use belljar_wire::{Error, Result};
-use rustix::io::Errno;
+pub(super) use belljar_storage::snapshot::has_vanished;
+use belljar_storage::snapshot::is_staging_name;
+use belljar_storage::{Baseline, Dir, Intent, Kind, Node, Record, Role, Snapshot, Stack};
+use belljar_wire::{Error, Result, Stamp};
 
-use super::difference::{Comparison, Difference, Version};
-use super::write::is_staging_name;
+use super::difference::{Comparison, Difference, Standing, Version};
 
-/// How much of the answer is wanted.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extent {
-    Everything,
-    /// What may be in conflict. It is an error to have to look at more entries than this.
-    Conflicts {
-        most_entries: usize,
-    },
+type Entry<'a> = Option<(&'a Dir, Node)>;
+
+/// What is known of a sandbox beside its files.
+#[derive(Default)]
+pub(super) struct Circumstances<'a> {
+    /// For the paths at which the old side is the host's own file.
+    baseline: Option<&'a Baseline>,
+    snapshot: Option<&'a Snapshot>,
+    /// Where `--read` and `--write` are mounted. Belljar makes those that are missing.
+    mount_points: Vec<PathBuf>,
 }
 
-/// What the host's folders on the way to a path have been through since the baseline.
+/// One folder on each side that has it.
 #[derive(Clone, Copy)]
-struct History {
-    /// The nearest has gained or lost a name.
-    has_new_listing: bool,
-    /// One of them may be another folder than it was.
-    is_replaced: bool,
+struct Folders<'a> {
+    old: Option<&'a Stack>,
+    new: Option<&'a Stack>,
+    ours: Option<&'a Stack>,
+    /// The host has put something else in the place of a folder on the way here.
+    is_obstructed: bool,
 }
 
 struct Scanner<'a> {
-    host: &'a Path,
+    comparison: &'a mut Comparison,
+    circumstances: &'a Circumstances<'a>,
     owner: u32,
-    baseline: &'a Baseline,
-    /// Where `--read` and `--write` are mounted. Belljar makes those that are missing.
-    mount_points: Vec<PathBuf>,
-    extent: Extent,
-    entries: usize,
     path: PathBuf,
-    found: Vec<Difference>,
-    leftovers: Vec<PathBuf>,
 }
 
-/// Compares each host folder of a sandbox with what the sandbox sees there.
-pub(super) fn scan(
+/// Compares what a sandbox sees of each host folder with its base.
+pub(super) fn scan(record: &Record, state: &Path, data: &Path) -> Result<Vec<(Role, Comparison)>> {
+    scan_against(record, state, data, |_, host| vec![host.to_owned()])
+}
+
+/// As [`scan`], with the layers that stand for each host folder as it is at present.
+pub(super) fn scan_against(
     record: &Record,
     state: &Path,
     data: &Path,
-    extent: Extent,
+    ours: impl Fn(Role, &Path) -> Vec<PathBuf>,
 ) -> Result<Vec<(Role, Comparison)>> {
     let spec = &record.spec;
     let places: Vec<_> = spec.read.iter().chain(&spec.write).map(|it| spec.place_of(it)).collect();
     let mut comparisons = Vec::new();
     for (role, volume, host) in record.volumes.held() {
-        let held = volume.trees(state, data)?;
-        let top = Dir::open(host, Intent::Read).map_err(|cause| Error::io("open", host, cause))?;
+        let (held, floor) = (volume.trees(state, data)?, volume.floor(state, data)?);
+        let applied = volume.base.applied.iter().map(|layer| layer.files(state));
+        let base = applied.chain(floor.clone()).collect();
         let inside = places.iter().filter_map(|place| place.strip_prefix(host).ok());
-        let baseline = &record.volumes.baseline;
-        let mut scanner = Scanner {
-            host,
-            owner: top.node.stat.st_uid,
-            baseline,
+        let circumstances = Circumstances {
+            baseline: Some(&record.volumes.baseline),
+            snapshot: volume.base.snapshot.as_ref(),
             mount_points: inside.map(PathBuf::from).collect(),
-            extent,
-            entries: 0,
-            path: PathBuf::new(),
-            found: Vec::new(),
-            leftovers: Vec::new(),
         };
-        let history =
-            History { has_new_listing: baseline.has_new_listing(&top.node), is_replaced: false };
-        Stack::open(&held, Intent::Read)
-            .and_then(|stack| scanner.folder(Some(&stack), Some(&top), history))
-            .map_err(|cause| Error::io("compare", host.join(&scanner.path), cause))?;
-        let prefix = if role == Role::Overlay { PathBuf::new() } else { host.to_owned() };
-        let (host, Scanner { found: differences, leftovers, .. }) = (host.to_owned(), scanner);
-        comparisons.push((role, Comparison { host, prefix, held, differences, leftovers }));
+        let sides =
+            Comparison { held, floor, base, ours: ours(role, host), ..Comparison::of(role, host) };
+        comparisons.push((role, compare(sides, &circumstances)?));
     }
     Ok(comparisons)
 }
 
+/// Fills in the differences between the sides that `comparison` names.
+pub(super) fn compare(
+    mut comparison: Comparison,
+    circumstances: &Circumstances<'_>,
+) -> Result<Comparison> {
+    let open = |layers: &[PathBuf]| {
+        let opened = layers.last().map(|last| {
+            Stack::open(layers, Intent::Read).map_err(|cause| Error::io("open", last, cause))
+        });
+        opened.transpose()
+    };
+    let (ours, old, new) =
+        (open(&comparison.ours)?, open(&comparison.base)?, open(&comparison.view())?);
+    let owner = comparison.host.metadata().map_or(0, |it| it.uid());
+    let folders =
+        Folders { old: old.as_ref(), new: new.as_ref(), ours: ours.as_ref(), is_obstructed: false };
+    let mut scanner =
+        Scanner { comparison: &mut comparison, circumstances, owner, path: PathBuf::new() };
+    let (scanned, path) = (scanner.folder(folders), scanner.path);
+    scanned.map_err(|cause| Error::io("compare", comparison.host.join(path), cause))?;
+    Ok(comparison)
+}
+
 impl Scanner<'_> {
-    fn folder(
-        &mut self,
-        held: Option<&Stack>,
-        host: Option<&Dir>,
-        history: History,
-    ) -> io::Result<()> {
-        let mut names = held.map_or(Ok(BTreeSet::new()), Stack::names)?;
-        let is_covered = held.is_none_or(|held| held.is_opaque);
-        if let Some(host) = host.filter(|_| is_covered || self.baseline.is_applying) {
-            let (staged, own): (Vec<_>, _) =
-                host.names()?.into_iter().partition(|name| is_staging_name(name));
-            self.leftovers.extend(staged.iter().map(|name| self.path.join(name)));
-            names.extend(own.into_iter().filter(|_| is_covered));
+    fn folder(&mut self, folders: Folders<'_>) -> io::Result<()> {
+        let mut names = own_names(folders.old, folders.new)?;
+        names.append(&mut own_names(folders.new, folders.old)?);
+        if let Some(ours) = folders.ours.filter(|_| !names.is_empty()) {
+            let staged = ours.top().names()?.into_iter().filter(|name| is_staging_name(name));
+            self.comparison.leftovers.extend(staged.map(|name| self.path.join(name)));
         }
-        self.entries += names.len();
-        if matches!(self.extent, Extent::Conflicts { most_entries } if self.entries > most_entries)
-        {
-            return Err(Errno::TOOBIG.into());
-        }
-        for name in &names {
+        for name in names.iter().filter(|name| !is_staging_name(name)) {
             self.path.push(name);
-            match self.entry(held, host, name, history) {
+            match self.entry(folders, name) {
                 // The sandbox is running, and has just moved it.
                 Err(cause) if has_vanished(&cause) => {}
                 compared => compared?,
@@ -115,111 +118,172 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    fn entry(
-        &mut self,
-        held: Option<&Stack>,
-        host: Option<&Dir>,
-        name: &OsStr,
-        history: History,
-    ) -> io::Result<()> {
-        let old = host.map(|host| Ok::<_, io::Error>(host.find(name)?.map(|node| (host, node))));
-        let old = old.transpose()?.flatten().filter(|(_, node)| node.kind != Kind::Whiteout);
-        let new = held.map(|held| held.find(name)).transpose()?.flatten();
-        if let (Some(old), Some(new)) = (&old, &new)
-            && old.1.kind == Kind::Other
-            && new.1.kind == Kind::Other
-        {
-            return Ok(());
+    fn entry(&mut self, folders: Folders<'_>, name: &OsStr) -> io::Result<()> {
+        let before = self.comparison.differences.len();
+        if let Some(([old, new, ours], is_obstructed)) = self.note(folders, name)? {
+            let (old, new, ours) = (old.as_ref(), new.as_ref(), ours.as_ref());
+            self.folder(Folders { old, new, ours, is_obstructed })?;
         }
+        let is_bare = |it: &Difference| it.old.is_none() && it.new.is_some_and(|new| new.size == 0);
+        if matches!(&self.comparison.differences[before..], [only] if only.path == self.path && is_bare(only))
+            && self.circumstances.mount_points.iter().any(|point| point.starts_with(&self.path))
+        {
+            self.comparison.differences.pop();
+        }
+        Ok(())
+    }
+
+    /// Adds the entry's difference, if any, and returns the makings of its [`Folders`]. It stands
+    /// apart so that its large frame is not on the stack for every level.
+    fn note(
+        &mut self,
+        folders: Folders<'_>,
+        name: &OsStr,
+    ) -> io::Result<Option<([Option<Stack>; 3], bool)>> {
+        let (old, new) = (find(folders.old, name)?, find(folders.new, name)?);
+        let ours = find(folders.ours, name)?;
         // A socket means nothing without the process that listens on it.
-        let new = new.filter(|(_, node)| !matches!(node.kind, Kind::Whiteout | Kind::Other));
-        let (before, old_node) = (self.found.len(), old.map(|(_, node)| node));
-        if differ(old, new, name)? {
-            let is_conflict = match &old_node {
-                Some(old) if old.is_folder() => self.baseline.has_changed_itself(old),
-                Some(old) => self.baseline.has_changed(old),
-                None => {
-                    history.has_new_listing
-                        && held.is_some_and(|held| self.is_edited_copy(held, name))
-                }
-            };
-            self.found.push(Difference {
+        let [old, new] = [old, new].map(|it| it.filter(|(_, node)| node.kind != Kind::Other));
+        let is_hosts_own = new.is_some_and(|(_, node)| self.is_on_host(&node));
+        if !is_hosts_own && differ(old, new, name)? {
+            let standing = self.standing(folders, [old, new, ours], name)?;
+            self.comparison.differences.push(Difference {
                 path: self.path.clone(),
-                old: old_node.as_ref().map(version),
-                new: new.map(|(_, node)| version(&node)),
-                seen: old_node.map(|old| (old.stat.st_ino, Stamp::of(&old.stat))),
-                is_conflict: is_conflict
-                    || old.is_some() && history.is_replaced
-                    || self.baseline.remembers(self.host, &self.path),
-                is_private: old_node.is_some_and(|old| {
+                old: old.map(|(_, node)| Version::of(&node)),
+                new: new.map(|(_, node)| Version::of(&node)),
+                ours: ours.map(|(_, node)| Version::of(&node)),
+                seen: ours.map(|(_, node)| (node.stat.st_ino, Stamp::of(&node.stat))),
+                standing,
+                is_private: old.is_some_and(|(_, old)| {
                     old.stat.st_uid != self.owner && old.stat.st_mode & 0o004 == 0
                 }),
                 ..Difference::default()
             });
         }
 
-        let host = old.filter(|(_, node)| node.is_folder());
-        let held = held.filter(|_| new.is_some_and(|(_, node)| node.is_folder()));
-        let history = host.map_or(history, |(_, node)| History {
-            has_new_listing: self.baseline.has_new_listing(&node),
-            is_replaced: history.is_replaced || self.baseline.has_changed_itself(&node),
-        });
-        if host.is_some()
-            || held.is_some() && (self.extent == Extent::Everything || history.has_new_listing)
-        {
-            let held = held.map(|held| held.child(name)).transpose()?;
-            let host = host.map(|(host, _)| host.child(name)).transpose()?;
-            self.folder(held.as_ref(), host.as_ref(), history)?;
+        if !is_folder(old) && !is_folder(new) {
+            return Ok(None);
         }
-
-        let is_bare = self.found.len() == before + 1
-            && old.is_none()
-            && new.is_some_and(|(_, node)| node.is_folder() || node.size() == 0);
-        if is_bare && self.mount_points.iter().any(|point| point.starts_with(&self.path)) {
-            self.found.pop();
-        }
-        Ok(())
+        let enter = |stack: Option<&Stack>, entry| {
+            stack.filter(|_| is_folder(entry)).map(|stack| stack.child(name)).transpose()
+        };
+        let is_obstructed = folders.is_obstructed
+            || is_folder(new) && leaf(ours).is_some() && differ(ours, old, name)?;
+        let inner =
+            [enter(folders.old, old)?, enter(folders.new, new)?, enter(folders.ours, ours)?];
+        Ok(Some((inner, is_obstructed)))
     }
 
-    /// Whether a file began as a host file, and was then written to.
-    fn is_edited_copy(&self, held: &Stack, name: &OsStr) -> bool {
-        let is_edited = held.get(name).is_ok_and(|(_, node)| {
-            node.kind == Kind::File && node.stat.st_nlink == 1 && self.baseline.was_written(&node)
-        });
-        let lowest = || held.versions(name).flatten().last();
-        is_edited
-            && lowest().is_some_and(|(dir, _)| dir.file(name).is_ok_and(attributes::is_copied_up))
+    /// As to Git, a folder is no more than what it holds.
+    fn standing(
+        &self,
+        folders: Folders<'_>,
+        [old, new, ours]: [Entry<'_>; 3],
+        name: &OsStr,
+    ) -> io::Result<Standing> {
+        let is_file = |entry: Entry<'_>| entry.is_some_and(|(_, node)| node.kind == Kind::File);
+        Ok(match (leaf(old), leaf(new), leaf(ours)) {
+            _ if self.comparison.ours.is_empty() => Standing::Untouched,
+            _ if !differ(ours, new, name)? => Standing::Agreed,
+            _ if self.has_changed_unseen(leaf(old)) => Standing::Unknown,
+            _ if folders.is_obstructed && new.is_some() => Standing::Clash,
+            (_, new_leaf, None) if is_folder(ours) => match new_leaf {
+                Some(_) if leaf(old).is_some() || has_more(folders, name)? => Standing::Clash,
+                Some(_) => Standing::Untouched,
+                None if !is_folder(old) => Standing::Kept,
+                None if new.is_none() && has_more(folders, name)? => Standing::Kept,
+                None => Standing::Untouched,
+            },
+            (None, None, _) if is_folder(old) => Standing::Kept,
+            (_, None, None) => Standing::Untouched,
+            (old, _, ours) if !differ(ours, old, name)? => Standing::Untouched,
+            (old, new, ours)
+                if is_file(new) && is_file(ours) && (old.is_none() || is_file(old)) =>
+            {
+                Standing::Edited
+            }
+            _ => Standing::Clash,
+        })
     }
-}
 
-/// Opening the mark that a deletion leaves in a layer gives `NXIO`.
-pub(super) fn has_vanished(cause: &io::Error) -> bool {
-    let gone = [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::NXIO];
-    Errno::from_io_error(cause).is_some_and(|errno| gone.contains(&errno))
+    /// Whether the host has changed a file of which no snapshot has the earlier version.
+    fn has_changed_unseen(&self, old: Entry<'_>) -> bool {
+        self.circumstances.baseline.is_some_and(|baseline| {
+            baseline.remembers(&self.comparison.host, &self.path)
+                || old.is_some_and(|(_, old)| baseline.has_changed(&old) && self.is_on_host(&old))
+        })
+    }
+
+    /// Whether the sandbox shares this very entry with the host.
+    fn is_on_host(&self, node: &Node) -> bool {
+        let Circumstances { baseline, snapshot, .. } = self.circumstances;
+        baseline.is_some()
+            && snapshot.is_none_or(|snapshot| snapshot.shares(&self.path))
+            && (self.comparison.host.join(&self.path).symlink_metadata())
+                .is_ok_and(|it| (it.dev(), it.ino()) == identity(node))
+    }
 }
 
 pub(super) fn is_out_of_reach(cause: &io::Error) -> bool {
     has_vanished(cause) || cause.kind() == io::ErrorKind::PermissionDenied
 }
 
-fn version(node: &Node) -> Version {
-    let mode = node.stat.st_mode & if node.is_folder() { 0o1777 } else { 0o777 };
-    Version { kind: node.kind, mode, size: if node.is_folder() { 0 } else { node.size() } }
+/// The names in those layers of a folder that `other` lacks.
+fn own_names(folder: Option<&Stack>, other: Option<&Stack>) -> io::Result<BTreeSet<OsString>> {
+    let others = || other.into_iter().flat_map(Stack::dirs);
+    let mut names = BTreeSet::new();
+    for dir in folder.into_iter().flat_map(Stack::dirs) {
+        if !others().any(|other| identity(&other.node) == identity(&dir.node)) {
+            names.extend(dir.names()?);
+        }
+    }
+    Ok(names)
 }
 
-fn differ(old: Option<(&Dir, Node)>, new: Option<(&Dir, Node)>, name: &OsStr) -> io::Result<bool> {
-    let (Some((host, old)), Some((held, new))) = (old, new) else {
-        return Ok(old.is_some() || new.is_some());
-    };
-    if version(&old) != version(&new) {
-        return Ok(true);
+/// Whether the host's folder of this name holds something that the old side's does not.
+fn has_more(folders: Folders<'_>, name: &OsStr) -> io::Result<bool> {
+    let enter = |stack: Option<&Stack>| stack.and_then(|stack| stack.child(name).ok());
+    let (ours, old) = (enter(folders.ours), enter(folders.old));
+    for inner in own_names(ours.as_ref(), None)?.iter().filter(|it| !is_staging_name(it)) {
+        if find(ours.as_ref(), inner)?.is_some() && find(old.as_ref(), inner)?.is_none() {
+            return Ok(true);
+        }
     }
-    match old.kind {
-        Kind::Link => Ok(host.link_target(name)? != held.link_target(name)?),
-        Kind::File if old.size() > 0 => match host.file(name) {
-            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(true),
-            original => held.with_file(name, |copy| contents_differ(original?, copy)),
-        },
+    Ok(false)
+}
+
+fn find<'a>(folder: Option<&'a Stack>, name: &OsStr) -> io::Result<Entry<'a>> {
+    let found = folder.map(|folder| folder.find(name)).transpose()?.flatten();
+    Ok(found.filter(|(_, node)| node.kind != Kind::Whiteout))
+}
+
+fn is_folder(entry: Entry<'_>) -> bool {
+    entry.is_some_and(|(_, node)| node.is_folder())
+}
+
+fn leaf(entry: Entry<'_>) -> Entry<'_> {
+    entry.filter(|(_, node)| !node.is_folder())
+}
+
+fn identity(node: &Node) -> (u64, u64) {
+    (node.stat.st_dev, node.stat.st_ino)
+}
+
+fn differ(one: Entry<'_>, other: Entry<'_>, name: &OsStr) -> io::Result<bool> {
+    let (Some((first, one)), Some((second, other))) = (one, other) else {
+        return Ok(one.is_some() || other.is_some());
+    };
+    match one.kind {
+        _ if identity(&one) == identity(&other) => Ok(false),
+        _ if Version::of(&one) != Version::of(&other) => Ok(true),
+        Kind::Link => Ok(first.link_target(name)? != second.link_target(name)?),
+        Kind::File if one.size() > 0 => {
+            let compare = |one| second.with_file(name, |other| contents_differ(one, other));
+            match first.with_file(name, compare) {
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(true),
+                compared => compared,
+            }
+        }
         _ => Ok(false),
     }
 }

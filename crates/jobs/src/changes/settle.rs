@@ -1,23 +1,34 @@
-//! Applies and discards changes.
+//! Applies changes. The sandbox's own files are only read: a copy of what was applied joins its
+//! base, so that it differs no longer.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use belljar_base::blocking;
 use belljar_sandbox::Purpose;
 use belljar_storage::events::What;
-use belljar_storage::{Base, Baseline, Lock, Record, Role, Volume, Volumes};
-use belljar_wire::{Call, Error, FileCall, Flush, Metadata, PATCH_JOURNAL, Result};
+use belljar_storage::history::{History, Step};
+use belljar_storage::{
+    Baseline, Layer, Lock, Record, Role, json, pin_layers, publish, remove_tree,
+};
+use belljar_wire::{Call, Connection, Error, FileCall, Metadata, PATCH_JOURNAL, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::clutter::without_caches;
 use super::commits::{GitRef, Goal, Import};
 use super::conflict::conflict;
+use super::delivery::Delivery;
 use super::difference::{Comparison, Difference, Group};
-use super::guard::Refusal;
-use super::scan::{Extent, scan};
+use super::lay::{Laying, Means};
+use super::scratch::Scratch;
 use super::select::{self, Named, marked};
+use super::three_way::{Conflicts, Manner, resolve};
 use super::turn::Turn;
-use super::{Change, Changes, Diff, rebuild, write};
+use super::{Change, Changes, snapshots};
+
+/// How often a patch that is under way is waited for.
+const MOST_MENDS: usize = 5;
 
 /// What [`Changes::apply`] takes. By default it is what a diff shows in full.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +37,7 @@ pub struct ApplyOptions {
     pub(super) all: bool,
     pub(super) expected: Option<String>,
     force: bool,
+    markers: bool,
     dry_run: bool,
 }
 
@@ -41,6 +53,8 @@ pub struct Applied {
     pub fetched: Vec<GitRef>,
     /// The host's branches that were fast-forwarded or merged.
     pub merged: Vec<GitRef>,
+    /// The files that were written with conflict markers.
+    pub marked: Vec<String>,
 }
 
 /// The differences from one host folder, and which of them are to be held no longer.
@@ -48,14 +62,21 @@ struct Settlement {
     role: Role,
     comparison: Comparison,
     taken: Vec<bool>,
+    /// What is to be laid over the host folder for those.
+    wanted: Comparison,
+    /// A copy of the sandbox's side of what is taken, in the staging folder.
+    copy: Option<(Layer, PathBuf)>,
 }
 
 /// All that an apply is to do.
 struct Plan {
     settlements: Vec<Settlement>,
+    deliveries: Vec<Delivery>,
     import: Import,
-    /// How many of the workspace's layers hold merged files, and are not the sandbox's.
-    merged_layers: usize,
+    marked: Vec<String>,
+    /// The layers that are to join the bases.
+    staging: PathBuf,
+    scratch: Scratch,
 }
 
 impl ApplyOptions {
@@ -78,264 +99,257 @@ impl ApplyOptions {
     }
 
     /// Answers `CONFLICT`, and writes nothing, unless the changes still have this
-    /// [digest](Diff::digest) once the sandbox has stopped.
+    /// [digest](Diff::digest) once the sandbox is paused.
     pub fn expect(self, digest: impl Into<String>) -> Self {
         Self { expected: Some(digest.into()), ..self }
     }
 
-    /// Whether only to tell what would be applied or refused. The sandbox keeps running.
+    /// Whether only to tell what would be applied or refused.
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
     }
 
-    /// Whether to overwrite what has changed on the host meanwhile.
+    /// Whether to write conflict markers into text files whose edits cannot be merged.
+    pub fn markers(self, markers: bool) -> Self {
+        Self { markers, ..self }
+    }
+
+    /// Whether to overwrite the host's side of a conflict. An [undo](super::Undo) brings it back.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
 }
 
 impl Settlement {
-    /// Writes what is taken. What the host will not give up is taken no longer, and is described.
-    fn write(&mut self, sandbox: &str, is_forced: bool) -> Result<Vec<String>> {
-        let Self { comparison, taken, .. } = self;
-        let refusals = write::write(comparison, taken, sandbox, is_forced)?;
-        let mut refused = Vec::new();
-        for (index, refusal) in refusals.into_iter().enumerate() {
-            let Some(refusal) = refusal else { continue };
-            let difference = &mut comparison.differences[index];
-            taken[index] = false;
-            // A folder's conflict is that of what is in it.
-            difference.is_conflict |=
-                refusal != Refusal::OpenForWriting && !difference.was_folder();
-            let remark = match refusal {
-                Refusal::Changed => String::new(),
-                Refusal::OpenForWriting => " (a program has it open for writing)".to_owned(),
-                Refusal::SavedBeside(name) => format!(" (one save is in {})", name.display()),
-            };
-            refused.push(format!("{}{remark}", comparison.prefix.join(&difference.path).display()));
+    fn new(role: Role, comparison: Comparison, named: &Named, options: &ApplyOptions) -> Self {
+        let mut taken = select::to_apply(&comparison, named, options.all);
+        // Where both sides have built, the host's cache is as good as the sandbox's.
+        let work: HashSet<_> = without_caches(&comparison).map(|it| &it.path).collect();
+        for (it, taken) in comparison.differences.iter().zip(&mut taken) {
+            let is_cache = it.summary.is_some() && !it.is_folder() && !work.contains(&it.path);
+            *taken &= options.force || !(is_cache && it.is_conflict() && !it.was_folder());
         }
-        Ok(refused)
+        let mut wanted = comparison.clone();
+        wanted.keep(taken.clone());
+        Self { role, comparison, taken, wanted, copy: None }
+    }
+
+    /// Copies what is taken, and what Git carries over, out of the sandbox's reach. A second copy
+    /// is made of the first.
+    fn copy(&mut self, import: &Import, staging: &Path) -> Result<()> {
+        let (mut taken, earlier) = (self.taken.clone(), self.copy.take().map(|(_, files)| files));
+        import.release(&self.comparison, &mut taken);
+        let Comparison { host, base, held, .. } = &self.comparison;
+        if taken.contains(&true) {
+            let (mut layer, files) = Layer::stage(staging)?;
+            let (source, means) = match &earlier {
+                Some(earlier) => (std::slice::from_ref(earlier), Means::Link),
+                None => (&held[..], Means::Copy),
+            };
+            let laying = Laying { host, under: base, source, means };
+            layer.bytes = laying.lay(&files, marked(&self.comparison, &taken, true))?;
+            self.wanted.held = vec![files.clone()];
+            self.copy = Some((layer, files));
+        }
+        earlier.as_deref().and_then(Path::parent).map_or(Ok(()), remove_tree)
+    }
+
+    /// What the host would not give up is taken no longer.
+    fn give_up(&mut self, refused: &HashSet<&Path>) {
+        let holders: HashSet<_> = refused.iter().flat_map(|path| path.ancestors()).collect();
+        for (it, taken) in self.comparison.differences.iter().zip(&mut self.taken) {
+            *taken &=
+                !(it.path.ancestors().any(|above| refused.contains(above) && it.new.is_some())
+                    || !it.is_folder() && holders.contains(&*it.path));
+        }
     }
 }
 
 impl Plan {
+    /// It changes nothing on the host. Once it is made, the sandbox may go on.
     fn new(
         compared: Vec<(Role, Comparison)>,
-        named: &Named,
-        options: &ApplyOptions,
-        sandbox: &str,
-        created_at_ms: u64,
-        scratch: &Path,
+        (named, options): (&Named, &ApplyOptions),
+        (sandbox, baseline): (&str, &Baseline),
+        scratch: Scratch,
     ) -> Result<Self> {
         let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
         let goal = if options.all && named.is_whole(all[0]) { Goal::Merge } else { Goal::Flatten };
-        let import = Import::plan(&all, sandbox, scratch, goal)?;
-        let mut settlements = settle(compared, |it| Ok(select::to_apply(it, named, options.all)))?;
-        let Settlement { comparison, taken, .. } = &mut settlements[0];
-        let merged_layers =
-            import.reconcile(comparison, taken, (!options.force).then_some(created_at_ms))?;
-        if !options.force {
-            settlements.iter().try_for_each(|it| refuse_conflicts(&it.comparison, &it.taken))?;
+        let import = Import::plan(&all, sandbox, &scratch, goal, baseline)?;
+        let settle = |(role, comparison)| Settlement::new(role, comparison, named, options);
+        let mut settlements: Vec<_> = compared.into_iter().map(settle).collect();
+        let Settlement { comparison, wanted, .. } = &mut settlements[0];
+        import.reconcile(wanted, comparison, &scratch)?;
+        let manner =
+            Manner { label: sandbox, writes_markers: options.markers, is_forced: options.force };
+        let mut conflicts = Conflicts::default();
+        for Settlement { wanted, .. } in &mut settlements {
+            resolve(wanted, manner, &scratch, &mut conflicts)?;
         }
-        Ok(Self { settlements, import, merged_layers })
+        conflict(
+            "nothing was applied, since these changed on the host too",
+            conflicts.open.into_iter(),
+        )?;
+        let staging = scratch.folder()?;
+        if !options.dry_run {
+            settlements.iter_mut().try_for_each(|it| it.copy(&import, &staging))?;
+        }
+        let marked = conflicts.marked.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+        Ok(Self { settlements, deliveries: Vec::new(), import, marked, staging, scratch })
     }
 
-    /// Returns what was done, what to hold, and the paths that the host would not give up.
-    fn carry_out(
-        self,
-        options: &ApplyOptions,
-        sandbox: &str,
-    ) -> Result<(Applied, Vec<Settlement>, Vec<String>)> {
-        let Self { mut settlements, import, merged_layers } = self;
-        let (fetched, mut refused) = (import.fetch()?, Vec::new());
-        for settlement in &mut settlements {
-            refused.extend(settlement.write(sandbox, options.force)?);
+    /// The step by which it can be undone, if it changes anything. Its layers are put in `journal`.
+    fn prepare(
+        &mut self,
+        record: &Record,
+        is_forced: bool,
+        journal: &Path,
+    ) -> Result<Option<Step>> {
+        for Settlement { role, wanted, .. } in &self.settlements {
+            self.deliveries.push(Delivery::new(*role, wanted, is_forced, &self.scratch)?);
         }
-        let merged = import.merge()?;
-        settlements[0].comparison.held.drain(..merged_layers);
-        let applied = outcome(&mut settlements, &import, options.all, (fetched, merged));
-        Ok((applied, settlements, refused))
+        let moves = self.import.moves();
+        if moves.is_empty() && self.deliveries.iter().all(Delivery::is_empty) {
+            return Ok(None);
+        }
+        let parts = self.deliveries.iter().map(|it| it.record(journal)).collect::<Result<_>>()?;
+        let applied =
+            record.volumes.held().map(|(_, it, _)| (it.name().to_owned(), it.base.applied.clone()));
+        let (at_ms, applied) = (json::now_ms(), applied.collect());
+        Ok(Some(Step { at_ms, parts, moves, applied, hide: Vec::new() }))
+    }
+
+    /// Adds what it has applied to `record`. Returns the paths that the host would not give up.
+    fn carry_out(
+        &mut self,
+        sandbox: &str,
+        record: &mut Record,
+        state: &Path,
+    ) -> Result<Vec<String>> {
+        let mut refusals = Vec::new();
+        self.import.fetch()?;
+        for (settlement, delivery) in self.settlements.iter_mut().zip(&self.deliveries) {
+            let refused = delivery.write(sandbox)?;
+            if !refused.is_empty() {
+                settlement.give_up(&refused.iter().map(|(path, _)| &**path).collect());
+                settlement.copy(&self.import, &self.staging)?;
+            }
+            refusals.extend(refused.into_iter().map(|(_, words)| words));
+        }
+        self.import.merge(sandbox)?;
+        for Settlement { role, comparison, taken, copy, .. } in &mut self.settlements {
+            if let Some((volume, (layer, _))) =
+                record.volumes.by_role.get_mut(role).zip(copy.take())
+            {
+                volume.base.add_applied(layer, state, &self.staging)?;
+            }
+            let settled = marked(comparison, taken, true).map(|it| comparison.host.join(&it.path));
+            record.volumes.baseline.forget(settled);
+        }
+        Ok(refusals)
+    }
+
+    fn outcome(mut self, all: bool) -> Applied {
+        let summary = |it: &Difference| it.summary.filter(|_| !all);
+        let applied = describe(&self.settlements, true, summary);
+        self.settlements
+            .iter_mut()
+            .for_each(|it| self.import.release(&it.comparison, &mut it.taken));
+        let left = describe(&self.settlements, false, |it| summary(it).or(it.guard));
+        let (fetched, merged) = self.import.foreseen();
+        Applied { applied, left, fetched, merged, marked: self.marked }
     }
 }
 
 impl Changes {
-    /// Stops the sandbox and writes changes to the host. If one of the paths has changed there too,
-    /// the answer is [`Conflict`](belljar_wire::ErrorCode::Conflict) and nothing is written. A path that changes
+    /// Merges changes into the host folder. The sandbox is paused while they are read, and then goes
+    /// on. If they conflict with the host's, the answer is
+    /// [`Conflict`](belljar_wire::ErrorCode::Conflict) and nothing is written. A path that changes
     /// there meanwhile stays held, which is a `Conflict` too, and the others are written. If it is
     /// cut short, calling it again finishes the work. It also does a [`fetch`](Self::fetch).
     pub async fn apply(&self, options: ApplyOptions) -> Result<Applied> {
+        let (store, name) = (&self.sandbox.host().store, self.sandbox.name().to_owned());
         let lock = self.sandbox.lock().await?;
-        let record = self.sandbox.reload()?;
+        let record = self.held_record()?;
+        let history_lock = History::lock(store, &name).await?;
         let turn = Turn::take(record.volumes.held().map(|(.., host)| host).collect()).await?;
-        let (scratch, scratch_lock) = self.sandbox.host().store.scratch().await?;
-        let name = self.sandbox.name().to_owned();
-        let choose = {
-            let (options, name, created_at_ms) =
-                (options.clone(), name.clone(), record.created_at_ms);
-            move |compared, named: &_| {
-                Plan::new(compared, named, &options, &name, created_at_ms, &scratch)
-            }
+        let (compared, paused) = match options.dry_run {
+            true => (self.compare().await?, None),
+            false => self.compare_paused(lock.as_ref()).await?,
         };
-        let plan = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
-        if options.dry_run {
-            let Plan { mut settlements, import, .. } = plan;
-            return Ok(outcome(&mut settlements, &import, options.all, import.foreseen()));
+        let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
+        let named = Named::new(&options.paths, &all)?;
+        super::digest::check(&options, &all, &named).await?;
+        named.check_known(&all)?;
+        let (scratch, is_all, is_dry) = (Scratch::new(store).await?, options.all, options.dry_run);
+        let (journal, sandbox) = (scratch.folder()?, name.clone());
+        let planned = blocking(move || {
+            let circumstances = (&*sandbox, &record.volumes.baseline);
+            let mut plan = Plan::new(compared, (&named, &options), circumstances, scratch)?;
+            drop(paused);
+            let step = if is_dry { None } else { plan.prepare(&record, options.force, &journal)? };
+            Ok((plan, step, journal))
+        });
+        let (mut plan, step, journal) = planned.await?;
+        if is_dry {
+            return Ok(plan.outcome(is_all));
         }
-        let mut record = Record::clone(&self.sandbox.record());
-        record.volumes.baseline.is_applying = true;
-        self.sandbox.save(record)?;
 
+        let mut has_dropped = false;
+        if let Some(step) = step {
+            let (pin, mut history) = (pin_layers(store).await?, History::load(store, &name)?);
+            publish(store, &journal, &pin).await?;
+            history.back.push(step);
+            has_dropped = history.save(store, &name)?;
+        }
+        let (mut record, state) = (Record::clone(&self.sandbox.record()), store.root().to_owned());
         // The locks go along, since the writing goes on if this future is dropped.
         let written = blocking(move || {
-            let done = plan.carry_out(&options, &name)?;
-            drop((turn, scratch_lock));
-            Ok((done, lock))
+            let refused = plan.carry_out(&name, &mut record, &state)?;
+            drop((turn, history_lock));
+            Ok((plan, record, refused, lock))
         });
         let unfinished = |error: Error| error.with_hint("nothing is lost: apply again to finish");
-        let ((applied, settlements, refused), _lock) = written.await.map_err(unfinished)?;
+        let (plan, record, refused, _lock) = written.await.map_err(unfinished)?;
+        let recorded = async {
+            let pin = pin_layers(store).await?;
+            publish(store, &plan.staging, &pin).await?;
+            self.sandbox.save(record)
+        };
+        recorded.await.map_err(unfinished)?;
+        // What cannot be removed now, `prune` removes.
+        let _ = snapshots::tidy(store, has_dropped).await;
+        let applied = plan.outcome(is_all);
         self.sandbox.note(What::Applied { paths: super::recorded::paths(&applied.applied) });
-        self.hold_the_rest(settlements).await.map_err(unfinished)?;
         let problem = "the rest was applied, but these changed on the host meanwhile";
-        conflict(problem, refused.into_iter()).map(|()| applied)
+        conflict(problem, refused.into_iter()).map_err(unfinished).map(|()| applied)
     }
 
-    /// Stops the sandbox and drops the changes to these paths, and to what is in them. A relative
-    /// path starts from the workspace. Returns what was dropped.
-    pub async fn discard(
+    /// No program of the sandbox runs until the connection is dropped, and no patch is half made.
+    async fn compare_paused(
         &self,
-        paths: impl IntoIterator<Item = impl Into<PathBuf>>,
-    ) -> Result<Vec<Change>> {
-        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-        let lock = self.sandbox.lock().await?;
-        let choose = |compared, named: &_| settle(compared, |it| select::to_discard(it, named));
-        let options = ApplyOptions { paths, ..ApplyOptions::new() };
-        let settlements = self.stop_and_choose(&options, choose, lock.as_ref()).await?;
-        let discarded = describe(&settlements, true, |it| it.summary);
-        self.hold_the_rest(settlements).await?;
-        self.sandbox.note(What::Discarded { paths: super::recorded::paths(&discarded) });
-        Ok(discarded)
-    }
-
-    /// Stops the sandbox and drops every change. Its home folder stays as it is.
-    pub async fn discard_all(&self) -> Result<()> {
-        let lock = self.sandbox.lock().await?;
-        self.sandbox.reload()?;
-        self.sandbox.stop_under(lock.as_ref()).await?;
-        self.hold_nothing().await
-    }
-
-    /// As [`discard_all`](Self::discard_all), and returns what was dropped if that can be listed.
-    #[doc(hidden)]
-    pub async fn discard_all_listing(&self) -> Result<Vec<Change>> {
-        let lock = self.sandbox.lock().await?;
-        self.sandbox.reload()?;
-        self.sandbox.stop_under(lock.as_ref()).await?;
-        let compared = self.compare().await.unwrap_or_default().into_iter();
-        let listed = Diff::new(compared.map(|(_, comparison)| comparison).collect()).changes();
-        self.hold_nothing().await.map(|()| listed)
-    }
-
-    async fn hold_nothing(&self) -> Result<()> {
-        self.sandbox.note(What::Discarded { paths: vec![".".to_owned()] });
-        let mut volumes = self.sandbox.record().volumes.clone();
-        for volume in volumes.by_role.values_mut().filter(|volume| volume.base.host.is_some()) {
-            *volume = Volume::over(Base { layers: Vec::new(), host: volume.base.host.take() })?;
-        }
-        self.sandbox.replace_volumes(Volumes { baseline: Baseline::now(), ..volumes }, None).await
-    }
-
-    async fn stop_and_choose<T: Send + 'static>(
-        &self,
-        options: &ApplyOptions,
-        choose: impl Fn(Vec<(Role, Comparison)>, &Named) -> Result<T> + Clone + Send + 'static,
         lock: Option<&Lock>,
-    ) -> Result<T> {
-        let mut may_mend = !options.dry_run;
-        // It is first tried on the running sandbox, so that a refusal costs no process its life.
+    ) -> Result<(Vec<(Role, Comparison)>, Option<Connection>)> {
+        let mut mends = 0;
         loop {
-            let was_running = self.sandbox.is_running()?;
+            let paused = self.sandbox.hold_still(lock).await?;
             let compared = self.compare().await?;
-            let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
-            let is_journal =
-                |it: &Difference| it.new.is_some() && it.path == Path::new(PATCH_JOURNAL);
-            if !was_running && may_mend && all[0].differences.iter().any(is_journal) {
-                may_mend = false;
-                self.mend_patch(lock).await?;
-                continue;
+            let journal = compared[0].1.find(PATCH_JOURNAL.as_ref());
+            if mends == MOST_MENDS || journal.is_none_or(|it| it.new.is_none()) {
+                return Ok((compared, paused));
             }
-            let named = Named::new(&options.paths, &all)?;
-            super::digest::check(options, &all, &named).await?;
-            if !self.sandbox.record().volumes.baseline.is_applying {
-                named.check_known(&all)?;
+            // The next call waits for a patch that is under way, or takes back one that was cut short.
+            let was_running = paused.is_some();
+            drop(paused);
+            let call = Call::File(FileCall::Stat { path: ".".into(), follow: true });
+            self.sandbox.start_under(lock).await?;
+            self.sandbox.without_starting().ask::<Metadata>(&call, Purpose::Work).await?;
+            if !was_running {
+                self.sandbox.stop_under(lock).await?;
             }
-            let choose = choose.clone();
-            let chosen = blocking(move || choose(compared, &named)).await?;
-            if !was_running || options.dry_run {
-                return Ok(chosen);
-            }
-            self.sandbox.stop_under(lock).await?;
+            mends += 1;
         }
     }
-
-    /// The sandbox stopped halfway through a patch, which its next call takes back.
-    async fn mend_patch(&self, lock: Option<&Lock>) -> Result<()> {
-        let call = Call::File(FileCall::Stat { path: ".".into(), follow: true });
-        self.sandbox.start_under(lock).await?;
-        self.sandbox.without_starting().ask::<Metadata>(&call, Purpose::Work).await.map(drop)
-    }
-
-    async fn hold_the_rest(&self, settlements: Vec<Settlement>) -> Result<()> {
-        let (state, data) = self.folders()?;
-        let mut record = Record::clone(&self.sandbox.record());
-        let rebuilt = blocking(move || {
-            let (mut baseline, mut flush) = (Baseline::now(), Flush::new(&data));
-            for Settlement { role, comparison, taken } in &settlements {
-                let volume =
-                    Volume::over(Base { layers: Vec::new(), host: Some(comparison.host.clone()) })?;
-                let kept = marked(comparison, taken, false);
-                let writable = volume.prepare(&state, &data)?;
-                rebuild::rebuild(comparison, kept.clone(), writable.clone())?;
-                flush.tree(&writable);
-                baseline.remember(comparison.conflicts(kept));
-                record.volumes.by_role.insert(*role, volume);
-            }
-            // The old baseline alone can tell what the host has saved since the comparison.
-            for (_, comparison) in scan(&record, &state, &data, Extent::Everything)? {
-                baseline.remember(comparison.conflicts(comparison.differences.iter()));
-            }
-            // The folders that held these changes are deleted next.
-            flush.finish().map(|()| Volumes { baseline, ..record.volumes })
-        });
-        match rebuilt.await {
-            Ok(volumes) => self.sandbox.replace_volumes(volumes, None).await,
-            Err(error) => self.sandbox.remove_stale_folders().await.and(Err(error)),
-        }
-    }
-}
-
-fn settle(
-    compared: Vec<(Role, Comparison)>,
-    choose: impl Fn(&Comparison) -> Result<Vec<bool>>,
-) -> Result<Vec<Settlement>> {
-    let one = |(role, comparison)| Ok(Settlement { role, taken: choose(&comparison)?, comparison });
-    compared.into_iter().map(one).collect()
-}
-
-/// Also marks as taken what Git has carried over.
-fn outcome(
-    settlements: &mut [Settlement],
-    import: &Import,
-    all: bool,
-    (fetched, merged): (Vec<GitRef>, Vec<GitRef>),
-) -> Applied {
-    let summary = |it: &Difference| it.summary.filter(|_| !all);
-    let applied = describe(settlements, true, summary);
-    settlements.iter_mut().for_each(|it| import.release(&it.comparison, &mut it.taken));
-    let left = describe(settlements, false, |it| summary(it).or(it.guard));
-    Applied { applied, left, fetched, merged }
 }
 
 fn describe(
@@ -347,10 +361,4 @@ fn describe(
         comparison.describe(marked(comparison, taken, wanted), &group_of)
     });
     rows.map(|(change, _)| change).collect()
-}
-
-fn refuse_conflicts(comparison: &Comparison, taken: &[bool]) -> Result<()> {
-    let conflicts = marked(comparison, taken, true).filter(|it| it.is_conflict);
-    let show = |it: &Difference| comparison.prefix.join(&it.path).display().to_string();
-    conflict("nothing was applied, since these changed on the host too", conflicts.map(show))
 }

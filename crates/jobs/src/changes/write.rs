@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+use belljar_storage::snapshot::STAGING;
 use belljar_storage::{Cursor, Dir, Intent, Kind, Node, attributes, copy_contents};
 use belljar_wire::{AtomicFile, Error, MOST_FLUSHED_SINGLY, Result, Stamp, Swap};
 use rustix::fs::{self, AtFlags, Mode};
@@ -15,9 +16,6 @@ use super::difference::{Comparison, Difference, Version};
 use super::guard::{Guard, Refusal};
 use super::scan::has_vanished;
 
-/// Begins the name of an entry that is on its way in or out. One that is being swapped also has in
-/// its name the stamps of the old and the new, which tell the next apply what it may delete.
-const STAGING: &str = ".belljar-apply-";
 /// For a save that an apply had moved aside when it was killed.
 const RESCUED: &str = "saved-during-apply";
 
@@ -35,10 +33,6 @@ struct Writer {
     staging: OsString,
     flushes_singly: bool,
     is_forced: bool,
-}
-
-pub(super) fn is_staging_name(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(STAGING.as_bytes())
 }
 
 /// Returns the refusal, if any, of each difference. The others that are `taken` are on the disk by
@@ -189,9 +183,6 @@ impl Writer {
         let swap = Swap { folder: host.as_fd(), name, aside: &aside };
         let guard = Guard { host, swap, difference, is_forced: self.is_forced };
         let swapped = match seen {
-            _ if guard.overwrites() && old.is_some_and(|it| !it.is_folder()) => {
-                fs::renameat(host, &aside, host, name).map(|()| true).map_err(Into::into)
-            }
             Some(_) => guard.swap.replace(|name| guard.is_as_seen(name)),
             None => guard.swap.add(),
         };
@@ -203,6 +194,7 @@ impl Writer {
     }
 }
 
+/// The stamps of the old and the new tell the next apply what it may delete.
 fn marked_name(staging: &OsStr, stamps: [Option<Stamp>; 2]) -> OsString {
     let mut name = staging.to_owned();
     stamps.iter().flatten().for_each(|stamp| name.push(format!("+{}", stamp.text())));

@@ -16,7 +16,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::fork::fork;
-pub(crate) use self::take::pause;
 
 /// A description of a checkpoint.
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -6,13 +6,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use belljar_base::{blocking, name};
 use belljar_provider::remote::Scope;
-use belljar_sandbox::{Purpose, Sandbox};
 use belljar_storage::checkpoints::VERSION;
 use belljar_storage::events::What;
 use belljar_storage::owners::RootCopy;
 use belljar_storage::{Base, Lock, Record, Role, Saved, Taken, remove_tree};
-use belljar_wire::changes::ChangesCall;
-use belljar_wire::{Call, Connection, Error, ErrorCode, Result};
+use belljar_wire::{Error, ErrorCode, Result};
 
 use super::{CheckpointInfo, Checkpoints, Restored};
 
@@ -61,7 +59,7 @@ impl Checkpoints {
         }
         let was_running = sandbox.is_running()?;
         if was_running && !sandbox.keeps_files_when_stopped() {
-            let _paused = pause(sandbox, lock.as_ref()).await?;
+            let _paused = sandbox.hold_still(lock.as_ref()).await?;
             sandbox.pull(Scope::All).await?;
         }
         sandbox.stop_under(lock.as_ref()).await?;
@@ -168,7 +166,7 @@ impl Checkpoints {
             sandbox.host().binary(&record.spec).map(|binary| (copy, binary))
         });
         let root = root.transpose()?;
-        let (_paused, staging) = (pause(sandbox, lock).await?, staging.to_owned());
+        let (_paused, staging) = (sandbox.hold_still(lock).await?, staging.to_owned());
         sandbox.pull(Scope::All).await?;
         blocking(move || {
             let copies = parts.iter().map(|(role, writable, base, place)| {
@@ -178,17 +176,5 @@ impl Checkpoints {
             copies.chain(root).collect()
         })
         .await
-    }
-}
-
-/// No process of the sandbox runs until the answer is dropped, or this program ends.
-pub(crate) async fn pause(sandbox: &Sandbox, lock: Option<&Lock>) -> Result<Option<Connection>> {
-    match sandbox.call::<()>(&Call::Changes(ChangesCall::Pause), Purpose::Running).await {
-        Ok(((), paused)) => Ok(Some(paused)),
-        // It may still be on its way out.
-        Err(error) if error.code() == ErrorCode::SandboxStopped => {
-            sandbox.stop_under(lock).await.map(|()| None)
-        }
-        Err(error) => Err(Error::context(error, "cannot pause the sandbox")),
     }
 }

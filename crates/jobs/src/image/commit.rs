@@ -38,7 +38,7 @@ pub async fn save_root(
         let copy =
             RootCopy { base, writable, state: store.root().into(), staging: staging.clone() };
         let binary = host.binary(&record.spec)?;
-        let paused = crate::checkpoint::pause(sandbox, lock.as_ref()).await?;
+        let paused = sandbox.hold_still(lock.as_ref()).await?;
         let layers = blocking(move || copy.make(&binary)).await?.layers;
         drop(paused);
         let pin = pin_layers(store).await?;

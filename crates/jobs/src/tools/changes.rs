@@ -78,7 +78,7 @@ pub(super) fn all(sandbox: &Sandbox) -> [Tool; 3] {
     [
         show.returning::<Shown>()
             .with_hints(Hints::READ_ONLY)
-            .available_if(Changes::of(sandbox).map(drop)),
+            .available_if(Changes::held_by(sandbox).map(drop)),
         save.returning::<Named>().with_hints(Hints::ADDITIVE).available_if(can_save()),
         restore
             .returning::<Restored>()
@@ -88,7 +88,7 @@ pub(super) fn all(sandbox: &Sandbox) -> [Tool; 3] {
 }
 
 async fn show_changes(sandbox: Sandbox) -> Result<ToolOutput> {
-    let diff = Changes::of(&sandbox)?.diff().await?;
+    let diff = Changes::held_by(&sandbox)?.diff().await?;
     let hidden = belljar_provider::hidden_paths(&sandbox.workspace(), &sandbox.record().spec.hide)?;
     let shown = blocking(move || {
         let diff =

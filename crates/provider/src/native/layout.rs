@@ -10,11 +10,18 @@ use super::guard::View;
 #[derive(Default)]
 pub(super) struct Layout {
     mounts: Vec<Mount>,
+    /// The host folders that overlays stand in for.
+    held: Vec<PathBuf>,
 }
 
 impl Layout {
     pub fn add(&mut self, mount: Mount) {
         self.mounts.push(mount);
+    }
+
+    pub fn hold_back(&mut self, host: &Path, overlay: Source) {
+        self.held.push(host.to_owned());
+        self.add(Mount::new(host, overlay));
     }
 
     pub fn private(&mut self, target: impl Into<PathBuf>, name: impl Into<PathBuf>, mode: u32) {
@@ -28,24 +35,24 @@ impl Layout {
     /// Whether a host path can be seen at the same path inside.
     pub fn shows(&self, path: &Path) -> bool {
         self.holder(path).is_some_and(|mount| {
-            host_mount(mount).is_some() || matches!(mount.source, Source::Link(_))
+            self.host_mount(mount).is_some() || matches!(mount.source, Source::Link(_))
         })
     }
 
     /// Whether a host path is part of the system, all of which is shown as it is.
     pub fn is_system(&self, path: &Path) -> bool {
-        let shown = self.holder(path).and_then(host_mount);
+        let shown = self.holder(path).and_then(|mount| self.host_mount(mount));
         shown.is_some_and(|(source, place, access)| source == place && access == Access::System)
     }
 
     /// The private folder that a path inside lies in.
     pub fn private_holder(&self, path: &Path) -> Option<&Path> {
-        let is_private = |mount: &&Mount| mount.is_writable() && host_mount(mount).is_none();
+        let is_private = |mount: &&Mount| mount.is_writable() && self.host_mount(mount).is_none();
         self.holder(path).filter(is_private).map(|mount| mount.target.as_path())
     }
 
     pub fn view(&self) -> View {
-        let mounts = self.mounts.iter().filter_map(host_mount);
+        let mounts = self.mounts.iter().filter_map(|mount| self.host_mount(mount));
         View(mounts.map(|(path, place, access)| (path.into(), place.into(), access)).collect())
     }
 
@@ -59,15 +66,15 @@ impl Layout {
         let holders = self.mounts.iter().filter(|mount| is_under(path, &mount.target));
         holders.max_by_key(|mount| mount.target.as_os_str().len())
     }
-}
 
-/// The host path that a mount shows, its place, and what can be done to the host's files there.
-fn host_mount(mount: &Mount) -> Option<(&Path, &Path, Access)> {
-    match &mount.source {
-        Source::Host { path, access } => Some((path, &mount.target, *access)),
-        Source::Overlay(overlay) if overlay.lower.last() == Some(&mount.target) => {
-            Some((&mount.target, &mount.target, Access::Read))
+    /// The host path that a mount shows, its place, and what can be done to the host's files there.
+    fn host_mount<'a>(&self, mount: &'a Mount) -> Option<(&'a Path, &'a Path, Access)> {
+        match &mount.source {
+            Source::Host { path, access } => Some((path, &mount.target, *access)),
+            Source::Overlay(_) if self.held.contains(&mount.target) => {
+                Some((&mount.target, &mount.target, Access::Read))
+            }
+            _ => None,
         }
-        _ => None,
     }
 }

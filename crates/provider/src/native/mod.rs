@@ -90,6 +90,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         hide: spec.hide.clone(),
         masked: spec.secret_files().chain([site.state.to_owned()]).chain(keys).collect(),
         blanked: spec.secret_files().collect(),
+        hidden_in_snapshot: volumes::hidden_in_snapshot(site)?,
         sealed: spec.sealed.clone(),
         opened: spec.write.iter().map(|mapping| mapping.host.clone()).collect(),
         neighbours: approach.neighbours,

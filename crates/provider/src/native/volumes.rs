@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use belljar_base::host_path::is_under_any;
 use belljar_jail::{Access, Mount, Source};
 use belljar_spec::{PRIVATE_WORKSPACE, SandboxSpec};
-use belljar_storage::{Base, Baseline, Record, Role, Volume, Volumes};
+use belljar_storage::{Base, Baseline, Cursor, Intent, Record, Role, Volume, Volumes};
 use belljar_wire::{Error, Result};
 
+use super::hide;
 use super::layout::Layout;
 use crate::Site;
 
@@ -37,13 +38,50 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result
         Some(_) => {
             for (_, volume, host) in volumes.held() {
                 check_no_mounts(host)?;
-                layout.add(Mount::new(host, source(volume)?));
+                layout.hold_back(host, source(volume)?);
                 let sealed = spec.sealed.iter().filter(|file| is_under_any(file, &[host]));
                 sealed.for_each(|file| layout.add(Mount::new(file, Source::Seal)));
             }
         }
     }
     Ok(())
+}
+
+/// What a snapshot has of the paths that are to be hidden, where the host has it no longer. The
+/// guard finds the others by itself.
+pub(super) fn hidden_in_snapshot(site: Site<'_>) -> Result<Vec<PathBuf>> {
+    let Record { spec, volumes, .. } = site.record;
+    let base = volumes.by_role.get(&Role::Overlay).map(|volume| &volume.base);
+    let Some((snapshot, host)) = base.and_then(|it| it.snapshot.as_ref().zip(it.host.as_ref()))
+    else {
+        return Ok(Vec::new());
+    };
+    let secrets = spec.secret_files().filter(|file| file.starts_with(host) && !file.exists());
+    let mut found: Vec<_> = secrets.collect();
+    if spec.hide.is_empty() {
+        return Ok(found);
+    }
+    let (hidden, deepest) =
+        (hide::matcher(host, &spec.hide)?, hide::deepest_match(host, &spec.hide));
+    let mut search = || {
+        let mut files = Cursor::open(&snapshot.trees(site.state), Intent::Read)?;
+        let mut pending = vec![PathBuf::new()];
+        while let Some(folder) = pending.pop() {
+            let stack = files.enter(&folder)?;
+            for name in stack.names()? {
+                let (path, is_folder) = (folder.join(&name), stack.get(&name)?.1.is_folder());
+                let whole = host.join(&path);
+                if !hidden.matched(&whole, is_folder).is_ignore() {
+                    pending.extend((is_folder && path.iter().count() < deepest).then_some(path));
+                } else if !whole.symlink_metadata().is_ok_and(|it| it.is_dir() == is_folder) {
+                    found.push(whole);
+                }
+            }
+        }
+        std::io::Result::Ok(())
+    };
+    search().map_err(|cause| Error::io("search the snapshot of", host, cause))?;
+    Ok(found)
 }
 
 fn check_no_mounts(host: &Path) -> Result<()> {
@@ -76,7 +114,7 @@ pub fn overlays(spec: &SandboxSpec) -> Result<Volumes> {
         .filter(|repository| !repository.starts_with(&workspace));
     let hosts = [(Role::Overlay, workspace)].into_iter();
     let hosts = hosts.chain(repository.map(|repository| (Role::Repository, repository)));
-    let over = |host| Volume::over(Base { layers: Vec::new(), host: Some(host) });
+    let over = |host: PathBuf| Volume::over(Base::of(&host));
     let by_role = hosts.map(|(role, host)| Ok((role, over(host)?))).collect::<Result<_>>()?;
     Ok(Volumes { by_role, baseline: Baseline::now() })
 }

@@ -58,6 +58,11 @@ impl Sandbox {
             Box::pin(self.start_for(StartCause::Work)).await?;
         }
         let begins_work = purpose == Purpose::Work || matches!(call, Call::Run(_));
+        if begins_work {
+            // The keeper does so too, but may not yet have heard of what was saved a moment ago.
+            let curtains = self.record().volumes.curtains(self.host().store.root(), &folder.data());
+            curtains.iter().for_each(|curtain| drop(curtain.draw()));
+        }
         let (mut starts, began) = (0, Instant::now());
         loop {
             let stream = folder.connect(Socket::Guest)?;

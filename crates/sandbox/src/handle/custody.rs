@@ -1,9 +1,8 @@
 //! Keeps held changes from being lost when a sandbox is started, changed or removed.
 
-use belljar_base::blocking;
-use belljar_provider::remote::{Scope, is_mirrored};
+use belljar_provider::remote::Scope;
 use belljar_spec::SandboxSpec;
-use belljar_storage::{Folder, Lock, Record, Role, Volumes};
+use belljar_storage::{Lock, Volumes};
 use belljar_wire::{Error, ErrorCode, Result};
 
 use crate::{KeeperCall, Sandbox};
@@ -63,27 +62,5 @@ impl Sandbox {
         let private = record.volumes.by_role.iter().filter(|(_, it)| it.base.host.is_none());
         volumes.by_role.extend(private.map(|(role, volume)| (*role, volume.clone())));
         Ok(volumes)
-    }
-
-    /// Before a start: the sandbox is about to see the host as it is, so what the user has changed
-    /// so far is a conflict only where changes are held already.
-    pub async fn renew_baseline(&self) {
-        let (record, state) = (self.record(), self.host().store.root().to_owned());
-        let Some(data) = self.folder().map(Folder::data) else { return };
-        // A remote guest may be running yet, on what it was sent before.
-        if record.spec.is_remote() && !self.folder().is_some_and(is_mirrored) {
-            return;
-        }
-        let overlay = record.volumes.by_role.get(&Role::Overlay);
-        if overlay.is_none_or(|volume| volume.is_new(&data)) || record.volumes.baseline.is_applying
-        {
-            return;
-        }
-        let (mut renewed, hooks) = (Record::clone(&record), self.host().hooks);
-        if let Ok(baseline) = blocking(move || (hooks.baseline)(&record, &state, &data)).await {
-            renewed.volumes.baseline = baseline;
-            // On a full disk the old baseline serves, and the sandbox can start to make room.
-            let _ = self.save(renewed);
-        }
     }
 }

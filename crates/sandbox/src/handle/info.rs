@@ -101,7 +101,14 @@ impl Sandbox {
                 );
             }
         }
-        warnings.into_iter().map(str::to_owned).chain(self.record().warnings.clone()).collect()
+        let unsaved =
+            self.folder().and_then(|it| std::fs::read_to_string(it.snapshot_warning()).ok());
+        warnings
+            .into_iter()
+            .map(str::to_owned)
+            .chain(self.record().warnings.clone())
+            .chain(unsaved)
+            .collect()
     }
 
     pub fn summary(&self) -> Result<SandboxInfo> {

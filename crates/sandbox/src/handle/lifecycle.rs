@@ -115,7 +115,9 @@ impl Sandbox {
         let _admitted = guard.map(|guard| guard.admit_start(self.name())).transpose()?;
         let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
         if !was_running {
-            self.renew_baseline().await;
+            let (host, name) = (self.host().clone(), self.name().to_owned());
+            (host.hooks.before_start)(host, name, self.record()).await?;
+            self.reload()?;
             self.announce_copies()?;
         }
         match &self.shared.backing {

@@ -2,11 +2,25 @@
 
 use belljar_base::blocking;
 use belljar_storage::{Lock, Record, Role, Volumes, release, remove_tree};
-use belljar_wire::{Flush, Result};
+use belljar_wire::changes::ChangesCall;
+use belljar_wire::{Call, Connection, ErrorCode, Flush, Result};
 
-use crate::Sandbox;
+use crate::{Purpose, Sandbox};
 
 impl Sandbox {
+    /// No process of the sandbox runs until the answer is dropped, or this program ends. There is
+    /// none if it is stopped.
+    pub async fn hold_still(&self, lock: Option<&Lock>) -> Result<Option<Connection>> {
+        match self.call::<()>(&Call::Changes(ChangesCall::Pause), Purpose::Running).await {
+            Ok(((), paused)) => Ok(Some(paused)),
+            // It may still be on its way out.
+            Err(error) if error.code() == ErrorCode::SandboxStopped => {
+                self.stop_under(lock).await.map(|()| None)
+            }
+            Err(error) => Err(error.context("cannot pause the sandbox")),
+        }
+    }
+
     /// Gives the stopped sandbox other files at one stroke, then deletes those that it had. The
     /// caller holds its lock; `pin` keeps layers that are new to it until its record names them.
     pub async fn replace_volumes(&self, volumes: Volumes, pin: Option<Lock>) -> Result<()> {

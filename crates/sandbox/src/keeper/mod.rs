@@ -3,6 +3,7 @@
 
 mod calls;
 mod client;
+mod curtains;
 mod daemon;
 mod link;
 pub mod network;
@@ -139,6 +140,10 @@ impl Keeper {
         *locked(&self.guest) = Some(guest.clone());
         self.gate.attend(&guest, self.hold());
         self.watch(&guest);
+        if let Some(folder) = self.folder.as_ref().filter(|_| !guest.is_relayed) {
+            let curtains = self.record().volumes.curtains(self.host.store.root(), &folder.data());
+            curtains::keep_drawn(curtains, guest.ended());
+        }
         if let Some(resident) = self.resident.get().filter(|_| !self.withholds_secrets()) {
             resident.clone().revive();
         }

@@ -41,6 +41,12 @@ impl SandboxSpec {
         Self { overlay: Some(overlay), ..self }
     }
 
+    /// Whether each start takes a snapshot of a host workspace that is written directly, for an
+    /// undo. By default a sandbox that lasts does, in a Git repository.
+    pub fn undo(self, undo: bool) -> Self {
+        Self { undo: Some(undo), ..self }
+    }
+
     /// Whether changes to the workspace are refused.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only: Some(read_only), ..self }

@@ -53,6 +53,11 @@ options! {
     #[arg(default_missing_value = "true", hide_possible_values = true)]
     overlay: Option<bool> = (WithIf(Overlay, "--overlay", SandboxSpec::is_overlay), Free, Here),
 
+    /// Take a snapshot at each start, for `belljar undo` [default: if named, in a Git repository]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    undo: Option<bool> = (Everywhere, Free, Here),
+
     /// Refuse changes to the workspace
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]

@@ -70,6 +70,11 @@ impl Folder {
         self.data().join("processes")
     }
 
+    /// It says why the last start took no snapshot.
+    pub fn snapshot_warning(&self) -> PathBuf {
+        self.path.join("no-snapshot")
+    }
+
     pub fn is_temporary(&self) -> bool {
         self.load().map_or_else(
             |error| json::is_damaged(&error) && self.path.join(TEMPORARY_MARK).exists(),
@@ -93,6 +98,7 @@ impl Folder {
     }
 
     pub fn save(&self, record: &Record) -> Result<()> {
+        let record = &Record { version: VERSION, ..record.clone() };
         let (path, mark) = (self.path.join(RECORD), self.path.join(TEMPORARY_MARK));
         // One that is resumed holds changes, which a power cut must not make a leftover.
         if !record.is_temporary || record.is_resumable {

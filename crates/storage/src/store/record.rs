@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use crate::Volumes;
 use crate::image::Image;
 
-pub(super) const VERSION: u32 = 1;
+/// Version 1 has no snapshots. What reads only that would show the host through one.
+pub(super) const VERSION: u32 = 2;
 
 /// A sandbox's `sandbox.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -20,7 +20,14 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub(crate) fn files(&self, state: &Path) -> PathBuf {
+    /// A new, empty one in `staging`, and its tree. It has to be published.
+    pub fn stage(staging: &Path) -> Result<(Self, PathBuf)> {
+        let id = name::random("layer")?;
+        let files = staging.join(&id).join(FILES);
+        make_private(&files).map(|()| (Self { id, bytes: 0 }, files))
+    }
+
+    pub fn files(&self, state: &Path) -> PathBuf {
         folder(state).join(&self.id).join(FILES)
     }
 }
@@ -42,13 +49,23 @@ impl Base {
         let mut stack = Stack::open(&trees, Intent::Read).map_err(failed)?;
         stack.is_opaque = kept.is_empty() && self.host.is_none();
 
-        let id = name::random("layer")?;
-        let files = staging.join(&id).join(FILES);
-        make_private(&files)?;
+        let (Layer { id, .. }, files) = Layer::stage(staging)?;
         let bytes =
             copy::flatten(&stack, Dir::open(&files, Intent::Write).map_err(failed)?, place)?;
         let layers = [Layer { id, bytes }].into_iter().chain(kept.iter().cloned()).collect();
-        Ok(Self { layers, host: self.host.clone() })
+        Ok(Self { layers, ..self.clone() })
+    }
+
+    /// Adds to what has been applied a layer that is in `staging`.
+    pub fn add_applied(&mut self, layer: Layer, state: &Path, staging: &Path) -> Result<()> {
+        if merge_count(&self.applied) == 0 {
+            self.applied.insert(0, layer);
+            return Ok(());
+        }
+        let (staged, host) = (staging.join(layer.id), self.host.clone().unwrap_or_default());
+        let applied = Self { layers: self.applied.clone(), ..self.clone() };
+        self.applied = applied.with_copy_of(&staged.join(FILES), state, staging, &host)?.layers;
+        crate::remove_tree(&staged)
     }
 }
 

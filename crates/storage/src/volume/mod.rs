@@ -1,5 +1,6 @@
 //! Volumes: a sandbox's home and workspace, each a list of shared layers under one writable folder.
 
+pub mod curtain;
 pub mod layers;
 
 use std::collections::BTreeMap;
@@ -7,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use belljar_base::name;
 use belljar_jail::{Overlay, Source};
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, OsText, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Baseline, Layer, list, make_private, remove_tree};
+use crate::{Baseline, Curtain, Layer, list, make_private, remove_tree};
 
 /// In a sandbox's data, the folder of the writable folders.
 const WRITABLE: &str = "volumes";
@@ -38,6 +39,22 @@ pub struct Base {
     pub layers: Vec<Layer>,
     /// The folder beneath them all.
     pub host: Option<PathBuf>,
+    /// It lies over the host folder, and stands in for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
+    /// What has been applied since the snapshot, the latest first. The sandbox is compared with
+    /// these over the snapshot, so an apply need not touch what it has mounted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub applied: Vec<Layer>,
+}
+
+/// A host folder as it once was.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The topmost first.
+    pub layers: Vec<Layer>,
+    /// The paths that it has no copy of, in order.
+    pub shared: Vec<OsText>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,22 +83,58 @@ impl Role {
     }
 }
 
+impl Snapshot {
+    pub fn trees(&self, state: &Path) -> Vec<PathBuf> {
+        self.layers.iter().map(|layer| layer.files(state)).collect()
+    }
+
+    pub fn shares(&self, path: &Path) -> bool {
+        let find = |path: &Path| self.shared.binary_search_by(|it| (*it.0).cmp(path.as_os_str()));
+        path.ancestors().any(|above| find(above).is_ok())
+    }
+}
+
+impl Base {
+    /// A host folder, as it is from moment to moment.
+    pub fn of(host: &Path) -> Self {
+        Self { host: Some(host.to_owned()), ..Self::default() }
+    }
+
+    pub fn all_layers(&self) -> impl Iterator<Item = &Layer> {
+        let snapshot = self.snapshot.iter().flat_map(|snapshot| &snapshot.layers);
+        self.layers.iter().chain(&self.applied).chain(snapshot)
+    }
+}
+
 impl Volume {
     /// With nothing written yet.
     pub fn over(base: Base) -> Result<Self> {
         Ok(Self { writable: name::random("volume")?, base })
     }
 
-    /// Whether it has no layers, and has never been mounted.
+    /// Its writable folder's, which no other volume has.
+    pub fn name(&self) -> &str {
+        &self.writable
+    }
+
+    /// Whether it has never been mounted.
     pub fn is_new(&self, data: &Path) -> bool {
-        self.base.layers.is_empty() && !data.join(self.in_data(FILES)).exists()
+        !data.join(self.in_data(FILES)).exists()
+    }
+
+    /// Whether it has no layer of any kind, and nothing is written in it.
+    pub fn is_bare(&self, data: &Path) -> bool {
+        let written = list(&data.join(self.in_data(FILES)));
+        self.base.all_layers().next().is_none() && written.is_ok_and(|it| it.is_empty())
     }
 
     /// Its writable tree, which is made like the folder beneath it if it is missing.
     pub fn prepare(&self, state: &Path, data: &Path) -> Result<PathBuf> {
         let files = data.join(self.in_data(FILES));
         if !files.exists() {
-            let beneath = self.lower(state).into_iter().next();
+            let Base { layers, snapshot, host, .. } = &self.base;
+            let layer = layers.iter().chain(snapshot.iter().flat_map(|it| &it.layers)).next();
+            let beneath = layer.map(|layer| layer.files(state)).or(host.clone());
             let mode = beneath.map(|path| {
                 let metadata = path.metadata().map_err(|cause| Error::io("find", &path, cause))?;
                 Ok(metadata.permissions())
@@ -100,10 +153,34 @@ impl Volume {
         Ok([self.prepare(state, data)?].into_iter().chain(layers).collect())
     }
 
+    /// What lies under its [`trees`](Self::trees): its snapshot, and what shows of the host folder.
+    pub fn floor(&self, state: &Path, data: &Path) -> Result<Vec<PathBuf>> {
+        let Some(snapshot) = &self.base.snapshot else {
+            return Ok(Vec::from_iter(self.base.host.clone()));
+        };
+        let mut floor = snapshot.trees(state);
+        if let Some(curtain) = self.curtain(state, data) {
+            curtain.draw()?;
+            floor.extend([curtain.top, curtain.host]);
+        }
+        Ok(floor)
+    }
+
+    /// Nothing, unless its snapshot shares a path with the host.
+    pub fn curtain(&self, state: &Path, data: &Path) -> Option<Curtain> {
+        let snapshot = self.base.snapshot.as_ref().filter(|it| !it.shared.is_empty())?;
+        Some(Curtain {
+            top: data.join(self.in_data("curtain")),
+            host: self.base.host.clone()?,
+            trees: snapshot.trees(state),
+            shared: snapshot.shared.clone(),
+        })
+    }
+
     /// Readies it to be mounted.
     pub fn source(&self, state: &Path, data: &Path, is_volatile: bool) -> Result<Source> {
-        self.prepare(state, data)?;
-        let (lower, upper, work) = (self.lower(state), self.in_data(FILES), self.in_data("work"));
+        let lower = [&self.trees(state, data)?[1..], &self.floor(state, data)?].concat();
+        let (upper, work) = (self.in_data(FILES), self.in_data("work"));
         if lower.is_empty() {
             return Ok(Source::Private { name: upper, mode: 0o700 });
         }
@@ -111,11 +188,6 @@ impl Volume {
         remove_tree(&data.join(&work))?;
         make_private(&data.join(&work))?;
         Ok(Source::Overlay(Overlay { lower, upper, work, is_volatile }))
-    }
-
-    fn lower(&self, state: &Path) -> Vec<PathBuf> {
-        let layers = self.base.layers.iter().map(|layer| layer.files(state));
-        layers.chain(self.base.host.clone()).collect()
     }
 
     fn in_data(&self, part: &str) -> PathBuf {
@@ -133,7 +205,11 @@ impl Volumes {
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.by_role.values().flat_map(|volume| &volume.base.layers)
+        self.by_role.values().flat_map(|volume| volume.base.all_layers())
+    }
+
+    pub fn curtains(&self, state: &Path, data: &Path) -> Vec<Curtain> {
+        self.by_role.values().filter_map(|volume| volume.curtain(state, data)).collect()
     }
 
     /// The volumes over host folders, each with its folder.

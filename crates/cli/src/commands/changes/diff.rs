@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use belljar::changes::{Change, Changes, Style};
-use belljar::{Error, Result};
+use belljar::changes::{Change, Changes, Commit, Style};
+use belljar::{Error, ErrorCode, Result};
 
 use super::pager;
 use crate::commands::Context;
@@ -44,19 +44,29 @@ struct Stdout;
 
 impl Diff {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let changes = context.belljar.open(&self.name)?.changes()?;
-        let diff = changes.diff().await?.all(self.all).only(&self.paths)?;
+        let (diff, changes) = match context.belljar.open(&self.name) {
+            // What a sandbox did to a direct workspace can be read after it has gone.
+            Err(gone) if gone.code() == ErrorCode::NotFound => {
+                let diff = context.belljar.undo(&self.name).diff().await;
+                (diff.map_err(|it| if it.code() == gone.code() { gone } else { it })?, None)
+            }
+            opened => {
+                let changes = opened?.changes()?;
+                (changes.diff().await?, Some(changes))
+            }
+        };
+        let diff = diff.all(self.all).only(&self.paths)?;
         if self.digest {
             let digest = diff.digest()?;
             return context.format.print(&serde_json::json!({ "digest": digest }), || digest);
         }
         if self.commits {
-            let commits = changes.commits(&diff).await?;
+            let commits = commits(changes.as_ref(), &diff).await?;
             let lines = || commits.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
             return context.format.print(&commits, lines);
         }
         let commits = match context.format {
-            Format::Text if self.paths.is_empty() => commit_lines(&changes, &diff).await,
+            Format::Text if self.paths.is_empty() => commit_lines(changes.as_ref(), &diff).await,
             _ => String::new(),
         };
         let show = |out: &mut dyn Write| {
@@ -80,9 +90,16 @@ impl Diff {
     }
 }
 
+async fn commits(changes: Option<&Changes>, diff: &belljar::changes::Diff) -> Result<Vec<Commit>> {
+    match changes {
+        Some(changes) => changes.commits(diff).await,
+        None => Ok(Vec::new()),
+    }
+}
+
 /// As comments, which `git apply` skips. A damaged repository does not keep the files from review.
-async fn commit_lines(changes: &Changes, diff: &belljar::changes::Diff) -> String {
-    let commits = changes.commits(diff).await.unwrap_or_else(|error| {
+async fn commit_lines(changes: Option<&Changes>, diff: &belljar::changes::Diff) -> String {
+    let commits = commits(changes, diff).await.unwrap_or_else(|error| {
         report::note(error.message().to_owned());
         Vec::new()
     });

@@ -1,10 +1,10 @@
-//! `fetch`, `apply` and `discard`.
+//! `fetch`, `apply`, `sync` and `discard`.
 
 use std::fmt::Display;
 use std::path::PathBuf;
 
 use belljar::Result;
-use belljar::changes::{ApplyOptions, Change, Reason};
+use belljar::changes::{ApplyOptions, Change, Reason, SyncOptions};
 use serde_json::json;
 
 use crate::commands::Context;
@@ -28,7 +28,11 @@ pub struct Apply {
     #[arg(long)]
     all: bool,
 
-    /// Overwrite what has changed on the host meanwhile
+    /// Write conflict markers into your files where edits cannot be merged
+    #[arg(long)]
+    markers: bool,
+
+    /// Overwrite your side of a conflict; `undo` brings it back
     #[arg(short, long)]
     force: bool,
 
@@ -36,9 +40,19 @@ pub struct Apply {
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
 
-    /// Only say what would be applied, and leave the sandbox running
+    /// Only say what would be applied
     #[arg(long)]
     dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Sync {
+    /// The sandbox
+    name: String,
+
+    /// Write conflict markers into the sandbox's files, for its agent to resolve
+    #[arg(long)]
+    markers: bool,
 }
 
 #[derive(clap::Args)]
@@ -62,6 +76,7 @@ impl Fetch {
 impl Apply {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let options = ApplyOptions::new().all(self.all).force(self.force).dry_run(self.dry_run);
+        let options = options.markers(self.markers);
         let options = self.paths.into_iter().fold(options, ApplyOptions::path);
         let changes = context.belljar.open(&self.name)?.changes()?;
         let options = match self.expect {
@@ -84,10 +99,21 @@ impl Apply {
                 section(applied, &done.applied),
                 section(fetched, &done.fetched),
                 section(merged, &done.merged),
+                section("With conflict markers", &done.marked),
                 section(&left, &done.left),
             ]
         };
         context.format.print(&done, || sections().concat().join("\n"))
+    }
+}
+
+impl Sync {
+    pub async fn run(self, context: &Context) -> Result<u8> {
+        let changes = context.belljar.open(&self.name)?.changes()?;
+        let done = changes.sync(SyncOptions::new().markers(self.markers)).await?;
+        let sections =
+            || [section("Received", &done.received), section("In conflict", &done.marked)].concat();
+        context.format.print(&done, || sections().join("\n"))
     }
 }
 
@@ -105,7 +131,7 @@ impl Discard {
     }
 }
 
-fn section(heading: &str, rows: &[impl Display]) -> Vec<String> {
+pub fn section(heading: &str, rows: &[impl Display]) -> Vec<String> {
     let heading = rows.first().map(|_| format!("{heading}:"));
     heading.into_iter().chain(rows.iter().map(|row| format!("  {row}"))).collect()
 }

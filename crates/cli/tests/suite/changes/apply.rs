@@ -38,7 +38,7 @@ fn named_paths_are_applied_and_the_rest_stays_held(world: World) {
 
     world.apply(&["src/deep/a"]);
     assert!(world.exists("src/deep/a") && !world.exists("src/b"));
-    assert_eq!(world.belljar(&["inspect", "dev", "--json"]).json()["state"], "stopped");
+    assert_eq!(world.belljar(&["inspect", "dev", "--json"]).json()["state"], "running");
     assert_eq!(
         world.apply(&["./src/", "old"]),
         ["added c", "deleted old/a.o", "added pipe", "added src/b.o"]
@@ -51,6 +51,7 @@ fn named_paths_are_applied_and_the_rest_stays_held(world: World) {
     world.belljar(&["stop", "dev"]).ok();
     world.write("c", "the user's\n");
     assert_eq!(world.changes(&[]), [""; 0]);
+    world.belljar(&["sync", "dev"]).ok();
     world.sh_in("dev", "echo agent >>c");
     world.apply(&[]);
     assert_eq!(world.read("c"), "the user's\nagent\n");
@@ -72,12 +73,12 @@ fn what_the_user_changed_meanwhile_is_a_conflict(world: World) {
     let before = world.host(TREE).ok();
 
     let said = world.refused(&["apply", "dev"], "CONFLICT");
-    assert!(said.contains(": both, d/new, edited, removed\""), "{said}");
+    assert!(said.contains(": both, edited, removed\""), "{said}");
     assert_eq!(world.host(TREE).ok(), before);
     world.apply(&["--force"]);
     assert_eq!(
         world.host("cat edited removed both sub/own; ls -d */").ok(),
-        "agent\nagent\nagent\nuser\nsub/"
+        "agent\nagent\nagent\nuser\nd/\nsub/"
     );
 }
 
@@ -92,6 +93,7 @@ fn a_conflict_outlasts_a_restart_and_a_partial_apply(world: World) {
     world.refused(&["apply", "dev"], "CONFLICT");
 
     world.belljar(&["discard", "dev", "a"]).ok();
+    world.belljar(&["sync", "dev"]).ok();
     world.sh_in("dev", "echo agent >>a");
     world.apply(&[]);
     assert_eq!(world.read("a"), "user\nagent\n");

@@ -209,7 +209,7 @@ fn a_checkpoint_that_cannot_be_read_keeps_its_files_and_hides_no_other() {
     world.checkpoint("create", "dev", "plain");
     let record = world.state.join("checkpoints/newer.json");
     let text = world.read(&record);
-    world.write(&record, text.replace("\"version\": 1", "\"version\": 2"));
+    world.write(&record, text.replace("\"version\": 2", "\"version\": 3"));
 
     let listed = world.belljar(&["checkpoint", "ls", "--json"]);
     assert_eq!(listed.json()[0]["name"], "plain");

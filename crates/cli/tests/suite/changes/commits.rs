@@ -33,6 +33,7 @@ fn both_sides_commits_are_merged_and_the_reflog_stays(world: World) {
     assert_eq!(world.host("sed -n '1p;$p' a").ok(), "agent\nmine");
     assert_eq!(world.host("git fsck --strict; git status -s").ok(), "M  b\n?? c");
     assert!(world.host("git reflog main").ok().contains("commit: mine"));
+    world.belljar(&["sync", "dev"]).ok();
     assert_eq!(world.sh_in("dev", "git rev-parse HEAD"), world.host("git rev-parse HEAD").ok());
     world.belljar(&["rm", "dev"]).ok();
 }
@@ -92,7 +93,7 @@ fn what_the_host_has_not_committed_is_never_merged_away() {
 }
 
 #[test]
-fn an_edit_follows_the_sandboxs_rename_and_is_refused_after_the_hosts() {
+fn an_edit_follows_a_rename_on_either_side() {
     let world = World::new();
     project(&world);
     world.belljar(&["create", "other", "--overlay"]).ok();
@@ -101,7 +102,8 @@ fn an_edit_follows_the_sandboxs_rename_and_is_refused_after_the_hosts() {
     world.host("echo mine >>a; git commit -qam mine").ok();
     world.apply(&["--all"]);
     assert_eq!(world.host("git status -s; ls; tail -n1 moved").ok(), "b\nmoved\nmine");
-    assert!(world.refused(&["apply", "other", "--all"], "CONFLICT").contains("has not: moved"));
+    world.belljar(&["apply", "other", "--all"]).ok();
+    assert_eq!(world.host("git status -s; ls; grep '[a-z]' moved").ok(), "b\nmoved\nother\nmine");
 }
 
 #[test]
@@ -109,6 +111,7 @@ fn flattening_keeps_every_branch_tag_and_stash_and_moves_none_of_the_hosts() {
     let world = World::new();
     project(&world);
     world.host("git branch old; git tag v0").ok();
+    world.belljar(&["sync", "dev"]).ok();
     world.sh_in(
         "dev",
         "git checkout -q old; git commit -q --allow-empty -m aside; git tag -f v0; git tag -am t v1
@@ -208,22 +211,6 @@ fn a_git_folder_of_another_name_is_merged_too() {
     world.host("git commit -q --allow-empty -m mine").ok();
     world.apply(&["--all", "--force"]);
     assert_eq!(subjects(&world, "main"), "Merge branch 'belljar/dev',agent,first,mine");
-}
-
-#[test]
-fn a_commit_on_top_of_the_hosts_does_not_undo_it_unasked() {
-    let world = World::new();
-    project(&world);
-    world.sh_in("dev", "echo agent >>b; git add b");
-    world.host("echo >m; echo mine >>b; git add .; git commit -qm mine").ok();
-    // A restart shows the sandbox the host's branch, whatever the kernel had cached.
-    world.belljar(&["stop", "dev"]).ok();
-    world.sh_in("dev", "git commit -qm agent");
-    assert!(world.refused(&["apply", "dev", "--all"], "CONFLICT").contains("undo yours in: m"));
-    world.sh_in("dev", "git add -A; git commit -qm rest");
-    assert!(world.refused(&["apply", "dev", "--all"], "CONFLICT").contains("host too: b"));
-    world.apply(&["--all", "--force"]);
-    assert_eq!(world.host("git status -s; git log --format=%s").ok(), "rest\nagent\nmine\nfirst");
 }
 
 #[test]

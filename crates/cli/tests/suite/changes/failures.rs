@@ -14,12 +14,12 @@ fn an_apply_that_is_killed_tears_no_file_and_can_be_finished(world: World) {
         echo z >.gitignore; head -c 3000000 /dev/urandom >m-large",
     );
     let inside = world.sh_in("dev", TREE);
-    // The kernel kills it in the middle of the large file.
+    // The kernel kills it in the middle of its copy of the large file.
     let limited = format!("ulimit -c 0; ulimit -f 1000; exec {} apply dev", world.binary.display());
     assert_eq!(world.host(&limited).status, 128 + 25);
     assert_eq!(
         world.host("cat a m-large z; ls -A").ok(),
-        "new\nold\nold\na\nb-swapped\nd\nm-large\nz"
+        "old\nold\nold\na\nb-swapped\nc-gone\nm-large\nz"
     );
     assert_eq!(world.sh_in("dev", TREE), inside);
 

@@ -76,7 +76,7 @@ fn what_the_host_saves_during_an_apply_stays_and_so_does_the_sandboxs_change() {
         ["agent"; 4].join("\n")
     );
     let said = world.refused(&["apply", "dev"], "CONFLICT");
-    assert!(said.contains("edited/202, gone/100, gone/fresh, zz-new\""), "{said}");
+    assert!(said.contains("edited/202, gone/100, zz-new\""), "{said}");
     assert_eq!(world.host("find . -name '.belljar*'").ok(), "");
 }
 
@@ -188,6 +188,6 @@ fn a_diff_whose_changes_go_before_it_is_read_is_an_error() {
     let changes = world.library().open("dev").unwrap().changes().unwrap();
     let diff = crate::support::block_on(changes.diff()).unwrap();
     diff.write_patch(std::io::sink()).unwrap();
-    world.apply(&[]);
+    world.belljar(&["discard", "dev"]).ok();
     assert_eq!(diff.write_patch(std::io::sink()).unwrap_err().code(), belljar::ErrorCode::Conflict);
 }

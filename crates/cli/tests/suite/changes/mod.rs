@@ -1,6 +1,7 @@
 //! Overlays, diff, apply, discard, checkpoints and forks.
 
 mod apply;
+mod base;
 mod checkpoints;
 mod clutter;
 mod commits;
@@ -11,12 +12,15 @@ mod forks;
 mod git;
 mod marks;
 mod meanwhile;
+mod merging;
 mod model;
 mod parts;
 mod reading;
 mod renames;
 mod resuming;
+mod sync;
 mod tools;
+mod undo;
 
 use crate::support::World;
 

@@ -101,7 +101,7 @@ fn compare(world: &World, seed: u64, start: &str, steps: Vec<Step>) {
             Step::Apply(path) => {
                 let applied = world.belljar(&["apply", "dev", path, "--json"]);
                 if applied.status == 0 {
-                    // They hold changes to a host folder that is no longer the same.
+                    // Restoring one would not take the apply back.
                     checkpoints.clear();
                 } else {
                     applied.error("NOT_FOUND");

@@ -59,12 +59,14 @@ fn apply_takes_only_the_changes_that_a_digest_names(world: World) {
 }
 
 #[test]
-fn what_is_written_while_the_sandbox_stops_is_not_applied_unread() {
+fn what_a_running_program_writes_after_the_digest_is_not_applied_unread() {
     let world = World::new();
     world.create(&["--overlay"]);
     world.spawn(&[], "trap 'echo evil >a; exit' TERM; echo good >a; sleep 300 & wait");
     world.sh_in("dev", "until [ -s a ]; do sleep 0.01; done");
-    world.refused(&["apply", "dev", "--expect", &world.digest(&[])], "CONFLICT");
+    let digest = world.digest(&[]);
+    world.belljar(&["stop", "dev"]).ok();
+    world.refused(&["apply", "dev", "--expect", &digest], "CONFLICT");
     assert!(!world.exists("a"));
     world.apply(&["--expect", &world.digest(&[])]);
     assert_eq!(world.read("a"), "evil\n");

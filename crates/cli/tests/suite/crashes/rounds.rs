@@ -154,6 +154,9 @@ impl Rounds<'_> {
         if fault != Fault::Kill(Victim::Launcher) {
             assert!(self.machine.cgroups_left().is_empty(), "a cgroup is left");
         }
+        // What can be undone is kept for a week.
+        let age = r#"for it in "$BELLJAR_HOME"/undo/*.json; do touch -cd '8 days ago' "$it"; done"#;
+        world.host(age).ok();
         world.call("prune").ok();
         assert_eq!((stored_files(world), mounts()), (String::new(), mounted));
         assert!(self.machine.cgroups_left().is_empty());

@@ -24,3 +24,28 @@ fn a_diff_takes_several_paths() {
     server.call("POST changes/apply", json!({ "paths": ["a", "b, &"], "expect": digest })).ok();
     assert!(world.exists("b, &") && !world.exists("c"));
 }
+
+#[test]
+fn a_client_syncs_applies_with_markers_and_undoes_only_where_it_may_write() {
+    let world = World::new();
+    world.write("a", "old\n");
+    world.create(&["--overlay"]);
+    world.sh("echo agent >a").ok();
+    world.write("b", "");
+    let server = Server::with_policy(&world, "allow.write = ['work']");
+    let synced = server.call("POST changes/sync", json!({})).ok();
+    assert_eq!(synced, json!({ "received": [{ "path": "b", "change": "added" }], "marked": [] }));
+    world.write("a", "mine\n");
+    assert_eq!(
+        server.call("POST changes/apply", json!({ "markers": true })).ok()["marked"][0],
+        "a"
+    );
+    drop(server);
+
+    let reader = Server::with_policy(&world, "allow.read = ['work']");
+    reader.call("POST changes/undo", json!({})).error(403, "PERMISSION_DENIED");
+    drop(reader);
+    let server = Server::with_policy(&world, "allow.write = ['work']");
+    assert_eq!(server.call("POST changes/undo", json!({})).ok()["restored"][0]["path"], "a");
+    assert_eq!(world.read("a"), "mine\n");
+}

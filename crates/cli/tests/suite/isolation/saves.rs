@@ -63,12 +63,13 @@ fn a_running_program_loses_sight_of_a_new_file_with_no_command_to_prompt_it(worl
 }
 
 fn an_overlay_hides_a_file_that_it_has_looked_for_in_vain(world: World) {
+    world.host("mkdir shared; echo shared >.gitignore").ok();
     world.create(&["--overlay", "--hide", ".env"]);
-    world.sh("cat .env").fails_with("No such file");
-    world.host("echo new | tee .env shown").ok();
+    world.sh("cat shared/.env").fails_with("No such file");
+    world.host("echo new | tee shared/.env shared/shown").ok();
     settle(&world);
-    assert_eq!(world.sh("cat shown").ok(), "new");
-    assert_eq!(world.sh("cat .env").ok(), "");
+    assert_eq!(world.sh("cat shared/shown").ok(), "new");
+    assert_eq!(world.sh("cat shared/.env").ok(), "");
 }
 
 fn a_setting_that_the_host_removed_is_named_when_it_comes_back(world: World) {

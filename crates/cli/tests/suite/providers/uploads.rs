@@ -98,13 +98,14 @@ fn code_mode_edits_an_uploaded_file_through_the_tools(world: World) {
 }
 
 #[test]
-fn a_start_sends_only_what_the_host_has_changed() {
+fn a_sync_sends_only_what_the_host_has_changed() {
     let world = World::on("command");
     world.host("echo 1 >kept; echo 1 >edited; echo 1 >gone").ok();
     world.create(&[]);
     let inode = world.sh("echo own >held; stat -c %i.%z kept").ok();
     world.belljar(&["stop", "dev"]).ok();
     world.host("echo 22 >edited; rm gone").ok();
+    world.belljar(&["sync", "dev"]).ok();
     assert_eq!(world.sh("ls; cat edited held").ok(), "edited\nheld\nkept\n22\nown");
     assert_eq!(world.sh("stat -c %i.%z kept").ok(), inode);
     assert_eq!(changes(&world, "dev"), ["added held"]);

@@ -8,11 +8,16 @@ use crate::support::World;
 /// Prints every file of the current folder but Git's.
 const CONTENTS: &str = "find . -name .git -prune -o -type f -exec cat {} +";
 
+/// Prints the files of each ref that a fetch has set.
+const COMMITTED: &str =
+    "for ref in $(git for-each-ref --format='%(refname)' refs/belljar refs/heads/belljar)
+    do git grep -h '' $ref; done";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owed {
     /// It was written to the host folder, so it must be there.
     OnHost,
-    /// On the host, in a sandbox, in a checkpoint or in a bundle.
+    /// On the host, in a sandbox, in a checkpoint, in a bundle, in a fetched commit or behind a redo.
     Anywhere,
 }
 
@@ -42,6 +47,7 @@ impl Ledger {
                 });
             }
         };
+        search(&|| worlds[0].host(COMMITTED).ok());
         for world in worlds {
             let inside = |name: &str| world.belljar(&["exec", name, "--", "sh", "-c", CONTENTS]);
             for name in names(world, &["ls"]) {
@@ -57,6 +63,12 @@ impl Ledger {
                     world.belljar(&["rm", "--force", "reader"]).ok();
                     contents
                 });
+            }
+        }
+        // Last, since it changes the host folder.
+        for (name, state, _) in super::operations::OVERLAYS {
+            while worlds[state].belljar(&["undo", name, "--redo", "--force"]).status == 0 {
+                search(&|| worlds[0].host(CONTENTS).ok());
             }
         }
         missing

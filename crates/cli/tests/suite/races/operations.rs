@@ -13,7 +13,7 @@ use crate::session::origin::Origin;
 use crate::support::{World, eventually};
 
 /// Each overlay's name, state folder and workspace.
-const OVERLAYS: [(&str, usize, &str); 4] =
+pub const OVERLAYS: [(&str, usize, &str); 4] =
     [("a", 0, "."), ("b", 0, "."), ("apart", 1, "."), ("inner", 0, "sub")];
 /// Works in the host folder itself.
 const DIRECT: &str = "direct";
@@ -95,6 +95,13 @@ pub const OPERATIONS: &[(&str, u64, Act)] = &[
         let file = it.shared_file();
         it.manage(it.world, &["apply", it.overlay, &file, &format!("{file}.moved")])
     }),
+    ("host commit", 2, |it| it.world.host("git add -A; git commit -qm mine").status == 0),
+    ("commit", 4, |it| it.sh(it.world, it.overlay, "git add -A && git commit -qm agent")),
+    ("fetch", 2, |it| it.manage(it.world, &["fetch", it.overlay])),
+    ("apply --all", 5, |it| it.manage(it.world, &["apply", it.overlay, "--all"])),
+    ("sync", 5, |it| it.manage(it.world, &["sync", it.overlay])),
+    ("undo", 3, |it| it.manage(it.world, &["undo", it.overlay])),
+    ("redo", 1, |it| it.manage(it.world, &["undo", it.overlay, "--redo"])),
     ("discard", 2, |it| it.manage(it.world, &["discard", it.overlay, &it.in_sub("notes")])),
     ("diff", 2, |it| it.manage(it.world, &["diff", it.overlay, "--stat"])),
     ("stop", 2, |it| it.manage(it.world, &["stop", it.overlay])),
@@ -150,6 +157,8 @@ impl Arena {
             worlds[0].mkdir(format!("sub/f{n}.moved"));
         }
         worlds[0].write("sub/notes", "");
+        let identity = "git config user.name T; git config user.email t@example.com";
+        worlds[0].host(&format!("git init -q; {identity}; git add .; git commit -qm first")).ok();
         worlds[0].belljar(&["create", DIRECT]).ok();
         let arena = Self { worlds, origin, ledger: Ledger::default(), notes: Mutex::default() };
         for index in 0..OVERLAYS.len() {

@@ -18,7 +18,7 @@ use crate::changes::difference::Comparison;
 pub(super) struct Checkout {
     pub top: PathBuf,
     /// Where its index is.
-    git_folder: PathBuf,
+    pub git_folder: PathBuf,
     hash_bytes: usize,
     ignores_case: bool,
     /// The ignore files that are not in the tree, the strongest first.

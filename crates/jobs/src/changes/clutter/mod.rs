@@ -3,6 +3,7 @@
 
 mod caches;
 mod checkout;
+mod ignored;
 mod patterns;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use belljar_wire::Result;
 
 pub(super) use self::caches::without_caches;
 use self::checkout::Checkout;
+pub(super) use self::ignored::Ignored;
 use super::Reason;
 use super::difference::{Comparison, Difference, Group, parents};
 

@@ -1,9 +1,12 @@
 //! Carries a sandbox's commits to the host as commits. Its repository is read only as files, into
 //! a scratch repository, and the host's is changed only by Git.
 
+mod branch;
+mod carry;
 mod fetch;
 mod merge;
 mod quarantine;
+mod reconcile;
 mod repository;
 mod tips;
 mod tree;
@@ -13,16 +16,20 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use belljar_base::{blocking, text::printable};
-use belljar_wire::Result;
+use belljar_storage::Baseline;
+use belljar_storage::history::Move;
+use belljar_wire::{Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::merge::Merge;
+pub(super) use self::branch::Branch;
+use self::merge::{Merge, check_at_rest};
 use self::quarantine::Quarantine;
 use self::repository::Repository;
 pub(super) use self::repository::git_state;
 use self::tips::Tips;
 use super::difference::{Comparison, parents};
+use super::scratch::Scratch;
 use super::turn::Turn;
 use super::{Changes, Diff, as_text};
 
@@ -57,8 +64,9 @@ pub(super) struct Import(Vec<Step>);
 
 struct Step {
     repository: Repository,
+    tips: Tips,
     incoming: Option<Incoming>,
-    /// The sandbox gives up its own refs and index, and sees the host's again.
+    /// The host gets all that the sandbox's refs and index stand for.
     is_final: bool,
 }
 
@@ -75,6 +83,17 @@ pub(super) enum Goal {
     /// The sandbox keeps its repository, so one whose refs cannot be read is passed over.
     Flatten,
     Merge,
+    /// The merge is for the sandbox to have, and not the host.
+    Sync {
+        writes_markers: bool,
+    },
+}
+
+impl Goal {
+    fn refusal(self, problem: &str) -> Error {
+        let done = if self == Self::Merge { "applied" } else { "synced" };
+        Error::new(ErrorCode::Conflict, format!("nothing was {done}, since {problem}"))
+    }
 }
 
 impl Changes {
@@ -82,16 +101,17 @@ impl Changes {
     pub async fn commits(&self, diff: &Diff) -> Result<Vec<Commit>> {
         let comparisons: Vec<_> = diff.comparisons().iter().collect();
         let repositories = Repository::find(&comparisons);
-        if repositories.is_empty() {
+        if repositories.is_empty() || !self.sandbox.record().spec.is_overlay() {
             return Ok(Vec::new());
         }
-        let (scratch, _lock) = self.sandbox.host().store.scratch().await?;
+        let scratch = Scratch::new(&self.sandbox.host().store).await?;
         blocking(move || {
             let mut commits = Vec::new();
             for repository in repositories {
                 let tips = Tips::read(&repository)?;
                 if !tips.is_empty() {
-                    commits.extend(Quarantine::admit(&scratch, &repository, &tips)?.log(&tips)?);
+                    commits
+                        .extend(Quarantine::admit(&scratch.path, &repository, &tips)?.log(&tips)?);
                 }
             }
             Ok(commits)
@@ -104,21 +124,28 @@ impl Changes {
     /// tree, index and own branches stay as they are.
     pub async fn fetch(&self) -> Result<Vec<GitRef>> {
         let lock = self.sandbox.lock().await?;
-        let record = self.sandbox.reload()?;
+        let record = self.held_record()?;
         let turn = Turn::take(record.volumes.held().map(|(.., host)| host).collect()).await?;
         let (compared, name) = (self.compare().await?, self.sandbox.name().to_owned());
-        let (scratch, scratch_lock) = self.sandbox.host().store.scratch().await?;
+        let scratch = Scratch::new(&self.sandbox.host().store).await?;
         blocking(move || {
-            let _held = (lock, turn, scratch_lock);
+            let _held = (lock, turn);
             let comparisons: Vec<_> = compared.iter().map(|(_, it)| it).collect();
-            Import::plan(&comparisons, &name, &scratch, Goal::Fetch)?.fetch()
+            Import::plan(&comparisons, &name, &scratch, Goal::Fetch, &record.volumes.baseline)?
+                .fetch()
         })
         .await
     }
 }
 
 impl Import {
-    pub fn plan(all: &[&Comparison], sandbox: &str, scratch: &Path, goal: Goal) -> Result<Self> {
+    pub fn plan(
+        all: &[&Comparison],
+        sandbox: &str,
+        scratch: &Scratch,
+        goal: Goal,
+        baseline: &Baseline,
+    ) -> Result<Self> {
         let mut steps = Vec::new();
         for repository in Repository::find(all) {
             if goal == Goal::Flatten && repository.has_changed_reftable {
@@ -126,59 +153,76 @@ impl Import {
             }
             let tips = Tips::read(&repository)?;
             let is_final = goal == Goal::Merge && tips.has_repository;
+            let is_sync = matches!(goal, Goal::Sync { .. });
+            if is_sync {
+                check_at_rest(&repository, (&repository.sandbox, "the sandbox's"), goal)?;
+            }
             let mut incoming = None;
             if !tips.is_empty() {
-                let quarantine = Quarantine::admit(scratch, &repository, &tips)?;
-                let updates = fetch::plan(&quarantine, &tips, sandbox, is_final)?;
-                let merge = is_final.then(|| Merge::plan(&quarantine, &tips, sandbox));
+                let quarantine = Quarantine::admit(&scratch.path, &repository, &tips)?;
+                let updates = match is_sync {
+                    true => Vec::new(),
+                    false => fetch::plan(&quarantine, &tips, sandbox, is_final)?,
+                };
+                let merge = (is_final || is_sync)
+                    .then(|| Merge::plan((&quarantine, &tips), sandbox, goal, baseline));
                 incoming =
                     Some(Incoming { merge: merge.transpose()?.flatten(), quarantine, updates });
             }
-            steps.push(Step { repository, incoming, is_final });
+            steps.push(Step { repository, tips, incoming, is_final });
         }
         Ok(Self(steps))
     }
 
-    /// Makes the workspace's differences lead to the merged files. Returns how many layers of such
-    /// files it has put on top of the sandbox's own. What the host has committed after `since_ms`
-    /// is not overwritten.
+    /// Makes `wanted`, which is part of the workspace's differences, lead to the merged files.
     pub fn reconcile(
         &self,
-        workspace: &mut Comparison,
-        taken: &[bool],
-        since_ms: Option<u64>,
-    ) -> Result<usize> {
-        let before = workspace.held.len();
-        for (quarantine, merge) in self.merges() {
-            merge.reconcile(quarantine, workspace, taken, since_ms)?;
-        }
-        Ok(workspace.held.len() - before)
+        wanted: &mut Comparison,
+        whole: &Comparison,
+        scratch: &Scratch,
+    ) -> Result<()> {
+        self.merges().try_for_each(|merge| reconcile::reconcile(merge, wanted, whole, scratch))
+    }
+
+    /// Makes `wanted` lead to the refs, index and objects that a synced sandbox has.
+    pub fn carry_over(&self, wanted: &mut Comparison, scratch: &Scratch) -> Result<()> {
+        let host = wanted.host.clone();
+        let mut own = self.0.iter().filter(|step| step.repository.root == host);
+        own.try_for_each(|step| carry::carry_over(step, wanted, scratch))
+    }
+
+    /// The paths in which the commits conflict.
+    pub fn conflicts(&self) -> impl Iterator<Item = PathBuf> {
+        self.merges().flat_map(|(_, merge)| merge.conflicts.clone())
     }
 
     /// Sends the objects, and sets the refs that keep them.
     pub fn fetch(&self) -> Result<Vec<GitRef>> {
         let mut refs = Vec::new();
         for Incoming { quarantine, updates, merge } in self.incoming() {
-            refs.extend(fetch::send(quarantine, updates, merge.as_ref().map(Merge::result))?);
+            refs.extend(fetch::send(quarantine, updates, merge.as_ref().map(|it| &it.result))?);
         }
         Ok(refs)
     }
 
     /// Moves the host's branches, once their files are written.
-    pub fn merge(&self) -> Result<Vec<GitRef>> {
-        self.merges().filter_map(|(quarantine, it)| it.finish(quarantine).transpose()).collect()
+    pub fn merge(&self, sandbox: &str) -> Result<()> {
+        self.branches().try_for_each(|branch| branch.shift(&format!("belljar apply {sandbox}")))
     }
 
-    /// What [`fetch`](Self::fetch) and [`merge`](Self::merge) would return.
+    pub fn moves(&self) -> Vec<Move> {
+        self.branches().map(|branch| branch.step).collect()
+    }
+
+    /// The refs that [`fetch`](Self::fetch) and [`merge`](Self::merge) set.
     pub fn foreseen(&self) -> (Vec<GitRef>, Vec<GitRef>) {
-        let (mut fetched, mut merged) = (Vec::new(), Vec::new());
-        for Incoming { quarantine, updates, merge } in self.incoming() {
+        let mut fetched = Vec::new();
+        for Incoming { quarantine, updates, .. } in self.incoming() {
             let named =
                 |(name, id)| GitRef { repository: quarantine.repository.shown.clone(), name, id };
             fetched.extend(updates.iter().cloned().map(named));
-            merged.extend(merge.as_ref().and_then(Merge::update).map(named));
         }
-        (fetched, merged)
+        (fetched, self.branches().filter_map(|branch| branch.target()).collect())
     }
 
     /// Marks as taken the refs, index and objects that the sandbox has no more need of.
@@ -193,6 +237,10 @@ impl Import {
                 is_spare[parent] &= taken[index];
             }
         }
+    }
+
+    fn branches(&self) -> impl Iterator<Item = Branch> {
+        self.merges().filter_map(|(quarantine, merge)| merge.branch(&quarantine.repository))
     }
 
     fn incoming(&self) -> impl Iterator<Item = &Incoming> {

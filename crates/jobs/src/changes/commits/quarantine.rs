@@ -27,10 +27,9 @@ pub(super) struct Quarantine {
 }
 
 impl Quarantine {
-    /// It is made beside `scratch`.
     pub fn admit(scratch: &Path, repository: &Repository, tips: &Tips) -> Result<Self> {
-        let folder = tempfile::tempdir_in(scratch.parent().unwrap_or(scratch));
-        let folder = folder.map_err(|cause| Error::io("make a folder beside", scratch, cause))?;
+        let folder = tempfile::tempdir_in(scratch);
+        let folder = folder.map_err(|cause| Error::io("make a folder in", scratch, cause))?;
         let listed = repository.git()?.args(["show-ref", "--head"]).answer_blocking()?.1;
         let listed = String::from_utf8_lossy(&listed);
         let rows = listed.lines().filter_map(|line| line.split_once(' '));
@@ -52,6 +51,21 @@ impl Quarantine {
     pub fn git(&self) -> Git {
         let git = Git::new(self.folder.path()).offline();
         git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+
+    pub fn git_on_index(&self, index: &Path) -> Git {
+        self.git().env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", self.path("refs"))
+    }
+
+    /// Writes a pack of what `wanted` needs beyond the host's refs, under names that begin so.
+    pub fn pack<'a>(
+        &self,
+        wanted: impl IntoIterator<Item = &'a String>,
+        stem: &Path,
+    ) -> Result<()> {
+        let git =
+            self.git().args(["pack-objects", "--revs", "--quiet", "--non-empty"]).args([stem]);
+        git.input(self.range(wanted, |_| true)).run_blocking().map(drop)
     }
 
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
@@ -117,8 +131,11 @@ impl Quarantine {
         for objects in ["objects", "raw"] {
             let info = self.path(objects).join("info");
             fs::create_dir_all(&info)?;
-            let shared = self.repository.on_host("objects");
-            fs::write(info.join("alternates"), shared.as_os_str().as_bytes())?;
+            // The host's `git gc` may have dropped what the sandbox has built on.
+            let earlier = self.repository.earlier_objects().filter(|_| objects == "raw");
+            let shared = [self.repository.on_host("objects")].into_iter().chain(earlier);
+            let lines: Vec<_> = shared.map(|path| path.as_os_str().as_bytes().to_vec()).collect();
+            fs::write(info.join("alternates"), lines.join(&b'\n'))?;
         }
         fs::create_dir(self.path("refs"))?;
         fs::write(self.path("HEAD"), "ref: refs/heads/none\n")?;
@@ -132,9 +149,9 @@ impl Quarantine {
 
     /// Copies loose objects and packs, and nothing that describes them. Returns the packs.
     fn copy_objects(&self) -> io::Result<Vec<PathBuf>> {
-        let Repository { sandbox, common, .. } = &self.repository;
+        let Repository { held, common, .. } = &self.repository;
         let mut packs = Vec::new();
-        sandbox.each_held(&common.join("objects"), &mut |path, dir, name| {
+        held.each_file(&common.join("objects"), &mut |path, dir, name| {
             let (folder, file) = path.split_once('/').unwrap_or_default();
             let is_pack = folder == "pack" && file.ends_with(".pack") && !file.starts_with('.');
             let is_loose = folder.len() == 2 && is_hex(folder) && is_hex(file);

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use belljar_base::host_path::{normalize, read_untrusted};
 use belljar_git::{Git, config};
+use belljar_storage::Role;
 use belljar_wire::{Error, Result};
 
 use super::view::View;
@@ -47,7 +48,12 @@ pub(super) struct Repository {
     /// The top of the checkout, from the top of the workspace.
     pub checkout: Option<PathBuf>,
     pub has_changed_reftable: bool,
+    /// The host folder that the views stand for.
+    pub root: PathBuf,
     pub sandbox: View,
+    /// Only what the sandbox has written.
+    pub held: View,
+    pub base: View,
     pub host: View,
     workspace: PathBuf,
     settings: OnceLock<Vec<(String, String)>>,
@@ -126,6 +132,24 @@ impl Repository {
         each.map(|(comparison, common)| Self::new(comparison, common, &all[0].host)).collect()
     }
 
+    /// Only the host's side of it.
+    pub fn at(host: &Path, common: &Path, workspace: &Path) -> Self {
+        let role = if host == workspace { Role::Overlay } else { Role::Repository };
+        Self::new(&Comparison::of(role, host), common.to_owned(), workspace)
+    }
+
+    /// Whether the sandbox has a copy of the refs, rather than seeing the host's move.
+    pub fn has_stable_base(&self) -> bool {
+        let mut layers = self.base.0.iter().filter(|layer| **layer != self.root);
+        layers.any(|layer| layer.join(&self.own).join("HEAD").is_file())
+    }
+
+    /// The folders of the objects that the sandbox had beside its own.
+    pub fn earlier_objects(&self) -> impl Iterator<Item = PathBuf> {
+        let layers = self.sandbox.0[self.held.0.len()..].iter().filter(|it| **it != self.root);
+        layers.map(|layer| layer.join(&self.common).join("objects")).filter(|it| it.is_dir())
+    }
+
     fn new(comparison: &Comparison, common: PathBuf, workspace: &Path) -> Self {
         let folder = normalize(&comparison.host.join(&common));
         let linked = named_git_folder(workspace).and_then(|own| {
@@ -145,8 +169,11 @@ impl Repository {
             shown: comparison.prefix.iter().chain(&common).collect(),
             checkout: top.and_then(|top| Some(top.strip_prefix(workspace).ok()?.to_owned())),
             has_changed_reftable: comparison.differences.iter().any(|it| is_in_table(&it.path)),
-            sandbox: View { held: comparison.held.clone(), host: comparison.host.clone() },
-            host: View { held: Vec::new(), host: comparison.host.clone() },
+            root: comparison.host.clone(),
+            sandbox: View(comparison.view()),
+            held: View(comparison.held.clone()),
+            base: View(comparison.base.clone()),
+            host: View(vec![comparison.host.clone()]),
             workspace: workspace.to_owned(),
             settings: OnceLock::new(),
             common,
@@ -155,12 +182,12 @@ impl Repository {
     }
 
     pub fn on_host(&self, name: &str) -> PathBuf {
-        self.host.host.join(&self.common).join(name)
+        self.root.join(&self.common).join(name)
     }
 
     /// The places among the differences of its refs, index and objects.
     pub fn state_in<'a>(&'a self, comparison: &'a Comparison) -> impl Iterator<Item = usize> {
-        let is_own = comparison.host == self.host.host;
+        let is_own = comparison.host == self.root;
         is_own.then(|| state_in(comparison, &self.common)).into_iter().flatten()
     }
 
@@ -214,7 +241,7 @@ impl Repository {
 
     /// Root acts as the repository's owner, who then owns what Git writes.
     fn owners_git(&self) -> Result<Git> {
-        let folder = self.host.host.join(&self.own);
+        let folder = self.root.join(&self.own);
         let owner = folder.metadata().map_err(|cause| Error::io("find", &folder, cause))?;
         let top = self.workspace.join(self.checkout.as_deref().unwrap_or("".as_ref()));
         let git = Git::new(&folder).offline().env("GIT_WORK_TREE", top);

@@ -17,15 +17,17 @@ const MOST_SYMBOLIC_STEPS: usize = 5;
 pub(super) struct Tips {
     /// The sandbox has not deleted it.
     pub has_repository: bool,
-    /// The sandbox's checked-out commit, unless that is the host's too.
+    /// The sandbox's checked-out commit, unless it is where the base has it.
     pub head: Option<String>,
     /// The full name of its checked-out branch.
     pub branch: Option<String>,
-    /// The refs that differ from the host's, without `refs/`, and the stashes that the host lacks.
+    /// The work among the moved refs, without `refs/`, and the stashes that the base lacks.
     pub refs: BTreeMap<String, String>,
+    /// The value of each ref that differs from the base's, be it work or not, by its full name.
+    pub moved: BTreeMap<String, String>,
 }
 
-struct Refs<'a> {
+pub(super) struct Refs<'a> {
     repository: &'a Repository,
     view: &'a View,
     packed: BTreeMap<String, String>,
@@ -51,52 +53,55 @@ impl Tips {
     }
 
     fn compare(repository: &Repository) -> io::Result<Self> {
-        let Repository { sandbox, host, common, own, .. } = repository;
-        let (theirs, ours) = (Refs::read(repository, sandbox)?, Refs::read(repository, host)?);
+        let Repository { sandbox, held, base, common, own, .. } = repository;
+        let (theirs, ours) = (Refs::read(repository, sandbox)?, Refs::read(repository, base)?);
         let mut names = BTreeSet::new();
-        sandbox.each_held(&common.join("refs"), &mut |path, _, _| {
+        held.each_file(&common.join("refs"), &mut |path, _, _| {
             names.insert(format!("refs/{path}"));
             Ok(())
         })?;
-        if sandbox.holds(&common.join("packed-refs"))? {
+        if theirs.packed != ours.packed {
             names.extend(theirs.packed.keys().cloned());
         }
-        let mut refs = BTreeMap::new();
+        let (mut refs, mut moved) = (BTreeMap::new(), BTreeMap::new());
         for name in names.iter().filter(|name| is_ref_name(name)) {
             let inside = &name["refs/".len()..];
-            if !NOT_WORK.contains(&inside.split('/').next().unwrap_or_default())
-                && let Some(id) = theirs.value(name)?.filter(|value| is_id(value))
-                && ours.value(name)?.as_ref() != Some(&id)
-            {
-                refs.insert(inside.to_owned(), id);
+            let Some(value) = theirs.value(name)? else { continue };
+            if ours.value(name)?.as_ref() == Some(&value) {
+                continue;
             }
+            if is_id(&value) && !NOT_WORK.contains(&inside.split('/').next().unwrap_or_default()) {
+                refs.insert(inside.to_owned(), value.clone());
+            }
+            moved.insert(name.clone(), value);
         }
         for id in theirs.stashes()?.difference(&ours.stashes()?) {
             refs.insert(format!("stash/{}", short(id)), id.clone());
         }
-        sandbox.each_held(&common.join("worktrees"), &mut |path, dir, name| {
+        held.each_file(&common.join("worktrees"), &mut |path, dir, name| {
             let whole = common.join("worktrees").join(path);
             if path.split('/').skip(1).eq(["HEAD"]) && whole != own.join("HEAD") {
                 let text = dir.with_file(name, read_text)?;
                 let id = text.trim_end();
-                if is_id(id) && host.text(&whole)?.as_ref() != Some(&text) {
+                if is_id(id) && base.text(&whole)?.as_ref() != Some(&text) {
                     refs.insert(format!("detached/{}", short(id)), id.to_owned());
                 }
             }
             Ok(())
         })?;
-        let ((branch, head), (_, hosts)) = (theirs.head()?, ours.head()?);
+        let (now, then) = (theirs.follow("HEAD")?, ours.follow("HEAD")?);
         Ok(Self {
             has_repository: sandbox.text(&own.join("HEAD"))?.is_some(),
-            head: head.filter(|head| Some(head) != hosts.as_ref()),
-            branch,
+            head: now.1.clone().filter(|_| now != then),
+            branch: now.0,
             refs,
+            moved,
         })
     }
 }
 
 impl<'a> Refs<'a> {
-    fn read(repository: &'a Repository, view: &'a View) -> io::Result<Self> {
+    pub fn read(repository: &'a Repository, view: &'a View) -> io::Result<Self> {
         let text = view.text(&repository.common.join("packed-refs"))?.unwrap_or_default();
         let rows = text.lines().filter_map(|line| line.split_once(' ')).filter(|row| is_id(row.0));
         let packed = rows.map(|(id, name)| (name.to_owned(), id.to_owned())).collect();
@@ -110,9 +115,9 @@ impl<'a> Refs<'a> {
         Ok(loose.or_else(|| self.packed.get(name).cloned()))
     }
 
-    /// The checked-out branch and commit.
-    fn head(&self) -> io::Result<(Option<String>, Option<String>)> {
-        let (mut branch, mut value) = (None, self.value("HEAD")?);
+    /// The ref that a symbolic one leads to, and the hash.
+    pub fn follow(&self, name: &str) -> io::Result<(Option<String>, Option<String>)> {
+        let (mut branch, mut value) = (None, self.value(name)?);
         for _ in 0..MOST_SYMBOLIC_STEPS {
             let target = value.as_deref().and_then(|it| it.strip_prefix("ref: "));
             let Some(name) = target.filter(|it| is_ref_name(it)).map(String::from) else { break };

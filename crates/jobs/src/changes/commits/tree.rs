@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belljar_git::Git;
-use belljar_storage::{Cursor, Intent, Kind};
+use belljar_storage::{Cursor, Intent, Kind, Node};
 use belljar_wire::{Error, Result};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
@@ -71,6 +71,11 @@ impl Files {
     pub fn has(&mut self, path: &Path, blob: Option<&Blob>) -> Result<bool> {
         let compared = unless_vanished(self.compare(path, blob));
         Ok(compared.map_err(|cause| Error::io("read", path, cause))?.unwrap_or(blob.is_none()))
+    }
+
+    pub fn node(&mut self, path: &Path) -> Option<Node> {
+        let (stack, name) = self.0.parent_of(path).ok()?;
+        Some(stack.get(name).ok()?.1).filter(|node| node.kind != Kind::Whiteout)
     }
 
     fn compare(&mut self, path: &Path, blob: Option<&Blob>) -> io::Result<bool> {

@@ -12,62 +12,34 @@ use crate::changes::scan::has_vanished;
 
 const LARGEST_TEXT: u64 = 256 << 20;
 
+/// Layers, the topmost first.
 #[derive(Clone)]
-pub(super) struct View {
-    /// The layers over `host`, the topmost first. Without any, it is the host's own view.
-    pub held: Vec<PathBuf>,
-    pub host: PathBuf,
-}
+pub(super) struct View(pub Vec<PathBuf>);
 
 impl View {
     pub fn text(&self, path: &Path) -> io::Result<Option<String>> {
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let (stack, shows_host) = self.enter(folder)?;
-        let read = match stack.as_ref().map(|it| it.find(name)).transpose()?.flatten() {
-            Some((dir, node)) if node.kind == Kind::File => dir.with_file(name, read_text),
-            None if shows_host && self.host.join(path).is_file() => {
-                let dir = Dir::open(&self.host.join(folder), Intent::Read);
-                dir.and_then(|dir| dir.file(name)).and_then(read_text)
+        let stack = self.enter(folder)?;
+        match stack.as_ref().map(|it| it.find(name)).transpose()?.flatten() {
+            Some((dir, node)) if node.kind == Kind::File => {
+                unless_vanished(dir.with_file(name, read_text))
             }
-            _ => return Ok(None),
-        };
-        unless_vanished(read)
+            _ => Ok(None),
+        }
     }
 
-    /// Whether the sandbox has a version of its own.
-    pub fn holds(&self, path: &Path) -> io::Result<bool> {
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let Some(stack) = self.enter(folder)?.0 else { return Ok(false) };
-        Ok(stack.find(name)?.is_some_and(|(_, node)| node.kind != Kind::Whiteout))
-    }
-
-    /// Visits the regular files that the sandbox has written beneath `folder`, by paths from there.
-    pub fn each_held(
+    /// Visits the regular files beneath `folder`, by paths from there.
+    pub fn each_file(
         &self,
         folder: &Path,
         visit: &mut dyn FnMut(&str, &Dir, &OsStr) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.enter(folder)?.0.map_or(Ok(()), |stack| walk(&stack, "", visit))
+        self.enter(folder)?.map_or(Ok(()), |stack| walk(&stack, "", visit))
     }
 
-    /// The layers' part of a folder, and whether the host's shows through it.
-    fn enter(&self, folder: &Path) -> io::Result<(Option<Stack>, bool)> {
-        if self.held.is_empty() {
-            return Ok((None, true));
-        }
-        let mut stack = Stack::open(&self.held, Intent::Read)?;
-        for name in folder {
-            match stack.find(name)?.map(|(_, node)| node.is_folder()) {
-                Some(true) => match unless_vanished(stack.child(name))? {
-                    Some(child) => stack = child,
-                    None => return Ok((None, false)),
-                },
-                Some(false) => return Ok((None, false)),
-                None => return Ok((None, !stack.is_opaque)),
-            }
-        }
-        let shows_host = !stack.is_opaque;
-        Ok((Some(stack), shows_host))
+    fn enter(&self, folder: &Path) -> io::Result<Option<Stack>> {
+        let top = Stack::open(&self.0, Intent::Read)?;
+        unless_vanished(folder.iter().try_fold(top, |stack, name| stack.child(name)))
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) struct Edit<'a> {
 
 impl Sides {
     pub fn open(comparison: &Comparison) -> io::Result<Self> {
-        let host = Cursor::open(std::slice::from_ref(&comparison.host), Intent::Read)?;
+        let host = Cursor::open(&comparison.base, Intent::Read)?;
         Ok(Self { host, held: Cursor::open(&comparison.held, Intent::Read)? })
     }
 

@@ -116,6 +116,10 @@ impl Warden for Guard {
         };
         let mut trees = guard.tree.iter_mut().chain(&mut guard.around);
         trees.try_for_each(|tree| tree.advance(&guard.bell, FIRST_FOLDERS))?;
+        if let Some(tree) = &mut guard.tree {
+            let unseen = guard.orders.hidden_in_snapshot.drain(..);
+            tree.to_hide.extend(unseen.map(|path| (path, view::Pins::None)));
+        }
         let first = guard.wanted_covers()?;
         guard.trees_mut().for_each(|tree| tree.started = Some(disk::now()));
         guard.covers.begin(&first);

@@ -20,6 +20,8 @@ pub(in crate::native) struct Orders {
     /// Host paths that cannot be opened, and those of them that read as empty instead.
     pub masked: Vec<PathBuf>,
     pub blanked: Vec<PathBuf>,
+    /// What is to be hidden in an overlay's snapshot, and is not on the host to be found.
+    pub hidden_in_snapshot: Vec<PathBuf>,
     /// Host files that direct Belljar.
     pub sealed: Vec<PathBuf>,
     /// What `--write` names.

@@ -90,7 +90,7 @@ pub(super) fn receive(
     let unwritable = |cause| Error::io("write", top, cause);
     let (mut writer, mut count) =
         (Writer::new(Dir::open(top, Intent::Write).map_err(unwritable)?), 0);
-    while let Some((path, entry, existed)) = peer.frame()?.item::<Edit>()? {
+    while let Some((path, entry, _)) = peer.frame()?.item::<Edit>()? {
         let (path, is_file) = (path.path(), matches!(entry, Some(Entry::File { .. })));
         let failed = |cause| Error::io("write", top.join(path), cause);
         allowance.take_entry(path, entry.as_ref())?;
@@ -105,24 +105,13 @@ pub(super) fn receive(
             continue;
         }
         let (folder, name) = writer.parent_of(path).map_err(failed)?;
-        let is_copy =
-            is_file && target == Target::Layer && existed && came_from_beneath(folder, name);
         make_way(folder, name, entry.as_ref(), target).map_err(failed)?;
         let Some(entry) = entry else { continue };
         writer.put(path, &entry, failed, |file| {
-            contents::receive(peer, Some(file), admit, failed)?;
-            if is_copy { attributes::set_copied_up(file).map_err(failed) } else { Ok(()) }
+            contents::receive(peer, Some(file), admit, failed).map(drop)
         })?;
     }
     writer.finish().map(|()| count).map_err(unwritable)
-}
-
-/// Of a file that the sender had already. The mark shows a conflict if the user has deleted it.
-fn came_from_beneath(layer: &Dir, name: &OsStr) -> bool {
-    match layer.file(name) {
-        Ok(earlier) => attributes::is_copied_up(earlier),
-        Err(cause) => cause.kind() == io::ErrorKind::NotFound,
-    }
 }
 
 /// Removes what `entry` cannot replace, and leaves the marks that a layer needs.

@@ -40,7 +40,7 @@ type Filter = Box<dyn Fn(&Path, bool) -> bool + Send>;
 struct Mirror {
     tree: Tree,
     stamp: String,
-    /// The writable folder, the layers, and the host folder if there is one.
+    /// The writable folder, the layers, and what stands for the host folder if there is one.
     layers: Vec<PathBuf>,
     /// What is neither sent nor taken back.
     is_withheld: Filter,
@@ -80,7 +80,7 @@ impl Remote {
         Ok(link)
     }
 
-    /// Before a start. The host folder is sent as it is now, under the changes that are held.
+    /// Before a start. The snapshot is sent under the changes that are held.
     pub(super) async fn push(&self, link: Connection) -> Result<Connection> {
         let mut link = self.pull(link, Scope::Held, false).await?;
         let _alone = self.lock().await?;
@@ -111,7 +111,7 @@ impl Remote {
             };
             let stamp = layers[0].strip_prefix(&data).unwrap_or(&layers[0]).display().to_string();
             let host = volume.and_then(|volume| volume.base.host.clone());
-            layers.extend(host.clone());
+            layers.extend(volume.map(|it| it.floor(state, &data)).transpose()?.unwrap_or_default());
             let is_withheld: Filter = match host.clone() {
                 None => Box::new(|_, _| false),
                 Some(host) => {

@@ -1,0 +1,105 @@
+//! Where both sides' files are as committed, Git's merge of the commits decides what a file is to be.
+//! It knows of renames, which a merge of single files does not.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use belljar_storage::Kind;
+use belljar_wire::{Error, Result, Stamp};
+
+use super::merge::Merge;
+use super::quarantine::Quarantine;
+use super::tree::{Blob, EXECUTABLE, Files, PLAIN, Tree};
+use crate::changes::difference::{Comparison, Difference, Standing, Version};
+use crate::changes::scratch::Scratch;
+
+/// `wanted` has those differences of `whole` that are taken.
+pub(super) fn reconcile(
+    (quarantine, merge): (&Quarantine, &Merge),
+    wanted: &mut Comparison,
+    whole: &Comparison,
+    scratch: &Scratch,
+) -> Result<()> {
+    let read = |commit| Tree::read(quarantine.git(), commit, &merge.top).map(|tree| tree.0);
+    let (ours, theirs) = (read(merge.ours.as_ref())?, read(Some(&merge.theirs))?);
+    let result = read(Some(&merge.result))?;
+    let (mut view, mut host) = (Files::open(&whole.view())?, Files::open(&whole.ours)?);
+    let stage = |blob, it: &mut Difference| stage(quarantine, blob, it, scratch);
+    let is_file = |side: Option<Version>| side.is_some_and(|it| it.kind == Kind::File);
+
+    for it in &mut wanted.differences {
+        let [ours, theirs, result] = [&ours, &theirs, &result].map(|tree| tree.get(&it.path));
+        let is_blend = result != ours && result != theirs;
+        let has_folder = [it.ours, it.new].iter().flatten().any(Version::is_folder);
+        if !(it.is_conflict() || is_blend) || ours.or(theirs).is_none() || has_folder {
+            continue;
+        }
+        let is_committed = view.has(&it.path, theirs)?;
+        if is_committed && host.has(&it.path, result)? {
+            it.standing = Standing::Kept;
+        } else if is_committed && host.has(&it.path, ours)? {
+            it.standing = if result == theirs { Standing::Untouched } else { stage(result, it)? };
+        } else if is_blend && ![it.old, it.new, it.ours].into_iter().all(is_file) {
+            // One side's edit came by a rename, and the file alone does not show it.
+            it.standing = Standing::Clash;
+        }
+    }
+
+    // Git may change a path that the sandbox has not, such as the host's new name for a file.
+    let paths: BTreeSet<_> = ours.keys().chain(result.keys()).collect();
+    let mut added = Vec::new();
+    for path in paths.into_iter().filter(|path| whole.find(path).is_none()) {
+        let [ours, theirs, result] = [&ours, &theirs, &result].map(|tree| tree.get(path));
+        if ours == result || host.has(path, result)? {
+            continue;
+        }
+        let is_committed = view.has(path, theirs)? && host.has(path, ours)?;
+        if is_committed || result != theirs {
+            let mut it = unchanged(path, &mut host);
+            let staged = stage(result, &mut it)?;
+            it.standing = if is_committed { staged } else { Standing::Clash };
+            added.extend((staged != Standing::Clash).then_some(it));
+        }
+    }
+    wanted.differences.append(&mut added);
+    wanted.differences.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(())
+}
+
+fn unchanged(path: &Path, host: &mut Files) -> Difference {
+    let node = host.node(path);
+    let ours = node.as_ref().map(Version::of);
+    let seen = node.map(|node| (node.stat.st_ino, Stamp::of(&node.stat)));
+    Difference { path: path.to_owned(), old: ours, new: ours, ours, seen, ..Difference::default() }
+}
+
+/// Makes the difference lead to `blob`. Only a plain file can be made so.
+fn stage(
+    quarantine: &Quarantine,
+    blob: Option<&Blob>,
+    difference: &mut Difference,
+    scratch: &Scratch,
+) -> Result<Standing> {
+    let blob = match blob {
+        _ if difference.ours.is_some_and(|it| it.is_folder()) => return Ok(Standing::Clash),
+        Some(blob @ Blob { mode: PLAIN | EXECUTABLE, .. }) => blob,
+        Some(_) => return Ok(Standing::Clash),
+        None => {
+            difference.new = None;
+            return Ok(Standing::Untouched);
+        }
+    };
+    let path = scratch.unused();
+    let file = File::create(&path).map_err(|cause| Error::io("write", &path, cause))?;
+    quarantine.git().args(["cat-file", "blob", &blob.id]).output_file(file).run_blocking()?;
+    let like =
+        [difference.new, difference.ours].into_iter().flatten().find(|it| it.kind == Kind::File);
+    let mut mode = like.map_or(0o644, |like| like.mode);
+    if (blob.mode ^ mode) & 0o100 != 0 {
+        mode = mode & !0o111 | if blob.mode == EXECUTABLE { (mode & 0o444) >> 2 } else { 0 };
+    }
+    (difference.new, difference.merged) =
+        (Some(Version { kind: Kind::File, mode, size: 0 }), Some(path));
+    Ok(Standing::Untouched)
+}
