@@ -1,6 +1,15 @@
 import { Resource } from "./resource.js";
 import { whole } from "./transport/http.js";
-import type { Abortable, Applied, Change, Commit, GitRef, Options, SyncedChanges, Undone } from "./types.js";
+import type {
+  Abortable,
+  Applied,
+  Change,
+  Commit,
+  GitRef,
+  Options,
+  SyncedChanges,
+  Undone,
+} from "./types.js";
 
 type Part = Abortable & {
   /** Only these, with what is in them. */

@@ -736,7 +736,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Stop it, and write them to the host */
+        /** Merge them into the host folder */
         post: operations["applyChanges"];
         delete?: never;
         options?: never;
@@ -789,6 +789,40 @@ export interface paths {
         put?: never;
         /** Bring those to a branch on the host */
         post: operations["fetchCommits"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/changes/sync": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Merge the host's newer work into it */
+        post: operations["syncChanges"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/changes/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Put back what it did to the host */
+        post: operations["undoChanges"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1406,6 +1440,8 @@ export interface components {
             fetched: components["schemas"]["GitRef"][];
             /** @description The host's branches that were fast-forwarded or merged. */
             merged: components["schemas"]["GitRef"][];
+            /** @description The files that were written with conflict markers. */
+            marked: string[];
         };
         ApplyRequest: {
             /** @description Only these, with what is in them. */
@@ -1416,14 +1452,19 @@ export interface components {
              */
             all?: boolean;
             /**
-             * @description Overwrite what has changed on the host meanwhile.
+             * @description Overwrite the host's side of a conflict.
              * @default false
              */
             force?: boolean;
+            /**
+             * @description Write conflict markers into text files whose edits cannot be merged.
+             * @default false
+             */
+            markers?: boolean;
             /** @description Answer `CONFLICT`, and write nothing, unless the changes still have this digest. */
             expect?: string | null;
             /**
-             * @description Only tell what would be applied, and leave the sandbox running.
+             * @description Only tell what would be applied.
              * @default false
              */
             dry_run?: boolean;
@@ -1446,7 +1487,7 @@ export interface components {
         };
         /** @description Something that a provider can do or enforce. */
         Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "disk" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
-        /** @description A path that differs between the sandbox and the host, or a summary of several. */
+        /** @description A path that differs between the sandbox and its base, or a summary of several. */
         Change: {
             /** @description From the top of the workspace. In a linked worktree's Git folder it is absolute. */
             path: string;
@@ -1943,6 +1984,10 @@ export interface components {
             peak_memory_bytes: number;
             /** @description Hosts that the sandbox was refused while it ran. */
             denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
             /**
              * Format: uint64
              * @description How much it printed.
@@ -2315,6 +2360,10 @@ export interface components {
             peak_memory_bytes: number;
             /** @description Hosts that the sandbox was refused while it ran. */
             denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
         };
         /** @description How a command ended, and what it printed. */
         Output: {
@@ -2346,6 +2395,10 @@ export interface components {
             peak_memory_bytes: number;
             /** @description Hosts that the sandbox was refused while it ran. */
             denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
             /** @description The start and the end of its stdout. In JSON it is text, with invalid UTF-8 replaced. */
             stdout: string;
             /** @description The start and the end of its stderr. */
@@ -2424,6 +2477,10 @@ export interface components {
             peak_memory_bytes: number;
             /** @description Hosts that the sandbox was refused while it ran. */
             denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
             /**
              * Format: uint64
              * @description When it first started, in milliseconds since 1970.
@@ -2840,6 +2897,8 @@ export interface components {
             no_workspace?: boolean | null;
             /** @description Hold changes to the workspace back until `belljar apply` */
             overlay?: boolean | null;
+            /** @description Take a snapshot at each start, for `belljar undo` [default: if named, in a Git repository] */
+            undo?: boolean | null;
             /** @description Refuse changes to the workspace */
             read_only?: boolean | null;
             /** @description One more host path to read */
@@ -2870,6 +2929,8 @@ export interface components {
             secret?: string[];
             /** @description One more certificate authority to trust */
             ca_file?: string[];
+            /** @description Let programs make user namespaces, as a browser does for its own sandbox */
+            allow_nesting?: boolean | null;
             /** @description The most memory for the whole sandbox */
             memory?: components["schemas"]["Size"] | null;
             /**
@@ -2907,6 +2968,8 @@ export interface components {
             };
             /** @description An OCI image to run, in place of the host's system */
             image?: string | null;
+            /** @description Take the image, variables and set-up commands from the workspace's devcontainer.json */
+            devcontainer?: string | null;
             /** @description The image's user to run as, by name or number [default: its USER, else root] */
             user?: string | null;
             /** @description The image's folder that is the workspace under --no-workspace [default: its WORKDIR] */
@@ -3134,6 +3197,11 @@ export interface components {
             teardown_timeout?: components["schemas"]["Time"] | null;
             /** @description The base URL of GitHub's REST API. */
             github_api?: string | null;
+            /**
+             * Format: uint32
+             * @description Fetch only this many commits of each branch's history.
+             */
+            depth?: number | null;
             /** @description The largest pack that may come out of the sandbox. */
             transfer_limit?: components["schemas"]["Size"] | null;
             options?: components["schemas"]["SandboxOptions"];
@@ -3201,6 +3269,13 @@ export interface components {
             /** @description Of `input` and `data`. */
             encoding?: components["schemas"]["Encoding"];
         };
+        SyncChangesRequest: {
+            /**
+             * @description Write conflict markers into the sandbox's files, rather than refuse.
+             * @default false
+             */
+            markers?: boolean;
+        };
         SyncRequest: {
             /**
              * @description Merge the base's new commits too.
@@ -3228,6 +3303,13 @@ export interface components {
             commit: string | null;
             /** @description The submodules that were left out, or as they are. */
             warnings: string[];
+        };
+        /** @description What [`Changes::sync`] did. */
+        SyncedChanges: {
+            /** @description What the host had changed since the sandbox's last base. */
+            received: components["schemas"]["Change"][];
+            /** @description The sandbox's files that were left in conflict, for its agent to resolve. */
+            marked: string[];
         };
         TenantInfo: {
             name: string;
@@ -3323,6 +3405,48 @@ export interface components {
              * @description What has crossed the sandbox's own network, also between its programs.
              */
             network_bytes: number;
+        };
+        UndoRequest: {
+            /**
+             * Format: uint16
+             * @description Pass over so many of the latest starts or applies.
+             * @default 0
+             */
+            skip?: number;
+            /**
+             * @description Take back an undo instead.
+             * @default false
+             */
+            redo?: boolean;
+            /**
+             * @description Overwrite edits that conflict with taking an apply back.
+             * @default false
+             */
+            force?: boolean;
+            /**
+             * @description Only tell what would be put back.
+             * @default false
+             */
+            dry_run?: boolean;
+        };
+        /** @description What [`Undo::run`] did. */
+        Undone: {
+            /**
+             * Format: uint64
+             * @description When the start, apply or undo was that it went back on, in milliseconds since 1970.
+             */
+            at_ms: number;
+            /** @description What it did to the host's files. */
+            restored: components["schemas"]["Change"][];
+            /** @description The branches that it moved back after an apply. */
+            moved: components["schemas"]["GitRef"][];
+            /** @description The ignored folders and large ignored files that have gone, and that it has no copy of. */
+            missing: string[];
+            /**
+             * Format: uint
+             * @description How many earlier starts or applies there are to go back to.
+             */
+            earlier: number;
         };
         UpdateRequest: {
             options?: components["schemas"]["SandboxOptions"];
@@ -3448,6 +3572,10 @@ export interface components {
             peak_memory_bytes: number;
             /** @description Hosts that the sandbox was refused while it ran. */
             denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
             /** @description The phase that its deploy is in, or has failed in. */
             phase: components["schemas"]["Phase"] | null;
             /** @description Why its deploy failed. */
@@ -5304,6 +5432,76 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["GitRef"][];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    syncChanges: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SyncChangesRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SyncedChanges"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    undoChanges: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["UndoRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Undone"];
                 };
             };
             /** @description An error */
