@@ -105,5 +105,5 @@ impl Fixtures for World {
 
 /// The files in the state folder, but for the locks that all its users share.
 pub fn stored_files(world: &World) -> String {
-    world.host("cd $BELLJAR_HOME; find . -mindepth 2 ! -path ./checkpoints/internal").ok()
+    world.host("cd $BELLJAR_HOME; find . -mindepth 2 ! -path ./checkpoints/internal ! -path './events/*'").ok()
 }
