@@ -6,6 +6,7 @@ import type {
   Change,
   Commit,
   GitRef,
+  Hunk,
   Options,
   SyncedChanges,
   Undone,
@@ -19,6 +20,8 @@ type Part = Abortable & {
 type Selection = Part & {
   /** Also `.git` and ignored paths, which are otherwise summarised. */
   all?: boolean;
+  /** Compare the sandbox with this checkpoint. */
+  from?: string;
 };
 
 /** A list that came out empty must not be taken for everything, so it is sent as an empty path. */
@@ -45,6 +48,12 @@ export class Changes extends Resource {
       await this.connection.open("GET /v1/sandboxes/{name}/changes/patch", call),
       signal,
     );
+  }
+
+  /** The parts that `apply` and `discard` take as `hunks`, and the digest for their `expect`. */
+  hunks({ signal, ...part }: Part = {}): Promise<{ digest: string; hunks: Hunk[] }> {
+    const call = { path: this.path, query: queryFor(part), signal };
+    return this.connection.call("GET /v1/sandboxes/{name}/changes/hunks", call);
   }
 
   /** The commits that the host's own branches lack, the newest first. */

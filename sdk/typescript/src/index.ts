@@ -36,6 +36,7 @@ export type {
   ErrorCode,
   ExecOptions,
   GitRef,
+  Hunk,
   HostTool,
   LogEvent,
   Metadata,

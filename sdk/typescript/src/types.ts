@@ -94,6 +94,7 @@ export interface Chunk {
 
 export type Commit = Schemas["Commit"];
 export type GitRef = Schemas["GitRef"];
+export type Hunk = Schemas["Hunk"];
 export type Applied = Schemas["Applied"];
 export type SyncedChanges = Schemas["SyncedChanges"];
 export type Undone = Schemas["Undone"];

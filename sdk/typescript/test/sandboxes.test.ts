@@ -71,6 +71,11 @@ test("held changes are listed, discarded and applied", async () => {
   await refused(sandbox.remove(), "CONFLICT");
   assert.deepEqual([await sandbox.changes.commits(), await sandbox.changes.fetch()], [[], []]);
   assert.equal((await sandbox.changes.list({ path: "b" })).length, 1);
+  assert.equal((await sandbox.changes.list({ path: ["a", "b"] })).length, 2);
+  await refused(sandbox.changes.list({ path: [] }), "INVALID_ARGUMENT");
+  const { digest, hunks } = await sandbox.changes.hunks();
+  const first = { hunks: hunks.slice(0, 1).map(({ id }) => id), expect: digest, dry_run: true };
+  assert.equal((await sandbox.changes.apply(first)).applied.length, 1);
   assert.equal((await sandbox.changes.apply({ dry_run: true })).applied.length, 2);
   const stale = await sandbox.changes.digest();
   await sandbox.changes.discard({ paths: ["b"] });

@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use belljar::changes::{
-    Applied, ApplyOptions, Change, Commit, GitRef, SyncOptions, Synced, UndoOptions, Undone,
+    Applied, ApplyOptions, Change, Commit, Diff, GitRef, Hunk, Style, SyncOptions, Synced,
+    UndoOptions, Undone,
 };
 use belljar::{Error, Result, Sandbox};
 use futures_util::stream::poll_fn;
@@ -18,6 +19,7 @@ use crate::api::{Answer, Api, Json, Query, Raw};
 pub fn add(api: &mut Api) {
     api.add("GET changes", "listChanges", "List the changes that an overlay holds", list);
     api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
+    api.add("GET changes/hunks", "listHunks", "List their hunks, to choose among", hunks);
     api.add("GET changes/digest", "getDigest", "Get a digest of them, to apply no others", digest);
     api.add("POST changes/apply", "applyChanges", "Merge them into the host folder", apply);
     api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
@@ -33,6 +35,8 @@ struct ListQuery {
     /// Only these, with what is in them. Repeat it for each.
     #[serde(default)]
     path: Vec<String>,
+    /// Compare the sandbox with this checkpoint.
+    from: Option<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -47,6 +51,8 @@ struct PatchQuery {
     /// Only these, with what is in them. Repeat it for each.
     #[serde(default)]
     path: Vec<String>,
+    /// Compare the sandbox with this checkpoint.
+    from: Option<String>,
     /// Show `.git` and ignored paths in full.
     #[serde(default)]
     all: bool,
@@ -58,6 +64,8 @@ struct ApplyRequest {
     /// Only these, with what is in them.
     #[schemars(length(min = 1))]
     paths: Option<Vec<String>>,
+    /// Only the hunks that have these ids. `paths` then says only what `expect` covers.
+    hunks: Option<Vec<String>>,
     /// Merge its commits, and take ignored paths too.
     #[serde(default)]
     all: bool,
@@ -115,6 +123,17 @@ struct DiscardRequest {
     /// Only these, with what is in them.
     #[schemars(length(min = 1))]
     paths: Option<Vec<String>>,
+    /// Only the hunks that have these ids, in place of `paths`.
+    hunks: Option<Vec<String>>,
+    /// With `hunks`: answer `CONFLICT`, and drop nothing, unless all the changes still have this digest.
+    expect: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HunkList {
+    /// Of the changes that they are part of, for `expect`.
+    digest: String,
+    hunks: Vec<Hunk>,
 }
 
 /// Carries a patch from the thread that writes it.
@@ -131,15 +150,23 @@ impl Write for Pieces {
     }
 }
 
-async fn list(sandbox: Sandbox, Query(query): Query<ListQuery>) -> Answer<Json<Vec<Change>>> {
-    let diff = sandbox.changes()?.diff().await?.all(query.all).only(query.path)?;
+async fn list(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Query(query): Query<ListQuery>,
+) -> Answer<Json<Vec<Change>>> {
+    let diff = diff_of(&server, &sandbox, query.from).await?.all(query.all).only(query.path)?;
     let listed =
         spawn_blocking(move || if query.stat { diff.count_lines() } else { Ok(diff.changes()) });
     Ok(Json(listed.await.map_err(|cause| Error::os("list the changes", cause))??))
 }
 
-async fn patch(sandbox: Sandbox, Query(query): Query<PatchQuery>) -> Answer<Raw> {
-    let diff = sandbox.changes()?.diff().await?.all(query.all).only(query.path)?;
+async fn patch(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Query(query): Query<PatchQuery>,
+) -> Answer<Raw> {
+    let diff = diff_of(&server, &sandbox, query.from).await?.all(query.all).only(query.path)?;
     let (sender, mut pieces) = mpsc::channel(2);
     spawn_blocking(move || {
         if let Err(error) = diff.write_patch(Pieces(sender.clone())) {
@@ -147,6 +174,22 @@ async fn patch(sandbox: Sandbox, Query(query): Query<PatchQuery>) -> Answer<Raw>
         }
     });
     Ok(Raw(Body::from_stream(poll_fn(move |context| pieces.poll_recv(context)))))
+}
+
+async fn diff_of(server: &Server, sandbox: &Sandbox, checkpoint: Option<String>) -> Result<Diff> {
+    checkpoint.iter().try_for_each(|name| server.judge_checkpoint(name))?;
+    match checkpoint {
+        Some(checkpoint) => sandbox.changes()?.diff_from(&checkpoint).await,
+        None => sandbox.changes()?.diff().await,
+    }
+}
+
+async fn hunks(sandbox: Sandbox, Query(query): Query<DigestQuery>) -> Answer<Json<HunkList>> {
+    let diff = sandbox.changes()?.diff().await?.only(query.path)?;
+    let listed = spawn_blocking(move || -> Result<_> {
+        Ok(HunkList { digest: diff.digest()?, hunks: diff.hunks(Style::Readable)? })
+    });
+    Ok(Json(listed.await.map_err(|cause| Error::os("list the hunks", cause))??))
 }
 
 async fn commits(sandbox: Sandbox) -> Answer<Json<Vec<Commit>>> {
@@ -171,13 +214,14 @@ async fn digest(sandbox: Sandbox, Query(query): Query<DigestQuery>) -> Answer<Js
 async fn apply(
     server: Arc<Server>,
     sandbox: Sandbox,
-    Json(ApplyRequest { paths, all, force, markers, expect, dry_run }): Json<ApplyRequest>,
+    Json(ApplyRequest { paths, hunks, all, force, markers, expect, dry_run }): Json<ApplyRequest>,
 ) -> Answer<Json<Applied>> {
     let changes = sandbox.changes()?;
     let judged = server.policy.judge("write", sandbox.rights()?.get("workspace"));
     judged.map_err(|error| error.context("cannot apply"))?;
     let options = ApplyOptions::new().all(all).force(force).markers(markers).dry_run(dry_run);
     let options = expect.into_iter().fold(options, ApplyOptions::expect);
+    let options = hunks.into_iter().fold(options, ApplyOptions::hunks);
     let options = named(paths)?.into_iter().fold(options, ApplyOptions::path);
     Ok(Json(server.finish(async move |_| changes.apply(options).await).await?))
 }
@@ -209,10 +253,14 @@ async fn discard(
     Json(body): Json<DiscardRequest>,
 ) -> Answer<()> {
     let (changes, paths) = (sandbox.changes()?, named(body.paths)?);
-    let discarded = server.finish(async move |_| match paths.is_empty() {
-        true => changes.discard_all().await,
-        false => changes.discard(paths).await.map(drop),
-    });
+    let discarded =
+        server.finish(async move |_| match (body.hunks, body.expect, paths.is_empty()) {
+            (Some(hunks), expect, true) => changes.discard_hunks(hunks, expect).await.map(drop),
+            (Some(_), ..) => Err(Error::invalid("give paths or hunks, not both")),
+            (None, Some(_), _) => Err(Error::invalid("expect needs hunks")),
+            (None, None, true) => changes.discard_all().await,
+            (None, None, false) => changes.discard(paths).await.map(drop),
+        });
     Ok(discarded.await?)
 }
 

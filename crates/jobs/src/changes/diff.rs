@@ -11,6 +11,7 @@ use super::digest::digest;
 use super::patch::{Contents, Printer, Sides, Style, count_lines, renames};
 use super::reading::Reading;
 use super::scan::is_out_of_reach;
+use super::scratch::Scratch;
 use super::select::Named;
 
 /// What differed when [`Changes::diff`](super::Changes::diff) looked. Contents are read, blocking,
@@ -22,6 +23,8 @@ pub struct Diff {
     withholds_private: bool,
     reading_file: Option<PathBuf>,
     only: Option<Named>,
+    /// It holds a layer of a comparison.
+    scratch: Option<Scratch>,
 }
 
 pub(super) struct Row<'a> {
@@ -34,11 +37,23 @@ pub(super) struct Row<'a> {
 
 impl Diff {
     pub(super) fn new(comparisons: Vec<Comparison>) -> Self {
-        Self { comparisons, all: false, withholds_private: false, reading_file: None, only: None }
+        Self {
+            comparisons,
+            all: false,
+            withholds_private: false,
+            reading_file: None,
+            only: None,
+            scratch: None,
+        }
     }
 
     pub(super) fn remembered_in(self, file: PathBuf) -> Self {
         Self { reading_file: Some(file), ..self }
+    }
+
+    pub(super) fn keeping(mut self, scratch: Scratch) -> Self {
+        self.scratch = Some(scratch);
+        self
     }
 
     /// Whether to show `.git` and ignored paths in full, rather than as summaries.
@@ -68,7 +83,7 @@ impl Diff {
     /// As [`changes`](Self::changes), with the insertions and deletions of each text file.
     pub fn count_lines(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.visit(None, |Row { mut change, .. }, sides| {
+        self.visit(None, |_, Row { mut change, .. }, sides| {
             let counts = sides.and_then(|sides| count_lines(&sides));
             let counts =
                 counts.map(|counts| if change.renamed_to.is_some() { (0, 0) } else { counts });
@@ -122,7 +137,9 @@ impl Diff {
         reading: Option<&mut Reading>,
     ) -> Result<()> {
         let mut printer = Printer::new(BufWriter::with_capacity(64 << 10, out), style);
-        self.visit(reading, |row, sides| printer.change(&row.change, row.difference.zip(sides)))?;
+        self.visit(reading, |_, row, sides| {
+            printer.change(&row.change, row.difference.zip(sides))
+        })?;
         printer.finish().map_err(|cause| Error::os("write the patch", cause))
     }
 
@@ -161,7 +178,7 @@ impl Diff {
     pub(super) fn visit(
         &self,
         mut reading: Option<&mut Reading>,
-        mut act: impl FnMut(Row<'_>, Option<[Option<Contents>; 2]>) -> io::Result<()>,
+        mut act: impl FnMut(&Comparison, Row<'_>, Option<[Option<Contents>; 2]>) -> io::Result<()>,
     ) -> Result<()> {
         for comparison in &self.comparisons {
             let failed = |path: &Path, cause| Error::io("show", comparison.host.join(path), cause);
@@ -185,7 +202,7 @@ impl Diff {
                     Err(cause) if is_out_of_reach(&cause) => None,
                     both => both.map_err(|cause| failed(&path, cause))?,
                 };
-                act(row, both).map_err(|cause| failed(&path, cause))?;
+                act(comparison, row, both).map_err(|cause| failed(&path, cause))?;
             }
             check_still_held(comparison)?;
         }
@@ -195,7 +212,7 @@ impl Diff {
 
 /// Otherwise a patch with parts missing could pass for a whole one.
 pub(super) fn check_still_held(comparison: &Comparison) -> Result<()> {
-    if comparison.held[0].exists() {
+    if comparison.held[0].exists() && comparison.base.first().is_none_or(|top| top.exists()) {
         return Ok(());
     }
     let message = "the changes were applied, discarded or replaced while they were being shown";

@@ -97,7 +97,7 @@ pub(super) async fn check(
                 return Ok(());
             }
         }
-        let message = "nothing was applied, since the changes are not the ones that were read";
+        let message = "nothing was changed, since the changes are not the ones that were read";
         Err(Error::new(ErrorCode::Conflict, message).with_hint("read the diff again"))
     })
     .await

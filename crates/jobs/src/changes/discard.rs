@@ -8,9 +8,11 @@ use belljar_storage::{Base, Baseline, Record, Volume, Volumes};
 use belljar_wire::{Flush, Result};
 
 use super::difference::Standing;
+use super::hunks::{self, Fate};
 use super::lay::{Laying, Means};
+use super::scratch::Scratch;
 use super::select::{Named, marked, to_discard};
-use super::{Change, Changes, Diff, snapshots};
+use super::{ApplyOptions, Change, Changes, Diff, snapshots};
 
 impl Changes {
     /// Stops the sandbox and drops the changes to these paths, and to what is in them. A relative
@@ -19,28 +21,36 @@ impl Changes {
         &self,
         paths: impl IntoIterator<Item = impl Into<PathBuf>>,
     ) -> Result<Vec<Change>> {
-        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
+        let paths: Vec<PathBuf> = paths.into_iter().map(Into::into).collect();
         if paths.is_empty() {
             return Ok(Vec::new());
         }
+        self.discard_chosen(&paths.into_iter().fold(ApplyOptions::new(), ApplyOptions::path)).await
+    }
+
+    pub(super) async fn discard_chosen(&self, options: &ApplyOptions) -> Result<Vec<Change>> {
         let lock = self.sandbox.lock().await?;
         // It is first tried on the running sandbox, so that a refusal costs no process its life.
-        let (mut baseline, compared, dropped) = loop {
+        let (mut baseline, compared, dropped, mut listed, _scratch) = loop {
             let (baseline, was_running) = (Baseline::now(), self.sandbox.is_running()?);
             let compared = self.compare().await?;
             let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
-            let named = Named::new(&paths, &all)?;
+            let named = Named::new(&options.paths, &all)?;
+            super::digest::check(options, &all, &named).await?;
             named.check_known(&all)?;
+            let scratch = Scratch::new(&self.sandbox.host().store).await?;
+            let (compared, named, partly, scratch) =
+                hunks::narrow((compared, named), options, Fate::Discarded, scratch).await?;
             let dropped: Vec<_> =
-                all.iter().map(|it| to_discard(it, &named)).collect::<Result<_>>()?;
+                compared.iter().map(|(_, it)| to_discard(it, &named)).collect::<Result<_>>()?;
             if !was_running {
-                break (baseline, compared, dropped);
+                break (baseline, compared, dropped, partly, scratch);
             }
             self.sandbox.stop_under(lock.as_ref()).await?;
         };
         let ((state, data), mut record) = (self.folders()?, Record::clone(&self.sandbox.record()));
         let rebuilt = blocking(move || {
-            let (mut flush, mut listed) = (Flush::new(&data), Vec::new());
+            let mut flush = Flush::new(&data);
             for ((role, comparison), dropped) in compared.iter().zip(&dropped) {
                 let Some(volume) = record.volumes.by_role.get_mut(role) else { continue };
                 // Files in a shared layer must not become writable under another name.

@@ -7,6 +7,7 @@ use belljar_storage::{Lock, Store, make_private, remove_tree};
 use belljar_wire::Result;
 
 /// It goes when this is dropped.
+#[derive(Debug)]
 pub(super) struct Scratch {
     pub path: PathBuf,
     count: AtomicU64,

@@ -12,7 +12,14 @@ use super::difference::{Comparison, Difference, Group, parents};
 
 /// The host paths that a user named. With none, everything is meant.
 #[derive(Clone, Debug)]
-pub(super) struct Named(HashSet<PathBuf>);
+pub(super) struct Named(HashSet<PathBuf>, Extent);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Extent {
+    WithContents,
+    /// Not what is in a folder, and with no paths nothing.
+    Exactly,
+}
 
 impl Named {
     /// A relative path starts from the workspace, which is the first comparison's host.
@@ -27,7 +34,11 @@ impl Named {
                 }
             }
         };
-        paths.iter().map(resolve).collect::<Result<_>>().map(Self)
+        paths.iter().map(resolve).collect::<Result<_>>().map(|it| Self(it, Extent::WithContents))
+    }
+
+    pub fn exactly(paths: HashSet<PathBuf>) -> Self {
+        Self(paths, Extent::Exactly)
     }
 
     /// Catches a mistyped path: one that neither the host nor the sandbox has.
@@ -52,7 +63,7 @@ impl Named {
 
     /// Whether all of the workspace is meant.
     pub fn is_whole(&self, workspace: &Comparison) -> bool {
-        self.0.is_empty() || self.0.contains(&workspace.host)
+        self.1 == Extent::WithContents && (self.0.is_empty() || self.0.contains(&workspace.host))
     }
 
     /// Leaves only what is named, and the new folders that lead to it. A summary that is named is
@@ -75,12 +86,13 @@ impl Named {
 
     /// The closest named path that holds a difference.
     fn reach(&self, comparison: &Comparison, difference: &Difference) -> Reach {
-        if self.0.is_empty() {
+        if self.0.is_empty() && self.1 == Extent::WithContents {
             return Reach::Everything;
         }
         let whole = comparison.host.join(&difference.path);
         let above = whole.ancestors().take_while(|path| path.starts_with(&comparison.host));
         match above.enumerate().find(|(_, path)| self.0.contains(*path)) {
+            Some((1.., _)) if self.1 == Extent::Exactly => Reach::None,
             Some((steps, _)) => Reach::From(difference.path.iter().count() - steps),
             None => Reach::None,
         }

@@ -20,6 +20,7 @@ use super::commits::{GitRef, Goal, Import};
 use super::conflict::conflict;
 use super::delivery::Delivery;
 use super::difference::{Comparison, Difference, Group};
+use super::hunks::{self, Fate};
 use super::lay::{Laying, Means};
 use super::scratch::Scratch;
 use super::select::{self, Named, marked};
@@ -34,6 +35,7 @@ const MOST_MENDS: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
     pub(super) paths: Vec<PathBuf>,
+    pub(super) hunks: Option<Vec<String>>,
     pub(super) all: bool,
     pub(super) expected: Option<String>,
     force: bool,
@@ -282,6 +284,8 @@ impl Changes {
         super::digest::check(&options, &all, &named).await?;
         named.check_known(&all)?;
         let (scratch, is_all, is_dry) = (Scratch::new(store).await?, options.all, options.dry_run);
+        let (compared, named, _, scratch) =
+            hunks::narrow((compared, named), &options, Fate::Applied, scratch).await?;
         let (journal, sandbox) = (scratch.folder()?, name.clone());
         let planned = blocking(move || {
             let circumstances = (&*sandbox, &record.volumes.baseline);

@@ -47,7 +47,7 @@ pub async fn fork(
     created
 }
 
-pub(super) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Result<()> {
+pub(crate) fn check_fits(saved: &Saved, name: &str, spec: &SandboxSpec) -> Result<()> {
     let image = image_option(saved, "image");
     if image != spec.native_image() {
         let describe = |image: Option<&str>| {

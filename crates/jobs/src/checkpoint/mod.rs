@@ -15,6 +15,7 @@ use belljar_wire::{Capability, Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use self::fork::check_fits;
 pub use self::fork::fork;
 
 /// A description of a checkpoint.

@@ -19,6 +19,10 @@ pub struct Diff {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
+    /// Compare the sandbox with this checkpoint
+    #[arg(long, value_name = "CHECKPOINT", conflicts_with_all = ["digest", "commits"])]
+    from: Option<String>,
+
     /// List the paths, with the lines added and removed
     #[arg(long)]
     stat: bool,
@@ -46,13 +50,16 @@ impl Diff {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let (diff, changes) = match context.belljar.open(&self.name) {
             // What a sandbox did to a direct workspace can be read after it has gone.
-            Err(gone) if gone.code() == ErrorCode::NotFound => {
+            Err(gone) if gone.code() == ErrorCode::NotFound && self.from.is_none() => {
                 let diff = context.belljar.undo(&self.name).diff().await;
                 (diff.map_err(|it| if it.code() == gone.code() { gone } else { it })?, None)
             }
             opened => {
                 let changes = opened?.changes()?;
-                (changes.diff().await?, Some(changes))
+                match &self.from {
+                    Some(checkpoint) => (changes.diff_from(checkpoint).await?, None),
+                    None => (changes.diff().await?, Some(changes)),
+                }
             }
         };
         let diff = diff.all(self.all).only(&self.paths)?;
@@ -107,13 +114,13 @@ async fn commit_lines(changes: Option<&Changes>, diff: &belljar::changes::Diff) 
 }
 
 fn style() -> Style {
+    if io::stdout().is_terminal() { style_for_reader(true) } else { Style::Exact }
+}
+
+pub fn style_for_reader(is_terminal: bool) -> Style {
     let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    match io::stdout().is_terminal() {
-        false => Style::Exact,
-        true if is_plain => Style::Readable,
-        true => Style::Coloured,
-    }
+    if is_terminal && !is_plain { Style::Coloured } else { Style::Readable }
 }
 
 fn statistics(changes: &[Change]) -> String {

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod diff;
 mod pager;
+mod picker;
 mod question;
 mod settle;
 mod undo;

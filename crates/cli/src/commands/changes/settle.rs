@@ -7,6 +7,7 @@ use belljar::Result;
 use belljar::changes::{ApplyOptions, Change, Reason, SyncOptions};
 use serde_json::json;
 
+use super::picker::pick;
 use crate::commands::Context;
 
 #[derive(clap::Args)]
@@ -40,6 +41,10 @@ pub struct Apply {
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
 
+    /// Ask about each hunk
+    #[arg(short, long, conflicts_with_all = ["all", "expect"])]
+    patch: bool,
+
     /// Only say what would be applied
     #[arg(long)]
     dry_run: bool,
@@ -63,6 +68,10 @@ pub struct Discard {
     /// Only these, from the top of the workspace [default: every change]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Ask about each hunk
+    #[arg(short, long)]
+    patch: bool,
 }
 
 impl Fetch {
@@ -77,10 +86,11 @@ impl Apply {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let options = ApplyOptions::new().all(self.all).force(self.force).dry_run(self.dry_run);
         let options = options.markers(self.markers);
-        let options = self.paths.into_iter().fold(options, ApplyOptions::path);
+        let options = self.paths.iter().fold(options, ApplyOptions::path);
         let changes = context.belljar.open(&self.name)?.changes()?;
         let options = match self.expect {
             Some(digest) => options.expect(digest),
+            None if self.patch => options.hunks(pick(&changes, &self.paths, "Apply").await?),
             None if self.dry_run => options,
             None => super::question::confirm(&changes, options).await?,
         };
@@ -120,7 +130,9 @@ impl Sync {
 impl Discard {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let changes = context.belljar.open(&self.name)?.changes()?;
-        let discarded = if self.paths.is_empty() {
+        let discarded = if self.patch {
+            changes.discard_hunks(pick(&changes, &self.paths, "Discard").await?, None).await?
+        } else if self.paths.is_empty() {
             changes.discard_all_listing().await?
         } else {
             changes.discard(self.paths).await?

@@ -49,3 +49,28 @@ fn a_client_syncs_applies_with_markers_and_undoes_only_where_it_may_write() {
     assert_eq!(server.call("POST changes/undo", json!({})).ok()["restored"][0]["path"], "a");
     assert_eq!(world.read("a"), "mine\n");
 }
+
+#[test]
+fn hunks_are_taken_only_as_they_were_read() {
+    let world = World::new();
+    world.host("seq 30 >a").ok();
+    world.create(&["--overlay"]);
+    world.sh("sed -i 's/^1$/first/; s/^30$/last/' a").ok();
+    let server = Server::with_policy(&world, "allow.write = ['work']");
+    let listed = server.ask("GET changes/hunks").ok();
+    assert_eq!(listed["hunks"][1]["patch"], "@@ -27,4 +27,4 @@\n 27\n 28\n 29\n-30\n+last\n");
+    let last = json!([listed["hunks"][1]["id"]]);
+    let bound = json!({ "hunks": last, "expect": listed["digest"] });
+
+    world.sh("touch b").ok();
+    for route in ["POST changes/apply", "POST changes/discard"] {
+        server.call(route, bound.clone()).error(409, "CONFLICT");
+        server.call(route, json!({ "hunks": ["made up"] })).error(409, "CONFLICT");
+        server.call(route, json!({ "hunks": [] })).ok();
+    }
+    assert!(!world.exists("b"));
+    world.sh("rm b").ok();
+    server.call("POST changes/apply", bound).ok();
+    assert_eq!(world.host("grep '[a-z]' a").ok(), "last");
+    server.call("POST changes/discard", json!({ "hunks": last })).error(409, "CONFLICT");
+}

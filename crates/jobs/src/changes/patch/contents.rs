@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use crate::changes::difference::{Comparison, Difference, Version};
 use crate::changes::scan::is_out_of_reach;
 
+const CONTEXT_LINES: usize = 3;
 /// A larger file is treated as binary, and never held in memory.
 const LARGEST_TEXT: u64 = 16 << 20;
 /// As in Git, a file is binary if this much of it has a zero byte.
@@ -40,6 +42,13 @@ pub(in crate::changes) struct Sides {
 pub(super) struct Edit<'a> {
     pub old: Vec<&'a [u8]>,
     pub new: Vec<&'a [u8]>,
+    pub steps: Vec<DiffOp>,
+}
+
+/// Changed lines that are near each other, with their context.
+pub(super) struct Stretch {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
     pub steps: Vec<DiffOp>,
 }
 
@@ -131,6 +140,25 @@ impl<'a> Edit<'a> {
         let steps =
             similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
         Some(Self { old, new, steps })
+    }
+
+    pub fn stretches(&self) -> Vec<Stretch> {
+        // Lines of the new side are counted here: a deletion's own place in it can be off.
+        let (mut added, mut removed) = (0, 0);
+        let stretch = |steps: Vec<DiffOp>| {
+            let old_length: usize = steps.iter().map(|step| step.old_range().len()).sum();
+            let new_length: usize = steps.iter().map(|step| step.new_range().len()).sum();
+            let first = steps.iter().map(|step| step.old_range()).find(|range| !range.is_empty());
+            let old_start = first.map_or(0, |range| range.start);
+            let new_start = old_start + added - removed;
+            (added, removed) = (added + new_length, removed + old_length);
+            let (old, new) = (old_start..old_start + old_length, new_start..new_start + new_length);
+            Stretch { old, new, steps }
+        };
+        similar::group_diff_ops(self.steps.clone(), CONTEXT_LINES)
+            .into_iter()
+            .map(stretch)
+            .collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod binary;
 mod contents;
+pub(super) mod parts;
 pub(super) mod renames;
 
 use std::io::{self, Write};
@@ -12,12 +13,11 @@ use belljar_base::text::printable;
 use belljar_storage::Kind;
 use similar::DiffTag;
 
-use self::contents::Edit;
 pub(super) use self::contents::{Contents, Sides, count_lines};
+use self::contents::{Edit, Stretch};
 use super::Change;
 use super::difference::{Difference, Version};
 
-const CONTEXT_LINES: usize = 3;
 /// `git apply` takes no patch of this size.
 const LARGEST_FILE: u64 = 1 << 30;
 /// The modes that `git apply` gives files, under one umask or another.
@@ -135,34 +135,23 @@ impl<W: Write> Printer<W> {
                 // A tab tells where a name with a space ends.
                 let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
                 self.header(&format!("--- {from}{}\n+++ {to}{}", end(&from), end(&to)))?;
-                self.hunks(edit)
+                edit.stretches().iter().try_for_each(|hunk| self.hunk(&edit, hunk))
             }
             None if self.style == Style::Exact => binary::write_literal(&mut self.out, new),
             None => self.line(PLAIN, "", format!("Binary files {from} and {to} differ").as_bytes()),
         }
     }
 
-    fn hunks(&mut self, edit: Edit<'_>) -> io::Result<()> {
-        // Lines of the new side are counted here: a deletion's own place in it can be off.
-        let (mut added, mut removed) = (0, 0);
-        for hunk in similar::group_diff_ops(edit.steps, CONTEXT_LINES) {
-            let old_length: usize = hunk.iter().map(|step| step.old_range().len()).sum();
-            let new_length: usize = hunk.iter().map(|step| step.new_range().len()).sum();
-            let first = hunk.iter().map(|step| step.old_range()).find(|range| !range.is_empty());
-            let old_start = first.map_or(0, |range| range.start);
-            let new_start = old_start + added - removed;
-            (added, removed) = (added + new_length, removed + old_length);
-            let (old, new) =
-                (span(old_start..old_start + old_length), span(new_start..new_start + new_length));
-            self.line(RANGE, "", format!("@@ -{old} +{new} @@").as_bytes())?;
-            for step in hunk {
-                let old = edit.old.get(step.old_range()).unwrap_or_default();
-                if step.tag() == DiffTag::Equal {
-                    self.text(PLAIN, " ", old)?;
-                } else {
-                    self.text(REMOVED, "-", old)?;
-                    self.text(ADDED, "+", edit.new.get(step.new_range()).unwrap_or_default())?;
-                }
+    fn hunk(&mut self, edit: &Edit<'_>, hunk: &Stretch) -> io::Result<()> {
+        let (old, new) = (span(hunk.old.clone()), span(hunk.new.clone()));
+        self.line(RANGE, "", format!("@@ -{old} +{new} @@").as_bytes())?;
+        for step in &hunk.steps {
+            let old = edit.old.get(step.old_range()).unwrap_or_default();
+            if step.tag() == DiffTag::Equal {
+                self.text(PLAIN, " ", old)?;
+            } else {
+                self.text(REMOVED, "-", old)?;
+                self.text(ADDED, "+", edit.new.get(step.new_range()).unwrap_or_default())?;
             }
         }
         Ok(())
