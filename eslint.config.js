@@ -9,9 +9,9 @@ export default defineConfig(
   { languageOptions: { globals: globals.node } },
   // Each of these declares one function, which an engine evaluates as a script.
   { files: ["crates/script/src/js/*.js"], languageOptions: { sourceType: "script" } },
-  { files: ["**/*.{ts,mts,cts}"], extends: [typescript.configs.recommended] },
+  { files: ["**/*.{ts,tsx,mts,cts}"], extends: [typescript.configs.recommended] },
   {
-    files: ["sdk/typescript/src/**/*.ts"],
+    files: ["sdk/typescript/src/**/*.ts", "console/src/**/*.{ts,tsx}"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -12,7 +12,11 @@ const stamp = join(out, "sources.sha256");
 
 const sources = readdirSync("src", { recursive: true }).filter((name) => /\.\w+$/.test(name));
 const hash = createHash("sha256");
-for (const file of [...sources.sort().map((name) => join("src", name)), "package.json", "build.js"]) {
+for (const file of [
+  ...sources.sort().map((name) => join("src", name)),
+  "package.json",
+  "build.js",
+]) {
   hash.update(`${file}\0`).update(readFileSync(file));
 }
 const digest = `${hash.digest("hex")}\n`;

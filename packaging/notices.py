@@ -41,6 +41,7 @@ def main(target: str) -> None:
                 holders[text].append(name)
     for text, names in holders.items():
         print(f"\n{'=' * 80}\n{', '.join(names)}\n\n{text}")
+    print("\n" + (Path(__file__).parents[1] / "crates/http/console/NOTICES").read_text())
 
 
 if __name__ == "__main__":

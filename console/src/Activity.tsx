@@ -70,7 +70,8 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
   const [filter, setFilter] = useState("");
   const [opened, setOpened] = useState<string>();
   const exits = useMemo(
-    () => new Map(events.filter((event) => event.kind === "exit").map((exit) => [exit.process, exit])),
+    () =>
+      new Map(events.filter((event) => event.kind === "exit").map((exit) => [exit.process, exit])),
     [events],
   );
   const matches = (event: Event): boolean =>
@@ -88,7 +89,12 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
             <option key={kind}>{kind}</option>
           ))}
         </select>
-        <input type="search" aria-label="Filter" placeholder="Filter" onChange={(it) => setFilter(it.target.value)} />
+        <input
+          type="search"
+          aria-label="Filter"
+          placeholder="Filter"
+          onChange={(it) => setFilter(it.target.value)}
+        />
       </div>
       {error && <Problem error={error} />}
       {shown.length === 0 ? (
@@ -101,7 +107,9 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
                 <time className="muted" dateTime={event.time} title={event.time}>
                   {new Date(event.time).toLocaleTimeString(undefined, { hour12: false })}
                 </time>
-                <span className={`pill kind ${{ denied: "bad", asked: "warn" }[event.kind as string] ?? ""}`}>
+                <span
+                  className={`pill kind ${{ denied: "bad", asked: "warn" }[event.kind as string] ?? ""}`}
+                >
                   {words(event.kind)}
                 </span>
                 <code className="grow">
@@ -118,14 +126,18 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
                     <Outcome exit={exits.get(event.process)} />
                     <button
                       aria-expanded={opened === event.process}
-                      onClick={() => setOpened(opened === event.process ? undefined : event.process)}
+                      onClick={() =>
+                        setOpened(opened === event.process ? undefined : event.process)
+                      }
                     >
                       Output
                     </button>
                   </>
                 )}
               </div>
-              {event.kind === "command" && opened === event.process && <Log name={name} id={opened} />}
+              {event.kind === "command" && opened === event.process && (
+                <Log name={name} id={opened} />
+              )}
             </div>
           )}
         </Rows>

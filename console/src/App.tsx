@@ -26,7 +26,11 @@ const TABS = [
 ];
 
 export function App(): ReactNode {
-  const [{ sandbox: name }, { data, error }, queries] = [useAddress(), useSandboxes(), useQueryClient()];
+  const [{ sandbox: name }, { data, error }, queries] = [
+    useAddress(),
+    useSandboxes(),
+    useQueryClient(),
+  ];
   // So that a request for a host appears at once.
   useStream(token(), async (signal) => {
     const params = { query: { only_new: true } };
@@ -45,7 +49,11 @@ export function App(): ReactNode {
     if (error instanceof ApiError && error.status === 401) return <SignIn error={error} />;
     if (!data) return <Waiting error={error} />;
     if (chosen) return <SandboxPage key={`${name} ${chosen.created_at_ms}`} sandbox={chosen} />;
-    return name ? <Empty title={`There is no sandbox named ${name}`} /> : <Overview sandboxes={data} />;
+    return name ? (
+      <Empty title={`There is no sandbox named ${name}`} />
+    ) : (
+      <Overview sandboxes={data} />
+    );
   };
   return (
     <>
@@ -62,7 +70,11 @@ export function App(): ReactNode {
             Another sandbox needs you
           </a>
         )}
-        <span role="status">{data && error && !(error instanceof ApiError) && <span className="pill bad">Reconnecting…</span>}</span>
+        <span role="status">
+          {data && error && !(error instanceof ApiError) && (
+            <span className="pill bad">Reconnecting…</span>
+          )}
+        </span>
         <Theme />
       </header>
       <main>{page()}</main>
@@ -89,7 +101,11 @@ function SandboxPage({ sandbox }: { sandbox: Sandbox }): ReactNode {
       <Requests sandbox={sandbox} />
       <nav className="tabs" aria-label="Sandbox">
         {TABS.map(({ id, label }) => (
-          <a key={id} aria-current={id === current.id} href={href({ sandbox: sandbox.name, tab: id })}>
+          <a
+            key={id}
+            aria-current={id === current.id}
+            href={href({ sandbox: sandbox.name, tab: id })}
+          >
             {label}
           </a>
         ))}
@@ -112,7 +128,14 @@ function SignIn({ error }: { error: Error }): ReactNode {
       </p>
       {token() && <p className="banner bad">Sorry, {error.message}.</p>}
       <div className="bar">
-        <input name="token" type="password" aria-label="Token" required autoFocus pattern="\s*[!-~]+\s*" />
+        <input
+          name="token"
+          type="password"
+          aria-label="Token"
+          required
+          autoFocus
+          pattern="\s*[!-~]+\s*"
+        />
         <button className="primary">Sign in</button>
       </div>
     </form>

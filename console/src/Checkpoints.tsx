@@ -17,13 +17,24 @@ export function Checkpoints({ sandbox: { name } }: { sandbox: Sandbox }): ReactN
 
   const create = async (): Promise<void> => {
     const [title, text] = ["New checkpoint", "It saves the workspace and the home folder."];
-    const reply = await ask({ title, text, yes: "Save", field: { label: "Name", value: `${name}-${own.length + 1}` } });
-    if (reply) await api.POST("/v1/sandboxes/{name}/checkpoints", { ...of(name), body: { name: reply.name } });
+    const reply = await ask({
+      title,
+      text,
+      yes: "Save",
+      field: { label: "Name", value: `${name}-${own.length + 1}` },
+    });
+    if (reply)
+      await api.POST("/v1/sandboxes/{name}/checkpoints", {
+        ...of(name),
+        body: { name: reply.name },
+      });
   };
   const restore = async (checkpoint: string): Promise<string | undefined> => {
     const text = "The sandbox's processes end. Its present files are saved as another checkpoint.";
     if (!(await ask({ title: `Restore ${checkpoint}?`, text, yes: "Restore" }))) return;
-    const { kept_as } = await body(api.POST("/v1/sandboxes/{name}/restore", { ...of(name), body: { checkpoint } }));
+    const { kept_as } = await body(
+      api.POST("/v1/sandboxes/{name}/restore", { ...of(name), body: { checkpoint } }),
+    );
     return `${checkpoint} is restored. What it replaced is in ${kept_as}.`;
   };
   const forkFrom = async (checkpoint: string): Promise<void> => {
@@ -32,7 +43,8 @@ export function Checkpoints({ sandbox: { name } }: { sandbox: Sandbox }): ReactN
   };
   const remove = async (checkpoint: string): Promise<void> => {
     const text = "Sandboxes that were made from it keep their files.";
-    if (!(await ask({ title: `Delete ${checkpoint}?`, text, yes: "Delete", isGrave: true }))) return;
+    if (!(await ask({ title: `Delete ${checkpoint}?`, text, yes: "Delete", isGrave: true })))
+      return;
     await api.DELETE("/v1/checkpoints/{checkpoint}", { params: { path: { checkpoint } } });
   };
   return (
@@ -57,7 +69,10 @@ export function Checkpoints({ sandbox: { name } }: { sandbox: Sandbox }): ReactN
                 </p>
               </div>
               {workspace && (
-                <a className="button" href={href({ sandbox: name, tab: "review", from: checkpoint })}>
+                <a
+                  className="button"
+                  href={href({ sandbox: name, tab: "review", from: checkpoint })}
+                >
                   Compare
                 </a>
               )}

@@ -18,7 +18,13 @@ const projectOf = ({ options }: Sandbox): string =>
 
 function urgency({ waiting_hosts, holds_changes, running, state }: Sandbox): number {
   const hasFinished = holds_changes && !running?.length;
-  return [true, state === "running", holds_changes, hasFinished, waiting_hosts.length > 0].findLastIndex(Boolean);
+  return [
+    true,
+    state === "running",
+    holds_changes,
+    hasFinished,
+    waiting_hosts.length > 0,
+  ].findLastIndex(Boolean);
 }
 
 /** Each project's name, and then its sandboxes. */
@@ -33,7 +39,8 @@ function arrange(sandboxes: Sandbox[]): (string | Sandbox)[] {
 
 export function Overview({ sandboxes }: { sandboxes: Sandbox[] }): ReactNode {
   const [filter, setFilter] = useState("");
-  const matches = (it: Sandbox): boolean => `${it.name} ${projectOf(it)}`.toLowerCase().includes(filter.toLowerCase());
+  const matches = (it: Sandbox): boolean =>
+    `${it.name} ${projectOf(it)}`.toLowerCase().includes(filter.toLowerCase());
   const rows = arrange(sandboxes.filter(matches));
   const running = sandboxes.filter((sandbox) => sandbox.state === "running").length;
   return (
@@ -43,7 +50,12 @@ export function Overview({ sandboxes }: { sandboxes: Sandbox[] }): ReactNode {
         <span className="muted grow">
           {running} of {sandboxes.length} running
         </span>
-        <input type="search" aria-label="Filter" placeholder="Filter" onChange={(it) => setFilter(it.target.value)} />
+        <input
+          type="search"
+          aria-label="Filter"
+          placeholder="Filter"
+          onChange={(it) => setFilter(it.target.value)}
+        />
       </div>
       {sandboxes.length === 0 ? (
         <Empty title="No sandboxes yet">
@@ -55,7 +67,12 @@ export function Overview({ sandboxes }: { sandboxes: Sandbox[] }): ReactNode {
       ) : rows.length === 0 ? (
         <Empty title="No sandbox matches" />
       ) : (
-        <Rows label="Sandboxes" items={rows} height={80} keyOf={(row) => (typeof row === "string" ? ` ${row}` : row.name)}>
+        <Rows
+          label="Sandboxes"
+          items={rows}
+          height={80}
+          keyOf={(row) => (typeof row === "string" ? ` ${row}` : row.name)}
+        >
           {(row) =>
             typeof row === "string" ? (
               <h2 className="project">
@@ -107,13 +124,19 @@ function Card({ sandbox }: { sandbox: Sandbox }): ReactNode {
 export function State({ sandbox: { state, paused, isolated } }: { sandbox: Sandbox }): ReactNode {
   return (
     <>
-      <span className={state === "running" && !paused ? "pill good" : "pill"}>{paused ? "paused" : state}</span>
+      <span className={state === "running" && !paused ? "pill good" : "pill"}>
+        {paused ? "paused" : state}
+      </span>
       {!isolated && <span className="pill bad">no isolation</span>}
     </>
   );
 }
 
-export function Facts({ sandbox: { provider, created_at_ms, usage, ports } }: { sandbox: Sandbox }): ReactNode {
+export function Facts({
+  sandbox: { provider, created_at_ms, usage, ports },
+}: {
+  sandbox: Sandbox;
+}): ReactNode {
   const facts = [
     provider,
     `${age(created_at_ms)} old`,

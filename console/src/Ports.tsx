@@ -23,7 +23,9 @@ export function Ports({ sandbox: { name, ports } }: { sandbox: Sandbox }): React
   const preview = (form: FormData): void =>
     run(async () => {
       const port = Number(form.get("port"));
-      const { url } = await body(api.POST("/v1/sandboxes/{name}/previews", { ...of(name), body: { port } }));
+      const { url } = await body(
+        api.POST("/v1/sandboxes/{name}/previews", { ...of(name), body: { port } }),
+      );
       setLinks({ ...links, [port]: url });
     });
   return (
@@ -42,7 +44,15 @@ export function Ports({ sandbox: { name, ports } }: { sandbox: Sandbox }): React
         </div>
       ))}
       <form className="bar" action={preview}>
-        <input name="port" type="number" min={1} max={65535} required aria-label="Port" placeholder="Port" />
+        <input
+          name="port"
+          type="number"
+          min={1}
+          max={65535}
+          required
+          aria-label="Port"
+          placeholder="Port"
+        />
         <button>Preview</button>
       </form>
       <h2>App</h2>
@@ -78,7 +88,9 @@ function App({ name }: { name: string }): ReactNode {
         <code>{app.release}</code>
         <span className="pill accent">current</span>
         <span className="pill">{words(app.state)}</span>
-        <span className={app.health === "healthy" ? "pill good" : "pill warn"}>{words(app.health)}</span>
+        <span className={app.health === "healthy" ? "pill good" : "pill warn"}>
+          {words(app.health)}
+        </span>
         <span className="muted grow">
           deployed {age(app.deployed_at_ms)} ago <Text>{app.health_detail ?? ""}</Text>
         </span>

@@ -16,11 +16,15 @@ import { Text } from "./parts/Text";
 export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNode {
   const { process: id, view } = useAddress();
   const here = { sandbox: name, tab: "terminal" };
-  const listed = useLive(["processes", name], () => body(api.GET("/v1/sandboxes/{name}/processes", of(name))));
+  const listed = useLive(["processes", name], () =>
+    body(api.GET("/v1/sandboxes/{name}/processes", of(name))),
+  );
   const openShell = async (): Promise<void> => {
     const terminal = { rows: 24, columns: 80 };
     const shell = { command: 'exec "$0"', terminal, stdin: true, env: { TERM: "xterm-256color" } };
-    const { id } = await body(api.POST("/v1/sandboxes/{name}/processes", { ...of(name), body: shell }));
+    const { id } = await body(
+      api.POST("/v1/sandboxes/{name}/processes", { ...of(name), body: shell }),
+    );
     go({ ...here, process: id, view: "terminal" });
   };
   if (!listed.data) return <Waiting error={listed.error} />;
@@ -34,13 +38,24 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
           Open a shell
         </Action>
         {listed.data.length > 0 && (
-          <Rows label="Processes" items={listed.data.toReversed()} height={32} keyOf={(process) => process.id}>
+          <Rows
+            label="Processes"
+            items={listed.data.toReversed()}
+            height={32}
+            keyOf={(process) => process.id}
+          >
             {(process) => (
-              <a className="row" aria-current={process.id === id} href={href({ ...here, process: process.id })}>
+              <a
+                className="row"
+                aria-current={process.id === id}
+                href={href({ ...here, process: process.id })}
+              >
                 <code className="clip grow">
                   <Text>{process.command.join(" ").slice(0, 200)}</Text>
                 </code>
-                <span className={process.state === "running" ? "pill good" : "pill"}>{ending(process)}</span>
+                <span className={process.state === "running" ? "pill good" : "pill"}>
+                  {ending(process)}
+                </span>
               </a>
             )}
           </Rows>
@@ -55,7 +70,10 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
               </h2>
               {chosen?.state === "running" && (
                 <>
-                  <a className="button" href={href({ ...here, process: id, view: view ? undefined : "terminal" })}>
+                  <a
+                    className="button"
+                    href={href({ ...here, process: id, view: view ? undefined : "terminal" })}
+                  >
                     {view ? "Show its log" : "Attach"}
                   </a>
                   <Action does={() => kill(id)}>End it</Action>

@@ -27,9 +27,9 @@ def serving(bench: Bench) -> Iterator[HTTPConnection]:
             server.terminate()
 
 
-def post(connection: HTTPConnection, path: str, **fields: object) -> float:
+def post(connection: HTTPConnection, path: str, token: str = TOKEN, /, **fields: object) -> float:
     body, start = json.dumps(fields).encode(), time.perf_counter()
-    connection.request("POST", path, body, {"Authorization": f"Bearer {TOKEN}"})
+    connection.request("POST", path, body, {"Authorization": f"Bearer {token}"})
     response = connection.getresponse()
     answer = response.read()
     if response.status >= 300:

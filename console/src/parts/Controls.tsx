@@ -26,7 +26,9 @@ export function Controls({ sandbox: { name, state } }: { sandbox: Sandbox }): Re
     const checkpoint = `fork-${Date.now()}`;
     await api.POST("/v1/sandboxes/{name}/checkpoints", { ...of(name), body: { name: checkpoint } });
     const params = { path: { checkpoint } };
-    await fork(reply.name, checkpoint).finally(() => api.DELETE("/v1/checkpoints/{checkpoint}", { params }));
+    await fork(reply.name, checkpoint).finally(() =>
+      api.DELETE("/v1/checkpoints/{checkpoint}", { params }),
+    );
   };
   const remove = async (): Promise<string | undefined> => {
     const title = `Remove ${name}?`;
@@ -38,7 +40,12 @@ export function Controls({ sandbox: { name, state } }: { sandbox: Sandbox }): Re
       await send(false);
     } catch (error) {
       if (!hasCode(error, "CONFLICT")) throw error;
-      const warning = { title, text: `Careful: ${error.message}.`, yes: "Remove anyway", isGrave: true };
+      const warning = {
+        title,
+        text: `Careful: ${error.message}.`,
+        yes: "Remove anyway",
+        isGrave: true,
+      };
       if (!(await ask(warning))) return;
       await send(true);
     }

@@ -36,7 +36,11 @@ export function Requests({ sandbox: { name, waiting_hosts } }: { sandbox: Sandbo
         </strong>
       </p>
       <Allow name={name} host={host} />
-      <Action does={() => api.POST("/v1/sandboxes/{name}/hosts/deny", { ...of(name), body: { hosts: [host] } })}>
+      <Action
+        does={() =>
+          api.POST("/v1/sandboxes/{name}/hosts/deny", { ...of(name), body: { hosts: [host] } })
+        }
+      >
         Deny
       </Action>
     </div>

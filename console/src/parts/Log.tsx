@@ -15,12 +15,21 @@ export function Log({ name, id }: { name: string; id: string }): ReactNode {
   const [hasEnded, setEnded] = useState(false);
   const offsets = useRef({ stdout_offset: 0, stderr_offset: 0 });
   const error = useStream(`${name}/${id}`, async (signal) => {
-    const params = { path: { name, id }, query: { ...offsets.current, tail: LAST_LINES, follow: true } };
-    const answer = api.GET("/v1/sandboxes/{name}/processes/{id}/logs", { params, parseAs: "stream", signal });
+    const params = {
+      path: { name, id },
+      query: { ...offsets.current, tail: LAST_LINES, follow: true },
+    };
+    const answer = api.GET("/v1/sandboxes/{name}/processes/{id}/logs", {
+      params,
+      parseAs: "stream",
+      signal,
+    });
     for await (const batch of lines<Schemas["LogEvent"]>(answer)) {
       const pieces = batch.filter((line) => line.type === "output");
       for (const piece of pieces) offsets.current[`${piece.stream}_offset`] = piece.next_offset;
-      setText((before) => (before + pieces.map((piece) => piece.data).join("")).slice(-KEPT_CHARACTERS));
+      setText((before) =>
+        (before + pieces.map((piece) => piece.data).join("")).slice(-KEPT_CHARACTERS),
+      );
       if (batch.at(-1)?.type === "ended") return setEnded(true);
     }
     throw new Error("the log was cut off");
@@ -38,7 +47,9 @@ export function Log({ name, id }: { name: string; id: string }): ReactNode {
       role="group"
       aria-label={`The output of ${id}`}
       tabIndex={0}
-      onScroll={({ currentTarget: it }) => (isAtEnd.current = it.scrollHeight - it.scrollTop - it.clientHeight < 20)}
+      onScroll={({ currentTarget: it }) =>
+        (isAtEnd.current = it.scrollHeight - it.scrollTop - it.clientHeight < 20)
+      }
     >
       {text.replace(ESCAPES, "") || (hasEnded ? "(no output)" : "(no output yet)")}
     </pre>

@@ -45,7 +45,8 @@ export function Screen({ name, id }: { name: string; id: string }): ReactNode {
       if (typeof data !== "string") return terminal.write(new Uint8Array(data, 1));
       const event = JSON.parse(data) as Schemas["CommandEvent"];
       if (event.type === "started") return setStatus(ATTACHED);
-      if (event.type === "error" && event.error.code === "PROVIDER_UNAVAILABLE") return socket.close();
+      if (event.type === "error" && event.error.code === "PROVIDER_UNAVAILABLE")
+        return socket.close();
       isOver = true;
       if (event.type === "ended") setStatus(`It has ended: ${ending(event)}.`);
       if (event.type === "error") setStatus(event.error.message);

@@ -42,7 +42,9 @@ export function ActionHost({ children }: { children: ReactNode }): ReactNode {
   const dismiss = <button onClick={() => setNotice(null)}>Dismiss</button>;
 
   const ask: Actions["ask"] = (question) =>
-    new Promise<Reply | null>((resolve) => setAsking([question, resolve])).finally(() => setAsking(null));
+    new Promise<Reply | null>((resolve) => setAsking([question, resolve])).finally(() =>
+      setAsking(null),
+    );
   const run: Actions["run"] = (work, remedies) => {
     setBusy(true);
     setNotice(null);
@@ -134,7 +136,12 @@ interface ActionProps {
 export function Action({ kind, title, does, remedies, children }: ActionProps): ReactNode {
   const { isBusy, run } = useActions();
   return (
-    <button className={kind} title={title} aria-disabled={isBusy} onClick={() => isBusy || run(does, remedies)}>
+    <button
+      className={kind}
+      title={title}
+      aria-disabled={isBusy}
+      onClick={() => isBusy || run(does, remedies)}
+    >
       {children}
     </button>
   );

@@ -24,13 +24,22 @@ interface Props {
   children: ReactNode;
 }
 
-export function File({ name, from, change, canSettle, isSplit, comments, children }: Props): ReactNode {
+export function File({
+  name,
+  from,
+  change,
+  canSettle,
+  isSplit,
+  comments,
+  children,
+}: Props): ReactNode {
   const { path, renamed_from, summarised } = change;
   const paths = renamed_from ? [renamed_from, path] : [path];
   const query = { path: paths, from };
   const { data, error } = useQuery({
     queryKey: ["read", name, from, path],
-    queryFn: () => body(api.GET("/v1/sandboxes/{name}/changes/hunks", { params: { path: { name }, query } })),
+    queryFn: () =>
+      body(api.GET("/v1/sandboxes/{name}/changes/hunks", { params: { path: { name }, query } })),
     enabled: !summarised,
   });
   return (
@@ -40,13 +49,19 @@ export function File({ name, from, change, canSettle, isSplit, comments, childre
           <Text>{paths.join(" → ")}</Text> <span className="pill">{kindOf(change)}</span>
         </h2>
         {children}
-        {data && canSettle && <Settle name={name} what="file" choice={{ expect: data.digest, paths }} />}
+        {data && canSettle && (
+          <Settle name={name} what="file" choice={{ expect: data.digest, paths }} />
+        )}
       </div>
       {change.starts_programs && (
-        <p className="banner warn">This file can start programs on your machine. Read it closely.</p>
+        <p className="banner warn">
+          This file can start programs on your machine. Read it closely.
+        </p>
       )}
       {change.conflict && (
-        <p className="banner bad">You have changed the same part of this file, so the two cannot simply be merged.</p>
+        <p className="banner bad">
+          You have changed the same part of this file, so the two cannot simply be merged.
+        </p>
       )}
       {summarised ? (
         <p className="banner">
@@ -56,7 +71,9 @@ export function File({ name, from, change, canSettle, isSplit, comments, childre
         <Waiting error={error} />
       ) : (
         <div className="hunks" role="group" aria-label="The file's changes" tabIndex={0}>
-          {isPicture(path) && <Pictures name={name} from={from} change={change} digest={data.digest} />}
+          {isPicture(path) && (
+            <Pictures name={name} from={from} change={change} digest={data.digest} />
+          )}
           {data.hunks.map(({ id, patch }, index) => (
             <section key={id} className="hunk">
               {data.hunks.length > 1 && (
@@ -64,7 +81,13 @@ export function File({ name, from, change, canSettle, isSplit, comments, childre
                   <span className="muted grow">
                     Hunk {index + 1} of {data.hunks.length}
                   </span>
-                  {canSettle && <Settle name={name} what="hunk" choice={{ expect: data.digest, paths, hunks: [id] }} />}
+                  {canSettle && (
+                    <Settle
+                      name={name}
+                      what="hunk"
+                      choice={{ expect: data.digest, paths, hunks: [id] }}
+                    />
+                  )}
                 </div>
               )}
               <Lines patch={patch} path={path} isSplit={isSplit} comments={comments} />

@@ -70,7 +70,8 @@ function Piece(props: Props & { hunk: HunkData }): ReactNode {
   const [isNear, setNear] = useState(false);
   useEffect(() => {
     const root = box.current?.closest(".hunks");
-    const note = (seen: IntersectionObserverEntry[]): void => setNear((was) => was || seen.some((it) => it.isIntersecting));
+    const note = (seen: IntersectionObserverEntry[]): void =>
+      setNear((was) => was || seen.some((it) => it.isIntersecting));
     const watcher = new IntersectionObserver(note, { root, rootMargin: "800px" });
     watcher.observe(box.current as Element);
     return () => watcher.disconnect();
@@ -91,15 +92,26 @@ function colour(hunk: HunkData, path: string): ReturnType<typeof tokenize> {
   const enhancers = [markEdits([hunk], { type: "line" })];
   if (!refractor.registered(language)) return tokenize([hunk], { enhancers });
   const highlight = (text: string): unknown => refractor.highlight(text, language).children;
-  return tokenize([hunk], { enhancers, highlight: true, language, refractor: { highlight } as never });
+  return tokenize([hunk], {
+    enhancers,
+    highlight: true,
+    language,
+    refractor: { highlight } as never,
+  });
 }
 
 function draw(token: TokenNode, _usual: unknown, index: number): ReactNode {
-  const { type, value, children, properties } = token as TokenNode & { properties?: { className?: string[] } };
+  const { type, value, children, properties } = token as TokenNode & {
+    properties?: { className?: string[] };
+  };
   const className = type === "edit" ? "diff-code-edit" : properties?.className?.join(" ");
   return (
     <span key={index} className={className}>
-      {typeof value === "string" ? <Text>{value}</Text> : children?.map((child, at) => draw(child, null, at))}
+      {typeof value === "string" ? (
+        <Text>{value}</Text>
+      ) : (
+        children?.map((child, at) => draw(child, null, at))
+      )}
     </span>
   );
 }
@@ -119,11 +131,19 @@ function Table({ hunk, path, isSplit, comments }: Props & { hunk: HunkData }): R
     setDraft(undefined);
     comments.save(comment);
   };
-  const remarks = [...(draft ? [draft] : []), ...comments.all.filter((comment) => comment.path === path)];
-  const widgets = Object.fromEntries(remarks.map((it) => [it.key, <Remark key={it.key} comment={it} done={done} />]));
+  const remarks = [
+    ...(draft ? [draft] : []),
+    ...comments.all.filter((comment) => comment.path === path),
+  ];
+  const widgets = Object.fromEntries(
+    remarks.map((it) => [it.key, <Remark key={it.key} comment={it} done={done} />]),
+  );
   const gutter: RenderGutter = ({ change, side, renderDefault }) =>
     side === (change.type === "delete" ? "old" : "new") ? (
-      <button aria-label={`Comment on line ${blank(change).line}`} onClick={() => setDraft(blank(change))}>
+      <button
+        aria-label={`Comment on line ${blank(change).line}`}
+        onClick={() => setDraft(blank(change))}
+      >
         {renderDefault()}
       </button>
     ) : (

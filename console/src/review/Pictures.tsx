@@ -14,7 +14,8 @@ interface Props {
   digest: string;
 }
 
-export const isPicture = (path: string): boolean => /\.(png|jpe?g|gif|webp|avif|ico|bmp)$/i.test(path);
+export const isPicture = (path: string): boolean =>
+  /\.(png|jpe?g|gif|webp|avif|ico|bmp)$/i.test(path);
 
 export function Pictures(props: Props): ReactNode {
   const { change, renamed_from } = props.change;
@@ -43,7 +44,11 @@ function Picture({ name, from, change, digest, side }: Props & { side: "old" | "
   return (
     <figure>
       <figcaption className="muted">{caption}</figcaption>
-      {url ? <img src={url} alt={`The image, ${caption.toLowerCase()}`} /> : <Waiting error={error} />}
+      {url ? (
+        <img src={url} alt={`The image, ${caption.toLowerCase()}`} />
+      ) : (
+        <Waiting error={error} />
+      )}
     </figure>
   );
 }

@@ -38,12 +38,15 @@ async function read(name: string, from: string | undefined, isHeld: boolean): Pr
 }
 
 /** A file that has changed in size since it was viewed counts as unread. */
-const stampOf = ({ change, insertions, deletions }: Change): string => `${change} ${insertions} ${deletions}`;
+const stampOf = ({ change, insertions, deletions }: Change): string =>
+  `${change} ${insertions} ${deletions}`;
 
 function useKeys(keys: Record<string, () => void>): void {
   useEffect(() => {
     const press = ({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent): void => {
-      const isTyping = (target as Element).closest("textarea, select, dialog, input:not([type=checkbox])");
+      const isTyping = (target as Element).closest(
+        "textarea, select, dialog, input:not([type=checkbox])",
+      );
       if (!isTyping && !ctrlKey && !metaKey && !altKey && Object.hasOwn(keys, key)) keys[key]();
     };
     addEventListener("keydown", press);
@@ -52,9 +55,16 @@ function useKeys(keys: Record<string, () => void>): void {
 }
 
 export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
-  const [{ name, created_at_ms }, { file, from }, queries] = [sandbox, useAddress(), useQueryClient()];
+  const [{ name, created_at_ms }, { file, from }, queries] = [
+    sandbox,
+    useAddress(),
+    useQueryClient(),
+  ];
   const canSettle = sandbox.options.overlay === true && !from;
-  const { data, error } = useQuery({ queryKey: ["read", name, from], queryFn: () => read(name, from, canSettle) });
+  const { data, error } = useQuery({
+    queryKey: ["read", name, from],
+    queryFn: () => read(name, from, canSettle),
+  });
   const newest = useLive(["digest", name, data?.digest], () => digestOf(name)).data;
   const [isSplit, setSplit] = useKept("split", innerWidth > 1100);
   const [viewed, setViewed] = useKept<[string, string][]>(`viewed ${name} ${created_at_ms}`, []);
@@ -68,17 +78,22 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
   };
 
   const changes = data?.changes ?? [];
-  const chosen = changes.find(({ path }) => path === file) ?? changes.find((it) => !it.summarised) ?? changes.at(0);
+  const chosen =
+    changes.find(({ path }) => path === file) ??
+    changes.find((it) => !it.summarised) ??
+    changes.at(0);
   const here = { sandbox: name, tab: "review", from, file: chosen?.path };
   const stamps = new Map(viewed);
   const isViewed = (change: Change): boolean => stamps.get(change.path) === stampOf(change);
   const toggleViewed = (): void =>
     chosen && setViewed([...stamps.set(chosen.path, isViewed(chosen) ? "" : stampOf(chosen))]);
-  const step = (by: number): void => chosen && go({ ...here, file: (changes[changes.indexOf(chosen) + by] ?? chosen).path });
+  const step = (by: number): void =>
+    chosen && go({ ...here, file: (changes[changes.indexOf(chosen) + by] ?? chosen).path });
   useKeys({ j: () => step(1), k: () => step(-1), v: toggleViewed });
 
   if (!data) return <Waiting error={error} />;
-  const sum = (side: "insertions" | "deletions"): number => changes.reduce((sum, it) => sum + (it[side] ?? 0), 0);
+  const sum = (side: "insertions" | "deletions"): number =>
+    changes.reduce((sum, it) => sum + (it[side] ?? 0), 0);
   const copy = async (): Promise<string> => {
     await navigator.clipboard.writeText(asPrompt(all));
     return `Copied ${count(all.length, "comment")}, to paste to the agent.`;
@@ -88,7 +103,9 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
       {newest && newest !== data.digest && (
         <div className="banner warn" role="status">
           <p>The changes differ from what you see.</p>
-          <button onClick={() => void queries.invalidateQueries({ queryKey: ["read", name] })}>Show the latest</button>
+          <button onClick={() => void queries.invalidateQueries({ queryKey: ["read", name] })}>
+            Show the latest
+          </button>
         </div>
       )}
       {from && (
@@ -108,10 +125,17 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
         <button className="wide" aria-pressed={isSplit} onClick={() => setSplit(!isSplit)}>
           Side by side
         </button>
-        {all.length > 0 && <Action does={copy}>Copy {count(all.length, "comment")} as a prompt</Action>}
+        {all.length > 0 && (
+          <Action does={copy}>Copy {count(all.length, "comment")} as a prompt</Action>
+        )}
         {!from && <Undo name={name} />}
         {canSettle && chosen && (
-          <Settle name={name} what="all" choice={{ expect: data.digest }} hasCommits={data.commits.length > 0} />
+          <Settle
+            name={name}
+            what="all"
+            choice={{ expect: data.digest }}
+            hasCommits={data.commits.length > 0}
+          />
         )}
       </div>
       {chosen ? (
@@ -120,7 +144,12 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
             <Tree changes={changes} here={here} isViewed={isViewed} />
             {data.commits.length > 0 && <Commits commits={data.commits} />}
           </div>
-          <File key={chosen.path} {...{ name, from, canSettle, comments }} change={chosen} isSplit={isSplit && innerWidth > 720}>
+          <File
+            key={chosen.path}
+            {...{ name, from, canSettle, comments }}
+            change={chosen}
+            isSplit={isSplit && innerWidth > 720}
+          >
             <label title="Keys: v marks it, j and k move between files">
               <input type="checkbox" checked={isViewed(chosen)} onChange={toggleViewed} /> Viewed
             </label>

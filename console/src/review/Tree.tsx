@@ -47,7 +47,13 @@ export function Tree({ changes, here, isViewed }: Props): ReactNode {
   };
   const shown = rows.findIndex((row) => row.change && row.path === here.file);
   return (
-    <Rows label="Changed files" items={rows} height={30} shown={shown} keyOf={(row) => `${!row.change}${row.path}`}>
+    <Rows
+      label="Changed files"
+      items={rows}
+      height={30}
+      shown={shown}
+      keyOf={(row) => `${!row.change}${row.path}`}
+    >
       {({ path, depth, change }) => {
         const style = { paddingLeft: 8 + 14 * Math.min(depth, 10) };
         const name = (
@@ -56,7 +62,12 @@ export function Tree({ changes, here, isViewed }: Props): ReactNode {
           </span>
         );
         return change ? (
-          <a className="row" style={style} aria-current={path === here.file} href={href({ ...here, file: path })}>
+          <a
+            className="row"
+            style={style}
+            aria-current={path === here.file}
+            href={href({ ...here, file: path })}
+          >
             <span className={`letter ${kindOf(change)}`} role="img" aria-label={kindOf(change)}>
               {kindOf(change)[0].toUpperCase()}
             </span>
@@ -70,7 +81,12 @@ export function Tree({ changes, here, isViewed }: Props): ReactNode {
             )}
           </a>
         ) : (
-          <button className="row muted" style={style} aria-expanded={!closed.has(path)} onClick={() => toggle(path)}>
+          <button
+            className="row muted"
+            style={style}
+            aria-expanded={!closed.has(path)}
+            onClick={() => toggle(path)}
+          >
             <span className="letter" aria-hidden>
               {closed.has(path) ? "▸" : "▾"}
             </span>

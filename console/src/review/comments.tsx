@@ -35,8 +35,17 @@ export function Remark(props: { comment: Comment; done: (comment: Comment) => vo
     );
   }
   return (
-    <form className="remark bar" action={(form) => done({ ...comment, text: (form.get("text") as string).trim() })}>
-      <textarea name="text" className="grow" aria-label={`Comment on line ${comment.line}`} autoFocus required />
+    <form
+      className="remark bar"
+      action={(form) => done({ ...comment, text: (form.get("text") as string).trim() })}
+    >
+      <textarea
+        name="text"
+        className="grow"
+        aria-label={`Comment on line ${comment.line}`}
+        autoFocus
+        required
+      />
       <button type="button" onClick={() => done(comment)}>
         Cancel
       </button>

@@ -37,7 +37,9 @@ function summarise({ applied, left, marked, merged }: Schemas["Applied"], isAll:
     `Applied ${count(applied.length, "change")}.`,
     merged.length > 0 && "Its commits are merged.",
     marked.length > 0 && `Resolve the conflict markers in ${marked.join(", ")}.`,
-    isAll && left.length > 0 && `Still held: ${count(left.length, "change")}, which you can apply by name.`,
+    isAll &&
+      left.length > 0 &&
+      `Still held: ${count(left.length, "change")}, which you can apply by name.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -49,7 +51,10 @@ export function Settle({ name, what, choice, hasCommits }: Props): ReactNode {
   let all = false;
   const send = async (markers: boolean): Promise<string> => {
     const request = { ...of(name), body: { ...choice, all, markers } };
-    return summarise(await thenReread(body(api.POST("/v1/sandboxes/{name}/changes/apply", request))), isAll);
+    return summarise(
+      await thenReread(body(api.POST("/v1/sandboxes/{name}/changes/apply", request))),
+      isAll,
+    );
   };
   const apply = async (): Promise<string | undefined> => {
     if (isAll) {
@@ -65,12 +70,16 @@ export function Settle({ name, what, choice, hasCommits }: Props): ReactNode {
     const text = "The sandbox is stopped, and this work is lost for good.";
     const title = isAll ? "Discard all changes?" : `Discard this ${what}?`;
     if (!(await ask({ title, text, yes: "Discard", isGrave: true }))) return;
-    await thenReread(api.POST("/v1/sandboxes/{name}/changes/discard", { ...of(name), body: choice }));
+    await thenReread(
+      api.POST("/v1/sandboxes/{name}/changes/discard", { ...of(name), body: choice }),
+    );
     return "Discarded.";
   };
   const sync = async (): Promise<string> => {
     const request = { ...of(name), body: { markers: true } };
-    const { marked } = await thenReread(body(api.POST("/v1/sandboxes/{name}/changes/sync", request)));
+    const { marked } = await thenReread(
+      body(api.POST("/v1/sandboxes/{name}/changes/sync", request)),
+    );
     return `The sandbox has your work. Ask the agent to resolve ${marked.join(", ") || "nothing"}.`;
   };
   const remedies = (error: Error): ReactNode =>

@@ -26,6 +26,13 @@ impl Activity {
         self.under_way.get() == 0
     }
 
+    /// Completes if something is under way, or else at the next change.
+    pub async fn begun(&self) {
+        if self.under_way.get() == 0 {
+            self.changed.notified().await;
+        }
+    }
+
     pub async fn idle(&self) {
         while !self.is_idle() {
             self.changed.notified().await;

@@ -24,13 +24,16 @@ impl Meter {
         Self { guest, last: Cell::new((0, 0, Instant::now())) }
     }
 
+    /// An idle sandbox is never woken for this.
     pub async fn keep_reading(&self) -> Infallible {
+        let Guest { activity, processes, .. } = &*self.guest;
         loop {
-            tokio::time::sleep(PERIOD).await;
-            let was_used = self.guest.activity.time_since().is_some_and(|time| time <= PERIOD);
-            if was_used || self.guest.processes.unfinished() > 0 {
-                self.read();
+            if processes.unfinished() == 0 {
+                activity.begun().await;
+                self.last.update(|(cpu_ms, bytes, _)| (cpu_ms, bytes, Instant::now()));
             }
+            tokio::time::sleep(PERIOD).await;
+            self.read();
         }
     }
 
