@@ -15,6 +15,6 @@
 //! ```
 
 pub use belljar_jobs::changes::{
-    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Hunk, Reason, Style,
-    SyncOptions, Synced, Undo, UndoOptions, UndoPoint, Undone, Unread,
+    Applied, ApplyOptions, Change, ChangeKind, Changes, Commit, Diff, GitRef, Hunk, Reason, Side,
+    Style, SyncOptions, Synced, Undo, UndoOptions, UndoPoint, Undone, Unread,
 };

@@ -1,9 +1,8 @@
-import { text } from "node:stream/consumers";
-
 import { Sandbox } from "./sandbox.js";
 import { Tenants } from "./tenants.js";
 import { abortable } from "./transport/abort.js";
 import { Connection } from "./transport/connection.js";
+import { whole } from "./transport/http.js";
 import { events } from "./transport/lines.js";
 import type { Body } from "./transport/routes.js";
 import type {
@@ -103,7 +102,7 @@ export class Belljar implements AsyncDisposable {
 
   /** For the operator: the text that Prometheus reads. */
   async metrics({ signal }: Abortable = {}): Promise<string> {
-    return text(await this.#connection.open("GET /metrics", { signal }));
+    return (await whole(await this.#connection.open("GET /metrics", { signal }))).toString();
   }
 
   /** Every checkpoint, the oldest first. */

@@ -56,6 +56,16 @@ export class Changes extends Resource {
     return this.connection.call("GET /v1/sandboxes/{name}/changes/hunks", call);
   }
 
+  /** One side of a changed file. With `from`, the old side is that checkpoint's. */
+  async file(
+    path: string,
+    side: "old" | "new",
+    { signal, from }: { from?: string } & Abortable = {},
+  ): Promise<Buffer> {
+    const call = { path: this.path, query: { path, side, from }, signal };
+    return whole(await this.connection.open("GET /v1/sandboxes/{name}/changes/file", call));
+  }
+
   /** The commits that the host's own branches lack, the newest first. */
   commits({ signal }: Abortable = {}): Promise<Commit[]> {
     const call = { path: this.path, signal };

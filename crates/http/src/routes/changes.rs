@@ -3,11 +3,11 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use belljar::changes::{
-    Applied, ApplyOptions, Change, Commit, Diff, GitRef, Hunk, Style, SyncOptions, Synced,
+    Applied, ApplyOptions, Change, Commit, Diff, GitRef, Hunk, Side, Style, SyncOptions, Synced,
     UndoOptions, Undone,
 };
 use belljar::{Error, Result, Sandbox};
-use futures_util::stream::poll_fn;
+use futures_util::stream::{StreamExt, iter, poll_fn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -20,6 +20,7 @@ pub fn add(api: &mut Api) {
     api.add("GET changes", "listChanges", "List the changes that an overlay holds", list);
     api.add("GET changes/patch", "getPatch", "Get them as a patch", patch);
     api.add("GET changes/hunks", "listHunks", "List their hunks, to choose among", hunks);
+    api.add("GET changes/file", "getChangedFile", "Read one side of a changed file", file);
     api.add("GET changes/digest", "getDigest", "Get a digest of them, to apply no others", digest);
     api.add("POST changes/apply", "applyChanges", "Merge them into the host folder", apply);
     api.add("POST changes/discard", "discardChanges", "Stop it, and drop them", discard);
@@ -123,10 +124,29 @@ struct DiscardRequest {
     /// Only these, with what is in them.
     #[schemars(length(min = 1))]
     paths: Option<Vec<String>>,
-    /// Only the hunks that have these ids, in place of `paths`.
+    /// Only the hunks that have these ids. `paths` then says only what `expect` covers.
     hunks: Option<Vec<String>>,
-    /// With `hunks`: answer `CONFLICT`, and drop nothing, unless all the changes still have this digest.
+    /// Answer `CONFLICT`, and drop nothing, unless the changes still have this digest.
     expect: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct HunkQuery {
+    /// Only these, with what is in them. Repeat it for each.
+    #[serde(default)]
+    path: Vec<String>,
+    /// Compare the sandbox with this checkpoint.
+    from: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct FileQuery {
+    path: String,
+    side: Side,
+    /// Compare the sandbox with this checkpoint.
+    from: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -184,8 +204,28 @@ async fn diff_of(server: &Server, sandbox: &Sandbox, checkpoint: Option<String>)
     }
 }
 
-async fn hunks(sandbox: Sandbox, Query(query): Query<DigestQuery>) -> Answer<Json<HunkList>> {
-    let diff = sandbox.changes()?.diff().await?.only(query.path)?;
+async fn file(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Query(query): Query<FileQuery>,
+) -> Answer<Raw> {
+    let diff = diff_of(&server, &sandbox, query.from).await?.only([&query.path])?;
+    let (sender, mut pieces) = mpsc::channel(2);
+    let out = Pieces(sender.clone());
+    spawn_blocking(move || {
+        diff.write_file(query.side, out).map_err(|error| sender.blocking_send(Err(error)))
+    });
+    // So that a failure has its status.
+    let first = pieces.recv().await.transpose()?.map(Ok);
+    Ok(Raw(Body::from_stream(iter(first).chain(poll_fn(move |context| pieces.poll_recv(context))))))
+}
+
+async fn hunks(
+    server: Arc<Server>,
+    sandbox: Sandbox,
+    Query(query): Query<HunkQuery>,
+) -> Answer<Json<HunkList>> {
+    let diff = diff_of(&server, &sandbox, query.from).await?.only(query.path)?;
     let listed = spawn_blocking(move || -> Result<_> {
         Ok(HunkList { digest: diff.digest()?, hunks: diff.hunks(Style::Readable)? })
     });
@@ -253,14 +293,15 @@ async fn discard(
     Json(body): Json<DiscardRequest>,
 ) -> Answer<()> {
     let (changes, paths) = (sandbox.changes()?, named(body.paths)?);
-    let discarded =
-        server.finish(async move |_| match (body.hunks, body.expect, paths.is_empty()) {
-            (Some(hunks), expect, true) => changes.discard_hunks(hunks, expect).await.map(drop),
-            (Some(_), ..) => Err(Error::invalid("give paths or hunks, not both")),
-            (None, Some(_), _) => Err(Error::invalid("expect needs hunks")),
-            (None, None, true) => changes.discard_all().await,
-            (None, None, false) => changes.discard(paths).await.map(drop),
-        });
+    let is_whole = paths.is_empty() && body.hunks.is_none() && body.expect.is_none();
+    let options = paths.into_iter().fold(ApplyOptions::new(), ApplyOptions::path);
+    let options = body.hunks.into_iter().fold(options, ApplyOptions::hunks);
+    let options = body.expect.into_iter().fold(options, ApplyOptions::expect);
+    let discarded = server.finish(async move |_| match is_whole {
+        // This works even where the changes cannot be read.
+        true => changes.discard_all().await,
+        false => changes.discard_chosen(&options).await.map(drop),
+    });
     Ok(discarded.await?)
 }
 

@@ -69,7 +69,7 @@ pub fn api() -> Api {
     }
     api.reserve(2 << 20, &["callTool", "mcp", "runCode", "listFiles", "listProcesses"]);
     // Both sides of a file, and their lines.
-    api.reserve(64 << 20, &["listChanges", "getPatch"]);
+    api.reserve(64 << 20, &["listChanges", "getPatch", "listHunks", "getChangedFile"]);
     api
 }
 

@@ -27,6 +27,16 @@ pub struct Diff {
     scratch: Option<Scratch>,
 }
 
+/// One of the two versions of a changed file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    /// Before the change.
+    Old,
+    /// After it.
+    New,
+}
+
 pub(super) struct Row<'a> {
     pub change: Change,
     /// A summary has none.
@@ -92,6 +102,23 @@ impl Diff {
             Ok(())
         })?;
         Ok(changes)
+    }
+
+    /// Writes one side of the file that is [the only](Self::only) change.
+    pub fn write_file(&self, side: Side, mut out: impl Write) -> Result<()> {
+        let mut is_found = false;
+        if self.changes().len() == 1 {
+            self.visit(None, |_, _, sides| {
+                let Some(contents) = sides.as_ref().and_then(|it| it[side as usize].as_ref())
+                else {
+                    return Ok(());
+                };
+                is_found = true;
+                io::copy(&mut contents.reader()?, &mut out).map(drop)
+            })?;
+        }
+        let missing = || Error::new(ErrorCode::NotFound, "no changed file has that side");
+        is_found.then_some(()).ok_or_else(missing)
     }
 
     /// Writes a patch that `git apply` accepts. What a patch cannot say follows it as comments.

@@ -28,7 +28,12 @@ impl Changes {
         self.discard_chosen(&paths.into_iter().fold(ApplyOptions::new(), ApplyOptions::path)).await
     }
 
-    pub(super) async fn discard_chosen(&self, options: &ApplyOptions) -> Result<Vec<Change>> {
+    /// As [`discard`](Self::discard), for the paths or hunks that `options` would apply: with
+    /// neither, for every change. Of its other settings, only the expected digest counts.
+    pub async fn discard_chosen(&self, options: &ApplyOptions) -> Result<Vec<Change>> {
+        if options.hunks.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
         let lock = self.sandbox.lock().await?;
         // It is first tried on the running sandbox, so that a refusal costs no process its life.
         let (mut baseline, compared, dropped, mut listed, _scratch) = loop {
@@ -48,6 +53,10 @@ impl Changes {
             }
             self.sandbox.stop_under(lock.as_ref()).await?;
         };
+        if options.paths.is_empty() && options.hunks.is_none() {
+            let listed = Diff::new(compared.into_iter().map(|(_, it)| it).collect()).changes();
+            return self.hold_nothing().await.map(|()| listed);
+        }
         let ((state, data), mut record) = (self.folders()?, Record::clone(&self.sandbox.record()));
         let rebuilt = blocking(move || {
             let mut flush = Flush::new(&data);

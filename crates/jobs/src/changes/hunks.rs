@@ -20,7 +20,7 @@ use super::patch::parts::Parts;
 use super::patch::{Contents, Printer, Sides, Style};
 use super::scratch::Scratch;
 use super::select::Named;
-use super::{ApplyOptions, Change, ChangeKind, Changes, Diff};
+use super::{ApplyOptions, Change, ChangeKind, Diff};
 
 /// Of an id, the digits that name its path, so that no other file need be read to find it.
 const PATH_DIGITS: usize = 8;
@@ -55,23 +55,6 @@ impl ApplyOptions {
     pub fn hunks(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.hunks = Some(ids.into_iter().map(Into::into).collect());
         self
-    }
-}
-
-impl Changes {
-    /// As [`discard`](Self::discard), for the [hunks](Diff::hunks) that have these ids. The answer is
-    /// `CONFLICT` if one is out of date, or if all the changes do not have an `expected` digest.
-    pub async fn discard_hunks(
-        &self,
-        ids: impl IntoIterator<Item = impl Into<String>>,
-        expected: Option<String>,
-    ) -> Result<Vec<Change>> {
-        let options =
-            expected.into_iter().fold(ApplyOptions::new().hunks(ids), ApplyOptions::expect);
-        match options.hunks.as_deref() {
-            Some([]) => Ok(Vec::new()),
-            _ => self.discard_chosen(&options).await,
-        }
     }
 }
 

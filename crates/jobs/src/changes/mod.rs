@@ -42,7 +42,7 @@ use serde::{Serialize, Serializer};
 
 pub use self::commits::{Commit, GitRef};
 pub(crate) use self::custody::holds_changes;
-pub use self::diff::Diff;
+pub use self::diff::{Diff, Side};
 use self::difference::Comparison;
 pub use self::hunks::Hunk;
 pub use self::patch::Style;

@@ -131,7 +131,8 @@ impl Discard {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let changes = context.belljar.open(&self.name)?.changes()?;
         let discarded = if self.patch {
-            changes.discard_hunks(pick(&changes, &self.paths, "Discard").await?, None).await?
+            let hunks = pick(&changes, &self.paths, "Discard").await?;
+            changes.discard_chosen(&ApplyOptions::new().hunks(hunks)).await?
         } else if self.paths.is_empty() {
             changes.discard_all_listing().await?
         } else {

@@ -7,13 +7,13 @@ use belljar_storage::history::Move;
 use belljar_storage::{Baseline, Dir, Intent};
 use belljar_wire::{Error, Result};
 
-use super::Goal;
 use super::branch::Branch;
 use super::fetch::branch_of;
 use super::quarantine::Quarantine;
 use super::repository::Repository;
 use super::tips::Tips;
 use super::view::View;
+use super::{Goal, trees};
 use crate::changes::conflict::conflict;
 
 /// Git has stopped halfway while one of these exists.
@@ -133,8 +133,7 @@ impl Merge {
     }
 
     fn commit(&mut self, quarantine: &Quarantine, ours: &str) -> Result<()> {
-        let git = quarantine.git().args(["merge-tree", "--write-tree", "-z", "--name-only"]);
-        let merged = git.args(["--no-messages", ours, &self.theirs]).answer_blocking();
+        let merged = trees::merge(quarantine, ours, &self.theirs);
         let (is_clean, listed) = merged.map_err(|error| {
             self.by_hand(
                 self.goal.refusal(&format!("Git cannot merge the commits: {}", error.message())),

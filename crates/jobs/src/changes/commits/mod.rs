@@ -10,6 +10,7 @@ mod reconcile;
 mod repository;
 mod tips;
 mod tree;
+mod trees;
 mod view;
 
 use std::fmt;
