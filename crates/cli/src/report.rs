@@ -68,7 +68,11 @@ pub fn exit_for_usage(error: &clap::Error) -> ! {
     let message = paragraphs.next().unwrap_or_default();
     let tip = paragraphs
         .find_map(|text| Some(text.strip_prefix("tip: ")?.split(" tip: ").next()?.to_owned()));
-    let hint = tip.filter(|tip| tip.contains("similar")).unwrap_or_else(|| "see --help".to_owned());
+    let usual = match std::env::args_os().nth(1).is_some_and(|command| command == "agent") {
+        true => "the agent's own arguments go after --; see --help",
+        false => "see --help",
+    };
+    let hint = tip.filter(|tip| tip.contains("similar")).unwrap_or_else(|| usual.to_owned());
     format.exit_for(&Error::invalid(message.trim_start_matches("error: ")).with_hint(hint))
 }
 

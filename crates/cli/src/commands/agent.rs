@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use belljar::agent::{self, AgentInfo};
-use belljar::{Capability, Command, Result, Sandbox, SandboxSpec};
+use belljar::{Capability, Command, Options, Result, Sandbox, SandboxSpec};
 
 use super::{Context, network};
 use crate::options::{Capture, ProgramOptions};
@@ -45,7 +45,6 @@ impl Agent {
         let (sandbox, agent) =
             context.belljar.prepare_agent(preset, self.name.as_deref(), self.spec).await?;
         sandbox.warnings().await.iter().chain(agent.notes()).for_each(report::note);
-        super::changes::offer_undo(&sandbox).await;
         let command = self.options.shared.clone().apply(agent.command().args(&self.arguments));
         let command = self.capture.apply(command);
 
@@ -99,7 +98,14 @@ pub async fn conclude(sandbox: &Sandbox) {
 }
 
 async fn summarise(sandbox: &Sandbox) -> Result<()> {
-    let Ok(changes) = sandbox.changes() else { return Ok(()) };
+    let Ok(changes) = sandbox.changes() else {
+        if is_direct(&sandbox.rights()?) {
+            report::note(
+                "there is no snapshot to compare the workspace with; next time add --undo",
+            );
+        }
+        return Ok(());
+    };
     let (changes, name) = (changes.diff().await?.changes(), sandbox.name());
     if changes.is_empty() {
         report::note("nothing has changed");
@@ -115,4 +121,10 @@ async fn summarise(sandbox: &Sandbox) -> Result<()> {
     };
     report::note(format!("review this with `belljar diff {name}`, {next}"));
     Ok(())
+}
+
+/// Whether it changes a folder of the user's, who has not said how to treat snapshots.
+fn is_direct(options: &Options) -> bool {
+    let is_read_only = options.get("read_only").is_some_and(|it| it == true);
+    options.contains_key("workspace") && !options.contains_key("undo") && !is_read_only
 }

@@ -19,6 +19,7 @@ use self::home::Furniture;
 use self::login::{Found, Source};
 use self::preset::Preset;
 pub use self::preset::{AgentInfo, list};
+use crate::changes::snapshot_for_undo;
 
 const FILE: &str = "agent.json";
 const VERSION: u32 = 1;
@@ -75,7 +76,13 @@ pub async fn prepare(
         additions(&preset, &logins, &record.spec, |spec, it| it.add_to(spec, state, &secrets))?;
     record.spec = record.spec.overlaid_with(&added)?;
     record.spec.check(&caller)?;
-    let sandbox = place::start(host, &name, record).await?;
+    let (sandbox, was_running) = place::start(host, &name, record).await?;
+    // A start takes its own. While another agent works, the one from before that must stay.
+    if was_running && !place::is_busy(&sandbox).await? {
+        let failure = snapshot_for_undo(&sandbox).await.err();
+        notes
+            .extend(failure.map(|it| format!("`belljar undo` cannot go back to this start: {it}")));
+    }
 
     let workspace = sandbox.workspace();
     let mut memory = Memory { version: VERSION, added, furniture: before.furniture };

@@ -62,11 +62,11 @@ pub(super) fn kept_options(
     kept.overlaid_with(given)
 }
 
-/// Makes or changes the sandbox, and starts it.
-pub(super) async fn start(host: &Host, name: &str, record: Record) -> Result<Sandbox> {
+/// Makes or changes the sandbox, and starts it. Also says whether it was running already.
+pub(super) async fn start(host: &Host, name: &str, record: Record) -> Result<(Sandbox, bool)> {
     let sandbox = match find(host, name)? {
         Some(sandbox) => sandbox,
-        None => return Sandbox::create(host, name, record).await,
+        None => return Ok((Sandbox::create(host, name, record).await?, false)),
     };
     let at_start = |spec: &SandboxSpec| {
         SandboxSpec { label: Vec::new(), sealed: Vec::new(), ..spec.clone() }.without_live_network()
@@ -82,5 +82,6 @@ pub(super) async fn start(host: &Host, name: &str, record: Record) -> Result<San
         sandbox.stop().await?;
     }
     sandbox.replace_options(record.spec, record.caller).await?;
-    sandbox.start().await.map(|()| sandbox)
+    let was_running = sandbox.is_running()?;
+    sandbox.start().await.map(|()| (sandbox, was_running))
 }

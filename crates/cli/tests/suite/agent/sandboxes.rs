@@ -21,6 +21,7 @@ fn the_list_has_the_five_and_the_users_own_which_can_be_started() {
     let run = agent(&world, &["mine"], "echo $A; exit 3");
     assert_eq!((run.status, run.stdout.trim()), (3, world.workspace.to_str().unwrap()));
 
+    world.belljar(&["agent", "claude", "-p", "Mend it"]).fails_with("arguments go after --");
     agent(&world, &["other"], "").fails_with("claude, codex");
     for (text, cause) in [
         ("command = ['sh']\ncomand = 1", "mine.toml:2: unknown field `comand`"),
@@ -98,4 +99,22 @@ fn denials_of_telemetry_are_recorded_and_only_others_are_announced() {
         assert!(said.contains("other.test") && !said.contains("datadoghq"), "{said}");
         assert!(world.belljar(&["events", "a", "--denied"]).ok().contains("logs.datadoghq.com"));
     });
+}
+
+#[test]
+fn at_the_end_it_says_what_this_run_changed_and_how_to_undo_that() {
+    let world = offline_world();
+    world.write("old", "old");
+    let run = |script| agent(&world, &["claude", "--name", "a"], script).stderr;
+    assert!(run("true").contains("add --undo"));
+    world.host("git init -q").ok();
+    assert!(run("echo first >first").contains("added    first"));
+    assert!(run("true").contains("nothing has changed"));
+
+    world.belljar(&["exec", "a", "touch", "between"]).ok();
+    let said = run("echo new >old");
+    assert!(said.contains("modified old") && said.contains("`belljar undo a`"), "{said}");
+    assert!(!said.contains("first") && !said.contains("between"), "{said}");
+    world.belljar(&["undo", "a"]).ok();
+    assert_eq!(world.host("cat old first between").ok(), "oldfirst");
 }
