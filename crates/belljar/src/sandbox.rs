@@ -1,6 +1,6 @@
 //! One sandbox, and the way to each job.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar_jobs::changes::Changes;
@@ -109,6 +109,11 @@ impl Sandbox {
     /// Reads its record of events, without starting it.
     pub async fn events(&self, options: EventOptions) -> Result<Events> {
         self.0.events(options).await
+    }
+
+    /// From its next start, it has no host folder at `inside`, if it had one.
+    pub async fn unmount(&self, inside: &Path) -> Result<()> {
+        self.0.unmount(inside).await
     }
 
     /// Takes hosts off the list of allowed ones, with the secrets that are bound to them, and ends

@@ -105,9 +105,9 @@ export class Sandbox extends Resource implements AsyncDisposable {
   }
 
   /** Hosts and secrets change at once, and the rest at the next start. Lists are added to. */
-  update(change: Settings & { deny_host?: string[] }): Promise<SandboxInfo> {
-    const { signal, secrets, deny_host, ...options } = change;
-    const call = { path: this.path, body: { options, secrets, deny_host }, signal };
+  update(change: Settings & { deny_host?: string[]; unmount?: string }): Promise<SandboxInfo> {
+    const { signal, secrets, deny_host, unmount, ...options } = change;
+    const call = { path: this.path, body: { options, secrets, deny_host, unmount }, signal };
     return this.connection.call("PATCH /v1/sandboxes/{name}", call);
   }
 

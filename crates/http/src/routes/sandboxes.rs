@@ -80,6 +80,8 @@ struct UpdateRequest {
     /// Hosts to take off the allowed ones, with their secrets.
     #[serde(default)]
     deny_host: Vec<String>,
+    /// A path inside whose `read` or `write` mapping is to go, from the next start.
+    unmount: Option<std::path::PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -186,10 +188,11 @@ async fn inspect(Held(sandbox): Held) -> Answer<Json<SandboxInfo>> {
 async fn update(
     server: Arc<Server>,
     Name(name): Name,
-    Json(UpdateRequest { wanted, deny_host }): Json<UpdateRequest>,
+    Json(UpdateRequest { wanted, deny_host, unmount }): Json<UpdateRequest>,
 ) -> Answer<Json<SandboxInfo>> {
     let unjudged = server.unguarded.open(&name)?;
-    let (sandbox, changes, making) = match wanted.lowering(&unjudged.rights()?) {
+    let lowering = wanted.lowering(&unjudged.rights()?).filter(|_| unmount.is_none());
+    let (sandbox, changes, making) = match lowering {
         Some(changes) => (unjudged, changes, None),
         None => {
             let sandbox = server.served(&name)?.sandbox.clone();
@@ -203,6 +206,9 @@ async fn update(
         let _making = making;
         if !deny_host.is_empty() {
             sandbox.deny_hosts(&deny_host).await?;
+        }
+        if let Some(inside) = unmount {
+            sandbox.unmount(&inside).await?;
         }
         sandbox.update(changes).await?;
         sandbox.inspect().await

@@ -1,5 +1,7 @@
 //! Creating, starting, changing, stopping and removing a sandbox.
 
+use std::path::Path;
+
 use belljar_provider::remote;
 use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::events::{EventLog, StartCause, What};
@@ -36,6 +38,19 @@ impl Sandbox {
     /// As `update`, but it keeps only its files: it inherits from `caller`, and has just these options.
     pub async fn replace_options(&self, spec: SandboxSpec, caller: Caller) -> Result<()> {
         self.change(spec, Some(caller)).await
+    }
+
+    /// From its next start, it has no host folder at `inside`, if it had one.
+    pub async fn unmount(&self, inside: &Path) -> Result<()> {
+        let _lock = self.lock().await?;
+        let mut record = Record::clone(&*self.reload()?);
+        let mut spec = record.spec.clone();
+        spec.read.retain(|mapping| mapping.inside != inside);
+        spec.write.retain(|mapping| mapping.inside != inside);
+        record.spec.check_remote_update(&spec)?;
+        record.spec = spec;
+        self.save(record)?;
+        Ok(())
     }
 
     async fn change(&self, changes: SandboxSpec, afresh: Option<Caller>) -> Result<()> {

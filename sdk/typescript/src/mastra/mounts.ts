@@ -6,12 +6,21 @@ import { callLifecycle, type MountResult, type WorkspaceFilesystem } from "@mast
 import { describe, ignoring } from "../error.js";
 import type { Sandbox } from "../sandbox.js";
 import type { SandboxInfo } from "../types.js";
-import { restartIfIdle } from "./options-update.js";
+import { restart, restartIfIdle } from "./options-update.js";
 
 /** The paths inside at which it has host folders. */
 export function mountPaths({ options }: SandboxInfo): string[] {
   const { read = [], write = [] } = options as Record<string, { inside: string }[] | undefined>;
   return [...read, ...write].map(({ inside }) => inside);
+}
+
+/** It restarts the sandbox, so that no program keeps the folder. */
+export async function unmountFolder(sandbox: Sandbox, mountPath: string): Promise<void> {
+  const info = await sandbox.inspect();
+  const unmount = resolve(info.workspace, mountPath);
+  if (!mountPaths(info).includes(unmount)) return;
+  await sandbox.update({ unmount });
+  await restart(sandbox);
 }
 
 /** Shows a filesystem's host folder at `mountPath`. Mounts are made at a start, so it restarts. */

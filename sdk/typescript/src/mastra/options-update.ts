@@ -70,7 +70,7 @@ export async function restartIfIdle(sandbox: Sandbox): Promise<boolean> {
   return true;
 }
 
-async function restart(sandbox: Sandbox): Promise<void> {
+export async function restart(sandbox: Sandbox): Promise<void> {
   await sandbox.stop();
   await sandbox.start();
 }

@@ -28,7 +28,7 @@ import { describeSandbox, factsOf } from "./description.js";
 import { BelljarFilesystem } from "./filesystem.js";
 import { capableShell } from "./host-assumptions.js";
 import { SharedSandbox } from "./lifecycle.js";
-import { mountFolder, mountPaths } from "./mounts.js";
+import { mountFolder, mountPaths, unmountFolder } from "./mounts.js";
 import { BelljarProcessManager, quote } from "./processes.js";
 import { type BelljarSandboxOptions, nameFor, settingsOf } from "./settings.js";
 import {
@@ -190,6 +190,11 @@ export class BelljarSandbox extends SharedSandbox {
       error: result.error,
     });
     return result;
+  }
+
+  override async unmount(mountPath: string): Promise<void> {
+    await unmountFolder(await this.handle(), mountPath);
+    this.mounts.delete(mountPath);
   }
 
   /** Saves its files under `checkpointName`, in place of the last snapshot. */

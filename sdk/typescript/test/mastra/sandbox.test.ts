@@ -227,6 +227,9 @@ test("a mount may cover an empty folder or itself, but no files", async () => {
     assert.equal((await fresh().mount(data, "/workspace/empty")).success, true);
   }
   assert.equal(await output(fresh(), "echo */*"), "empty/d full/own\n");
+  await fresh().unmount("/workspace/empty");
+  assert.equal(await output(fresh(), "echo */*"), "full/own\n");
+  assert.deepEqual([(await fresh().getInfo()).mounts, await data.exists("d")], [[], true]);
 });
 
 test("it works through a shared server", async () => {
