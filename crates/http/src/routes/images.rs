@@ -17,12 +17,12 @@ pub fn add(api: &mut Api) {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct PullRequest {
+struct ImageRequest {
     /// `[REGISTRY/]NAME[:TAG]`, or `NAME@sha256:DIGEST`.
     name: String,
 }
 
-async fn pull(server: Arc<Server>, Json(request): Json<PullRequest>) -> Answer<Json<ImageInfo>> {
+async fn pull(server: Arc<Server>, Json(request): Json<ImageRequest>) -> Answer<Json<ImageInfo>> {
     server.policy.judge_image(&request.name)?;
     server.rations.require_disk()?;
     let authorities = server.policy.complete(&Default::default())?.ca_file;

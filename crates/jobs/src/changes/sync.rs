@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use belljar_base::blocking;
+use belljar_storage::events::What;
 use belljar_storage::{Base, Baseline, Lock, Record, Role, Volume, Volumes, pin_layers};
 use belljar_wire::{Flush, Result};
 use schemars::JsonSchema;
@@ -13,6 +14,7 @@ use super::commits::{Goal, Import};
 use super::conflict::conflict;
 use super::difference::{Comparison, Standing};
 use super::lay::{Laying, Means};
+use super::recorded::paths;
 use super::scan::{Circumstances, compare, scan_against};
 use super::scratch::Scratch;
 use super::three_way::{Conflicts, Manner, resolve};
@@ -84,7 +86,9 @@ impl Changes {
         drop(turn);
         let synced = match synced {
             Ok(Some((volumes, synced))) => {
-                sandbox.replace_volumes(volumes, Some(pin)).await.map(|()| synced)
+                let replaced = sandbox.replace_volumes(volumes, Some(pin)).await;
+                let noted = |()| sandbox.note(What::Synced { paths: paths(&synced.received) });
+                replaced.map(noted).map(|()| synced)
             }
             other => sandbox.remove_stale_folders().await.and(other).map(|_| Synced::default()),
         };

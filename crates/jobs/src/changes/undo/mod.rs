@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use belljar_base::blocking;
 use belljar_sandbox::{Host, Sandbox};
 use belljar_spec::SandboxSpec;
+use belljar_storage::events::What;
 use belljar_storage::history::{History, Move, Part, Step};
 use belljar_storage::{Lock, Record, Role, json, pin_layers, publish};
 use belljar_wire::{Error, ErrorCode, Result};
@@ -17,6 +18,7 @@ use super::commits::Branch;
 use super::conflict::conflict;
 use super::delivery::Delivery;
 use super::difference::{Comparison, Difference};
+use super::recorded::paths;
 use super::scan::{Circumstances, compare};
 use super::scratch::Scratch;
 use super::three_way::{Conflicts, Manner, resolve};
@@ -215,6 +217,9 @@ impl Undo {
         let written = blocking(move || Ok((plan.carry_out(&label)?, (lock, history_lock, turn))));
         let unfinished = |error: Error| error.with_hint("nothing is lost: run it again to finish");
         let (refused, _locks) = written.await.map_err(unfinished)?;
+        if let Some(sandbox) = &sandbox {
+            sandbox.note(What::Undone { paths: paths(&undone.restored) });
+        }
         if let Some((sandbox, record)) = sandbox.zip(record).filter(|_| !step.applied.is_empty()) {
             sandbox.save(with_applied(&record, &step))?;
         }
