@@ -10,7 +10,8 @@ from .harness import Bench
 
 def main() -> int:
     modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    known = [module.name for module in modules if module.name not in ("__main__", "harness")]
+    shared = ("__main__", "harness", "processes")
+    known = [module.name for module in modules if module.name not in shared]
     topics = sys.argv[1:] or known
     if unknown := set(topics) - set(known):
         print(f"unknown topics {sorted(unknown)}; there are {known}", file=sys.stderr)
