@@ -710,6 +710,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{name}/changes/hunks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List their hunks, to choose among */
+        get: operations["listHunks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/changes/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one side of a changed file */
+        get: operations["getChangedFile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sandboxes/{name}/changes/digest": {
         parameters: {
             query?: never;
@@ -1446,6 +1480,8 @@ export interface components {
         ApplyRequest: {
             /** @description Only these, with what is in them. */
             paths?: string[] | null;
+            /** @description Only the hunks that have these ids. `paths` then says only what `expect` covers. */
+            hunks?: string[] | null;
             /**
              * @description Merge its commits, and take ignored paths too.
              * @default false
@@ -1949,6 +1985,10 @@ export interface components {
         DiscardRequest: {
             /** @description Only these, with what is in them. */
             paths?: string[] | null;
+            /** @description Only the hunks that have these ids. `paths` then says only what `expect` covers. */
+            hunks?: string[] | null;
+            /** @description Answer `CONFLICT`, and drop nothing, unless the changes still have this digest. */
+            expect?: string | null;
         };
         /** @description How a program's bytes are written in JSON. */
         Encoding: "text" | "base64";
@@ -2187,6 +2227,20 @@ export interface components {
             /** @description It can reach things outside the sandbox. */
             open_world: boolean;
         };
+        /** @description Some lines of a text file, its mode, or the whole of any other change. */
+        Hunk: {
+            /** @description Names it for as long as both sides of its file stay as they are. */
+            id: string;
+            /** @description The change that it is a part of. */
+            change: components["schemas"]["Change"];
+            /** @description It, for a reader. */
+            patch: string;
+        };
+        HunkList: {
+            /** @description Of the changes that they are part of, for `expect`. */
+            digest: string;
+            hunks: components["schemas"]["Hunk"][];
+        };
         /** @description A picture in a [`ToolOutput`]. */
         Image: {
             /** @description Such as `image/png`. */
@@ -2239,6 +2293,10 @@ export interface components {
             layers: string[];
             /** @description How it wants to be run. */
             config: components["schemas"]["ImageConfig"];
+        };
+        ImageRequest: {
+            /** @description `[REGISTRY/]NAME[:TAG]`, or `NAME@sha256:DIGEST`. */
+            name: string;
         };
         LeaseEvent: {
             /** @constant */
@@ -3102,6 +3160,8 @@ export interface components {
         };
         /** @description How a session's set-up stands. */
         SetupState: "none" | "pending" | "running" | "done" | "stale" | "failed";
+        /** @description One of the two versions of a changed file. */
+        Side: "old" | "new";
         SignalRequest: {
             /** @description Such as `SIGINT`. */
             signal: string;
@@ -3462,6 +3522,8 @@ export interface components {
              * @default []
              */
             deny_host?: string[];
+            /** @description A path inside whose `read` or `write` mapping is to go, from the next start. */
+            unmount?: string | null;
         };
         Upload: {
             /** @description It can be deployed any number of times within an hour. */
@@ -5212,6 +5274,8 @@ export interface operations {
             query?: {
                 /** @description Only these, with what is in them. Repeat it for each. */
                 path?: string[];
+                /** @description Compare the sandbox with this checkpoint. */
+                from?: string;
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
                 /** @description Count each file's insertions and deletions. */
@@ -5250,8 +5314,82 @@ export interface operations {
             query?: {
                 /** @description Only these, with what is in them. Repeat it for each. */
                 path?: string[];
+                /** @description Compare the sandbox with this checkpoint. */
+                from?: string;
                 /** @description Show `.git` and ignored paths in full. */
                 all?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The bytes */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listHunks: {
+        parameters: {
+            query?: {
+                /** @description Only these, with what is in them. Repeat it for each. */
+                path?: string[];
+                /** @description Compare the sandbox with this checkpoint. */
+                from?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HunkList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    getChangedFile: {
+        parameters: {
+            query: {
+                path: string;
+                side: components["schemas"]["Side"];
+                /** @description Compare the sandbox with this checkpoint. */
+                from?: string;
             };
             header?: never;
             path: {
@@ -5717,7 +5855,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["PullRequest"];
+                "application/json": components["schemas"]["ImageRequest"];
             };
         };
         responses: {
