@@ -14,7 +14,7 @@ mod site;
 mod unconfined;
 
 pub use self::authorities::set_network;
-pub use self::binary::locate_binary;
+pub use self::binary::{check_way_to_binary, exposed_binary, locate_binary};
 pub use self::choice::{check, copy_destination, launch, workspace};
 pub use self::diagnosis::explain;
 pub use self::launcher::spare::{dismiss_launcher, fork_launcher};

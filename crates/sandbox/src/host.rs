@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use belljar_base::blocking;
 use belljar_base::units::Size;
-use belljar_provider::locate_binary;
 use belljar_provider::remote::is_mirrored;
+use belljar_provider::{check_way_to_binary, locate_binary};
 use belljar_spec::{Caller, Options, Provider, SandboxSpec};
 use belljar_storage::images::Pinned;
 use belljar_storage::{Folder, Record, Saved, Shelf, Store};
@@ -76,7 +76,9 @@ impl Host {
     }
 
     pub fn binary(&self, spec: &SandboxSpec) -> Result<PathBuf> {
-        self.named_binary.clone().map_or_else(|| locate_binary(&spec.writable_host_paths()), Ok)
+        let located = || locate_binary(&spec.writable_host_paths());
+        let binary = self.named_binary.clone().map_or_else(located, Ok)?;
+        check_way_to_binary(&binary, spec).map(|()| binary)
     }
 
     /// Adds the options of its project to the resolved spec of a new sandbox.

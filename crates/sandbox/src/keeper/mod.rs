@@ -180,7 +180,7 @@ impl Keeper {
             return Err(Error::new(ErrorCode::SandboxStopped, "the start was called off"));
         }
         self.reload()?;
-        let record = self.record();
+        let mut record = self.record();
         let provider = record.spec.chosen_provider();
         if let Some(folder) = self.folder.as_ref().filter(|_| provider.is_remote()) {
             drop(running);
@@ -188,10 +188,12 @@ impl Keeper {
             return started.ok_or_else(|| Error::protocol("no guest"));
         }
         // First, so that it loads while the plan is made.
-        let launcher = Launcher::spawn(
-            &self.host.binary(&record.spec)?,
-            &belljar_provider::limits(&record.spec),
-        )?;
+        let binary = self.host.binary(&record.spec)?;
+        let launcher = Launcher::spawn(&binary, &belljar_provider::limits(&record.spec))?;
+        // It is not stored, since the next start may come from another binary.
+        if let Some(file) = belljar_provider::exposed_binary(&binary, &record.spec) {
+            Arc::make_mut(&mut record).spec.sealed.push(file);
+        }
         let data = self.folder.as_ref().map(Folder::data);
         let site = Site {
             name: &self.name,

@@ -1,6 +1,7 @@
 //! What the `native` provider keeps from a workload. Each denial is tested beside an allowed twin.
 
 mod approach;
+mod binary;
 mod git;
 mod git_hidden;
 mod git_settings;

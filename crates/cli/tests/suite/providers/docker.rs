@@ -13,6 +13,7 @@ on_engines!(
         the_container_follows_the_sandbox,
         mounts_keep_their_owner_and_their_access,
         what_the_host_may_run_is_named,
+        the_binary_in_a_workspace_is_sealed,
         a_daemon_over_tcp_gets_an_upload_and_no_mounts,
         what_keeps_a_container_from_starting_is_named,
         podman_runs_limits_and_stops_a_sandbox,
@@ -66,6 +67,15 @@ fn mounts_keep_their_owner_and_their_access(world: World) {
         world.sh(refused).fails_with("Read-only file system");
     }
     world.sh("mv .git other").fails_with("busy");
+}
+
+fn the_binary_in_a_workspace_is_sealed(mut world: World) {
+    world.host(&format!("install -D {} .venv/bin/belljar", world.binary.display())).ok();
+    world.binary = world.workspace.join(".venv/bin/belljar");
+    world.create(&[]);
+    world.sh("touch .venv/bin/other").ok();
+    world.sh("rm .venv/bin/belljar").fails_with("busy");
+    world.sh("mv .venv other").fails_with("busy");
 }
 
 fn what_the_host_may_run_is_named(world: World) {

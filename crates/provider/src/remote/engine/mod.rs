@@ -90,9 +90,11 @@ fn left_out(provider: Provider) -> Error {
 
 impl Engine {
     pub fn new(store: &Store, record: &Record, id: &str, binary: &Path) -> Self {
+        let mut spec = record.spec.clone();
+        spec.sealed.extend(crate::exposed_binary(binary, &record.spec));
         Self {
             id: id.to_owned(),
-            spec: record.spec.clone(),
+            spec,
             is_temporary: record.is_temporary,
             store: store.clone(),
             binary: record.spec.guest_binary.clone().unwrap_or_else(|| binary.to_owned()),
