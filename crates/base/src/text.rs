@@ -43,6 +43,15 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// Escapes the characters that JSON allows in a string, but at which Python and Node end a line.
+pub fn escape_line_ends(json: String) -> String {
+    let ends = [('\u{85}', "\\u0085"), ('\u{2028}', "\\u2028"), ('\u{2029}', "\\u2029")];
+    ends.into_iter().fold(json, |json, (end, escaped)| match json.contains(end) {
+        true => json.replace(end, escaped),
+        false => json,
+    })
+}
+
 /// How many bytes at the end of `bytes` begin a character without finishing it.
 pub fn unfinished_length(bytes: &[u8]) -> usize {
     let is_unfinished = |length: &usize| {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::process::exit;
 
-use belljar::text::printable;
+use belljar::text::{escape_line_ends, printable};
 use belljar::{Error, Outcome, Result, State, Stream};
 use clap::error::ErrorKind;
 use rustix::event::{PollFd, PollFlags};
@@ -77,9 +77,8 @@ pub fn exit_for_usage(error: &clap::Error) -> ! {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    let mut line = serde_json::to_vec(value).map_err(|cause| Error::os("write JSON", cause))?;
-    line.push(b'\n');
-    write_stdout(&line)
+    let json = serde_json::to_string(value).map_err(|cause| Error::os("write JSON", cause))?;
+    write_stdout((escape_line_ends(json) + "\n").as_bytes())
 }
 
 /// One line on stderr.

@@ -3,6 +3,7 @@
 mod approval;
 mod convert;
 mod input;
+mod output;
 mod progress;
 mod server;
 pub mod stdio;

@@ -12,8 +12,8 @@ use rmcp::{ErrorData, RoleServer, ServiceExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
-use super::Server;
 use super::input::{self, Input, LONGEST_MESSAGE};
+use super::{Server, output};
 
 /// How long calls can go on after the input has ended. Clients send SIGTERM after two seconds.
 const LAST_CALLS: Duration = Duration::from_millis(1500);
@@ -22,7 +22,7 @@ const LAST_CALLS: Duration = Duration::from_millis(1500);
 pub async fn serve(server: Server) -> Result<()> {
     let (has_ended, mut input) = watch::channel(false);
     let Input { lines, too_long } = input::read_stdin();
-    let lines = AsyncRwTransport::new_server(lines, tokio::io::stdout());
+    let lines = AsyncRwTransport::new_server(lines, output::stdout());
     let transport =
         Watched { lines: lines.with_max_line_length(LONGEST_MESSAGE), too_long, has_ended };
     let mut told_to_stop =

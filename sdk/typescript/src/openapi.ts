@@ -1431,7 +1431,10 @@ export interface components {
             /** @description The file that they were saved in. */
             saved_in: string | null;
         };
-        /** @description Whether an app runs. */
+        /**
+         * @description Whether an app runs.
+         * @enum {string}
+         */
         AppState: "running" | "restarting" | "sleeping" | "stopped";
         /** @description An app and its current release. */
         AppStatus: {
@@ -1521,7 +1524,10 @@ export interface components {
             /** @description The limits that it was given, beyond the sandbox's. */
             limits: components["schemas"]["CommandLimits"];
         };
-        /** @description Something that a provider can do or enforce. */
+        /**
+         * @description Something that a provider can do or enforce.
+         * @enum {string}
+         */
         Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "disk" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
         /** @description A path that differs between the sandbox and its base, or a summary of several. */
         Change: {
@@ -1560,7 +1566,10 @@ export interface components {
              */
             deletions?: number | null;
         };
-        /** @description What a sandbox did to a path. */
+        /**
+         * @description What a sandbox did to a path.
+         * @enum {string}
+         */
         ChangeKind: "added" | "modified" | "deleted";
         ChangesDigest: {
             /** @description For an apply's `expect`. */
@@ -1605,29 +1614,93 @@ export interface components {
             output_schema?: unknown;
         };
         /** @description What a program did. */
-        CodeEvent: {
-            /** @constant */
-            type: "log";
-            text: string;
-        } | {
-            /** @constant */
+        CodeEvent: components["schemas"]["CodeEventLog"] | components["schemas"]["CodeEventCall"] | components["schemas"]["CodeEventEnded"] | components["schemas"]["CodeEventError"];
+        /** @description It called one of the client's tools. No other call on the socket has this id. */
+        CodeEventCall: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "call";
             /** Format: uint64 */
             id: number;
             tool: string;
             arguments: unknown;
-        } | (components["schemas"]["Report"] & {
-            /** @constant */
+        };
+        /** @description It has ended, and its open calls need no answer. This comes last. */
+        CodeEventEnded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "ended";
-        }) | {
-            /** @constant */
+            /** @description Whether it returned. */
+            success: boolean;
+            /** @description What it returned; null if it returned nothing, or failed. */
+            result: unknown;
+            /** @description What it logged. If they were cut, the last one says by how much. */
+            logs: string[];
+            /** @description Why it failed. */
+            error: components["schemas"]["ProgramError"] | null;
+        };
+        /** @description It could not be run. This comes last. */
+        CodeEventError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "error";
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
         };
+        /** @description It logged something. */
+        CodeEventLog: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "log";
+            text: string;
+        };
         /** @description What a client says on a Code Mode socket. */
-        CodeMessage: {
-            /** @constant */
+        CodeMessage: components["schemas"]["CodeMessageStart"] | components["schemas"]["CodeMessageResult"] | components["schemas"]["CodeMessageFailure"] | components["schemas"]["CodeMessageCancel"];
+        /** @description Ends the program. Its report keeps the logs so far. */
+        CodeMessageCancel: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "cancel";
+        };
+        /** @description Answers a call with an error that the program can catch. */
+        CodeMessageFailure: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "failure";
+            /** Format: uint64 */
+            id: number;
+            message: string;
+        };
+        /** @description Answers a call. */
+        CodeMessageResult: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "result";
+            /** Format: uint64 */
+            id: number;
+            /** @default null */
+            value?: unknown;
+        };
+        /** @description Starts a program, once the last has ended. */
+        CodeMessageStart: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "start";
             /** @description TypeScript: the body of an async function. */
             code: string;
@@ -1654,22 +1727,6 @@ export interface components {
              * @default true
              */
             sandbox_tools?: boolean;
-        } | {
-            /** @constant */
-            type: "result";
-            /** Format: uint64 */
-            id: number;
-            /** @default null */
-            value?: unknown;
-        } | {
-            /** @constant */
-            type: "failure";
-            /** Format: uint64 */
-            id: number;
-            message: string;
-        } | {
-            /** @constant */
-            type: "cancel";
         };
         CodeRequest: {
             /** @description TypeScript: the body of an async function. */
@@ -1692,23 +1749,75 @@ export interface components {
             concurrent_calls?: number | null;
         };
         /** @description What a command did. */
-        CommandEvent: {
-            /** @constant */
-            type: "started";
-            id: string;
-        } | {
-            /** @constant */
-            type: "output";
-            stream: components["schemas"]["Stream"];
-            data: string;
-        } | (components["schemas"]["Outcome"] & {
-            /** @constant */
+        CommandEvent: components["schemas"]["CommandEventStarted"] | components["schemas"]["CommandEventOutput"] | components["schemas"]["CommandEventEnded"] | components["schemas"]["CommandEventError"];
+        /** @description It has ended. This comes last. */
+        CommandEventEnded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "ended";
-        }) | {
-            /** @constant */
+            /** @description Where it is in its life, or why it ended. */
+            state: components["schemas"]["State"];
+            /**
+             * Format: int32
+             * @description Its exit code, if it exited.
+             */
+            exit_code: number | null;
+            /** @description The signal that ended it, such as `SIGSEGV`. */
+            signal: string | null;
+            /** @description The limit that ended it. */
+            limit: components["schemas"]["Limit"] | null;
+            /**
+             * Format: uint64
+             * @description How long it ran, or has run.
+             */
+            duration_ms: number;
+            /**
+             * Format: uint64
+             * @description CPU time used by it and the children that it waited for.
+             */
+            cpu_ms: number;
+            /**
+             * Format: uint64
+             * @description The largest resident size among those processes.
+             */
+            peak_memory_bytes: number;
+            /** @description Hosts that the sandbox was refused while it ran. */
+            denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
+        };
+        /** @description It could not be started, or its end is unknown. This comes last. */
+        CommandEventError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "error";
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
+        };
+        /** @description On a socket, output is a binary message instead: 1 for stdout or 2 for stderr, and the bytes. */
+        CommandEventOutput: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "output";
+            stream: components["schemas"]["Stream"];
+            data: string;
+        };
+        /** @description It has this id among the sandbox's processes. */
+        CommandEventStarted: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "started";
+            id: string;
         };
         /** @description The limits of one command. */
         CommandLimits: {
@@ -1741,8 +1850,68 @@ export interface components {
         /** @description Shell text, or a program and its arguments. */
         CommandLine: string | string[];
         /** @description What a client says on a command socket. A binary message is stdin. */
-        CommandMessage: {
-            /** @constant */
+        CommandMessage: components["schemas"]["CommandMessageStart"] | components["schemas"]["CommandMessageAttach"] | components["schemas"]["CommandMessageCloseStdin"] | components["schemas"]["CommandMessageSignal"] | components["schemas"]["CommandMessageCancel"] | components["schemas"]["CommandMessageResize"];
+        /**
+         * @description Joins a process's terminal in place of starting a command. Its first output draws its
+         *     screen, and closing the socket leaves it running.
+         */
+        CommandMessageAttach: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "attach";
+            /** @description By default, the newest process that has a terminal. */
+            id?: string | null;
+            /** Format: uint16 */
+            rows: number;
+            /** Format: uint16 */
+            columns: number;
+        };
+        /** @description Ends it with this signal, SIGTERM by default, and after its grace period SIGKILL. */
+        CommandMessageCancel: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "cancel";
+            signal?: string | null;
+        };
+        /** @description Ends its input. */
+        CommandMessageCloseStdin: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "close_stdin";
+        };
+        /** @description Changes the size of its terminal. */
+        CommandMessageResize: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "resize";
+            /** Format: uint16 */
+            rows: number;
+            /** Format: uint16 */
+            columns: number;
+        };
+        /** @description Signals all of its processes. */
+        CommandMessageSignal: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "signal";
+            signal: string;
+        };
+        /** @description Starts a command, once the last has ended. */
+        CommandMessageStart: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "start";
             command: components["schemas"]["CommandLine"];
             /**
@@ -1776,33 +1945,6 @@ export interface components {
              * @default false
              */
             stdin?: boolean;
-        } | {
-            /** @constant */
-            type: "attach";
-            /** @description By default, the newest process that has a terminal. */
-            id?: string | null;
-            /** Format: uint16 */
-            rows: number;
-            /** Format: uint16 */
-            columns: number;
-        } | {
-            /** @constant */
-            type: "close_stdin";
-        } | {
-            /** @constant */
-            type: "signal";
-            signal: string;
-        } | {
-            /** @constant */
-            type: "cancel";
-            signal?: string | null;
-        } | {
-            /** @constant */
-            type: "resize";
-            /** Format: uint16 */
-            rows: number;
-            /** Format: uint16 */
-            columns: number;
         };
         /** @description A commit that the sandbox has, and the host's own branches and tags have not. */
         Commit: {
@@ -1855,7 +1997,10 @@ export interface components {
              */
             sandbox_tools?: boolean;
         };
-        /** @description Why a host or a request was refused. */
+        /**
+         * @description Why a host or a request was refused.
+         * @enum {string}
+         */
         DenialReason: "host_not_allowed" | "port_not_allowed" | "request_not_allowed" | "private_address" | "server_name" | "user_denied" | "unanswered";
         DenyRequest: {
             /** @description Allowed hosts, or ones that wait. */
@@ -1990,7 +2135,10 @@ export interface components {
             /** @description Answer `CONFLICT`, and drop nothing, unless the changes still have this digest. */
             expect?: string | null;
         };
-        /** @description How a program's bytes are written in JSON. */
+        /**
+         * @description How a program's bytes are written in JSON.
+         * @enum {string}
+         */
         Encoding: "text" | "base64";
         /** @description A command that has ended. */
         Ended: {
@@ -2034,7 +2182,10 @@ export interface components {
              */
             output_bytes: number;
         };
-        /** @description What runs a program. */
+        /**
+         * @description What runs a program.
+         * @enum {string}
+         */
         Engine: "quickjs" | "node";
         /** @description A name in a folder. A link is not followed. */
         Entry: {
@@ -2071,21 +2222,38 @@ export interface components {
             exit_code?: number | null;
             output?: string | null;
         };
-        /** @description The kind of an [`Error`], for programs to act on. */
+        /**
+         * @description The kind of an [`Error`], for programs to act on.
+         * @enum {string}
+         */
         ErrorCode: "FEATURE_NOT_SUPPORTED" | "CAPABILITY_UNAVAILABLE" | "INVALID_ARGUMENT" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "ALREADY_EXISTS" | "PERMISSION_DENIED" | "CONFLICT" | "TIMEOUT" | "SANDBOX_STOPPED" | "PROVIDER_UNAVAILABLE" | "GIT_MISSING" | "CLONE_FAILED" | "PULL_FAILED" | "COMMIT_FAILED" | "PUSH_FAILED" | "PR_FAILED" | "SETUP_FAILED" | "TEARDOWN_FAILED" | "EGRESS_BLOCKED" | "UPLOAD_FAILED" | "INSTALL_FAILED" | "LAUNCH_FAILED" | "HEALTH_CHECK_FAILED" | "IO_ERROR";
         /** @description A line of a sandbox's record. */
-        EventLine: {
-            /** @constant */
-            type: "event";
-            event: components["schemas"]["SandboxEvent"];
-        } | {
-            /** @constant */
+        EventLine: components["schemas"]["EventLineEvent"] | components["schemas"]["EventLineEnded"] | components["schemas"]["EventLineError"];
+        /** @description The record's end. */
+        EventLineEnded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "ended";
-        } | {
-            /** @constant */
+        };
+        /** @description The rest could not be read. This comes last. */
+        EventLineError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "error";
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
+        };
+        EventLineEvent: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "event";
+            event: components["schemas"]["SandboxEvent"];
         };
         ExecRequest: {
             command: components["schemas"]["CommandLine"];
@@ -2131,7 +2299,10 @@ export interface components {
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
         };
-        /** @description What a path is. */
+        /**
+         * @description What a path is.
+         * @enum {string}
+         */
         FileKind: "file" | "directory" | "symlink" | "other";
         /** @description A description of a sandbox. */
         FoundSandbox: {
@@ -2214,7 +2385,10 @@ export interface components {
             /** @description The full hash that it points to. */
             id: string;
         };
-        /** @description What an app's health check finds. */
+        /**
+         * @description What an app's health check finds.
+         * @enum {string}
+         */
         Health: "healthy" | "unhealthy" | "unknown";
         /** @description What a tool may do, as MCP describes it. The default assumes the worst. */
         Hints: {
@@ -2298,19 +2472,81 @@ export interface components {
             /** @description `[REGISTRY/]NAME[:TAG]`, or `NAME@sha256:DIGEST`. */
             name: string;
         };
-        LeaseEvent: {
-            /** @constant */
+        LeaseEvent: components["schemas"]["LeaseEventError"];
+        /** @description The lease has ended. */
+        LeaseEventError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "error";
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
         };
         /** @description A client sends nothing on a lease. */
         LeaseMessage: unknown;
-        /** @description A limit that can end a process. */
+        /**
+         * @description A limit that can end a process.
+         * @enum {string}
+         */
         Limit: "memory" | "cpu_time" | "file_size" | "disk";
         /** @description A piece of a process's log. */
-        LogEvent: {
-            /** @constant */
+        LogEvent: components["schemas"]["LogEventOutput"] | components["schemas"]["LogEventEnded"] | components["schemas"]["LogEventError"];
+        /** @description The log's end, with the process's state. Without `follow` it may still be running. */
+        LogEventEnded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "ended";
+            /** @description Where it is in its life, or why it ended. */
+            state: components["schemas"]["State"];
+            /**
+             * Format: int32
+             * @description Its exit code, if it exited.
+             */
+            exit_code: number | null;
+            /** @description The signal that ended it, such as `SIGSEGV`. */
+            signal: string | null;
+            /** @description The limit that ended it. */
+            limit: components["schemas"]["Limit"] | null;
+            /**
+             * Format: uint64
+             * @description How long it ran, or has run.
+             */
+            duration_ms: number;
+            /**
+             * Format: uint64
+             * @description CPU time used by it and the children that it waited for.
+             */
+            cpu_ms: number;
+            /**
+             * Format: uint64
+             * @description The largest resident size among those processes.
+             */
+            peak_memory_bytes: number;
+            /** @description Hosts that the sandbox was refused while it ran. */
+            denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
+        };
+        /** @description The rest could not be read. This comes last. */
+        LogEventError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "error";
+            /** @description What went wrong, with its cause and, where there is one, its fix. */
+            error: components["schemas"]["Error"];
+        };
+        LogEventOutput: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "output";
             stream: components["schemas"]["Stream"];
             data: string;
@@ -2324,14 +2560,6 @@ export interface components {
              * @description How many bytes just before this piece the log had no room for.
              */
             dropped_bytes: number;
-        } | (components["schemas"]["Outcome"] & {
-            /** @constant */
-            type: "ended";
-        }) | {
-            /** @constant */
-            type: "error";
-            /** @description What went wrong, with its cause and, where there is one, its fix. */
-            error: components["schemas"]["Error"];
         };
         /** @description A host path and where it is inside: `PATH`, `PATH:INSIDE` or the two apart. */
         Mapping: string | {
@@ -2360,7 +2588,10 @@ export interface components {
             /** @description What a link says, with invalid UTF-8 replaced. */
             target?: string | null;
         };
-        /** @description What a sandbox's programs can connect to. */
+        /**
+         * @description What a sandbox's programs can connect to.
+         * @enum {string}
+         */
         Network: "off" | "host";
         /** @description What is known of a token. */
         NewToken: {
@@ -2476,7 +2707,10 @@ export interface components {
             /** @description A relative path starts from the workspace, and `~/` is the sandbox's home. */
             path: string;
         };
-        /** @description A step of a deploy, in the order that they come. */
+        /**
+         * @description A step of a deploy, in the order that they come.
+         * @enum {string}
+         */
         Phase: "preflight" | "upload" | "install" | "launch" | "health_check" | "drain";
         /** @description The way to a preview. */
         Preview: {
@@ -2567,7 +2801,10 @@ export interface components {
             /** @description The kind of a tool's failure, or of a limit that was reached. */
             code?: components["schemas"]["ErrorCode"] | null;
         };
-        /** @description What a sandbox runs on. */
+        /**
+         * @description What a sandbox runs on.
+         * @enum {string}
+         */
         Provider: "native" | "local" | "files" | "docker" | "ssh" | "kubernetes" | "command";
         PublishRequest: {
             /** @description `ADDR:PORT`; by default, a free port on the host's loopback. */
@@ -2660,7 +2897,10 @@ export interface components {
             /** @description Absolute, and with no links in it. */
             path: string;
         };
-        /** @description Why changes are treated apart. */
+        /**
+         * @description Why changes are treated apart.
+         * @enum {string}
+         */
         Reason: "git" | "ignored" | "git_configuration" | "settings";
         RelaunchRequest: {
             /** @description The id of the new execution. */
@@ -2690,7 +2930,10 @@ export interface components {
             /** @description Why it failed. */
             error: components["schemas"]["ProgramError"] | null;
         };
-        /** @description When the sandbox starts a program again after it has ended by itself. */
+        /**
+         * @description When the sandbox starts a program again after it has ended by itself.
+         * @enum {string}
+         */
         Restart: "never" | "on-failure" | "always";
         RestoreRequest: {
             checkpoint: string;
@@ -2774,39 +3017,357 @@ export interface components {
             warnings: components["schemas"]["Error"][];
         };
         /** @description One entry in a sandbox's record. */
-        SandboxEvent: {
+        SandboxEvent: components["schemas"]["SandboxEventStarted"] | components["schemas"]["SandboxEventStopped"] | components["schemas"]["SandboxEventPaused"] | components["schemas"]["SandboxEventResumed"] | components["schemas"]["SandboxEventRemoved"] | components["schemas"]["SandboxEventCommand"] | components["schemas"]["SandboxEventExit"] | components["schemas"]["SandboxEventTool"] | components["schemas"]["SandboxEventConnection"] | components["schemas"]["SandboxEventConnectionFailed"] | components["schemas"]["SandboxEventDenied"] | components["schemas"]["SandboxEventAsked"] | components["schemas"]["SandboxEventHostsAllowed"] | components["schemas"]["SandboxEventHostsDenied"] | components["schemas"]["SandboxEventApplied"] | components["schemas"]["SandboxEventDiscarded"] | components["schemas"]["SandboxEventSynced"] | components["schemas"]["SandboxEventUndone"] | components["schemas"]["SandboxEventCheckpointed"] | components["schemas"]["SandboxEventRestored"] | components["schemas"]["SandboxEventGap"];
+        /** @description Held changes were written to the host. */
+        SandboxEventApplied: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "applied";
+            paths: string[];
             /** @description When it happened, in RFC 3339 and UTC. */
             time: string;
             /** @description Whose it is, in the record of all sandboxes. */
             sandbox?: string | null;
             /** @description A later read can go on after this. */
             cursor: string;
-        } & ({
-            /** @constant */
+        };
+        /** @description A connection waits for the user to allow or deny its host. */
+        SandboxEventAsked: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "asked";
+            host: string;
+            /** Format: uint64 */
+            timeout_ms: number;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Its files were saved. */
+        SandboxEventCheckpointed: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "checkpointed";
+            checkpoint: string;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description A command has been started. */
+        SandboxEventCommand: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "command";
+            /** @description Its id, by which its output is read. */
+            process: string;
+            /** @description Its program and arguments. */
+            command: string[];
+            /** @description Whether it runs without a caller that waits for it. */
+            background: boolean;
+            /** @description The limits that it was given, beyond the sandbox's. */
+            limits: components["schemas"]["CommandLimits"];
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description A program connected to an allowed host. */
+        SandboxEventConnection: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "connection";
+            host: string;
+            /** Format: uint16 */
+            port: number;
+            /** @description What allows it. */
+            rule: string;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description An allowed host could not be reached. */
+        SandboxEventConnectionFailed: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "connection_failed";
+            error: string;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description A program was refused a host or a request. */
+        SandboxEventDenied: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "denied";
+            /** @description With its port, unless that is 80 or 443. */
+            host: string;
+            reason: components["schemas"]["DenialReason"];
+            /** @description The method and path, where a rule for those refused it. */
+            request?: string | null;
+            /** @description Whether it is one of the hosts whose denials are not announced. */
+            quiet: boolean;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Held changes were thrown away. */
+        SandboxEventDiscarded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "discarded";
+            paths: string[];
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description A command has ended. */
+        SandboxEventExit: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "exit";
+            /** @description Its id, by which its output is read. */
+            process: string;
+            /** @description Where it is in its life, or why it ended. */
+            state: components["schemas"]["State"];
+            /**
+             * Format: int32
+             * @description Its exit code, if it exited.
+             */
+            exit_code: number | null;
+            /** @description The signal that ended it, such as `SIGSEGV`. */
+            signal: string | null;
+            /** @description The limit that ended it. */
+            limit: components["schemas"]["Limit"] | null;
+            /**
+             * Format: uint64
+             * @description How long it ran, or has run.
+             */
+            duration_ms: number;
+            /**
+             * Format: uint64
+             * @description CPU time used by it and the children that it waited for.
+             */
+            cpu_ms: number;
+            /**
+             * Format: uint64
+             * @description The largest resident size among those processes.
+             */
+            peak_memory_bytes: number;
+            /** @description Hosts that the sandbox was refused while it ran. */
+            denied_hosts: string[];
+            /** @description Ports of the sandbox's own loopback that refused a connection while it ran, if it failed. */
+            refused_ports?: number[];
+            /** @description Where the sandbox is why a command failed: each cause, with its fix. */
+            hints?: string[];
+            /**
+             * Format: uint64
+             * @description How much it printed.
+             */
+            output_bytes: number;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Events are missing here: they came too fast, or the cursor is older than the record. */
+        SandboxEventGap: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "gap";
+            /**
+             * Format: uint64
+             * @description How many, if that is known.
+             */
+            events?: number | null;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The user allowed hosts. */
+        SandboxEventHostsAllowed: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "hosts_allowed";
+            hosts: string[];
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The user denied hosts. */
+        SandboxEventHostsDenied: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "hosts_denied";
+            hosts: string[];
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Its processes are held still. */
+        SandboxEventPaused: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "paused";
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The sandbox has been removed. */
+        SandboxEventRemoved: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "removed";
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Its files were put back. */
+        SandboxEventRestored: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "restored";
+            checkpoint: string;
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Its processes go on. */
+        SandboxEventResumed: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "resumed";
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The sandbox is being started. */
+        SandboxEventStarted: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             kind: "started";
             cause: components["schemas"]["StartCause"];
-        } | {
-            /** @constant */
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The sandbox has stopped. */
+        SandboxEventStopped: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             kind: "stopped";
             cause: components["schemas"]["StopCause"];
             detail?: string | null;
-        } | {
-            /** @constant */
-            kind: "paused";
-        } | {
-            /** @constant */
-            kind: "resumed";
-        } | {
-            /** @constant */
-            kind: "removed";
-        } | (components["schemas"]["Began"] & {
-            /** @constant */
-            kind: "command";
-        }) | (components["schemas"]["Ended"] & {
-            /** @constant */
-            kind: "exit";
-        }) | {
-            /** @constant */
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description The host's changes were brought in. */
+        SandboxEventSynced: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "synced";
+            paths: string[];
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description An agent's tool was called. */
+        SandboxEventTool: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             kind: "tool";
             tool: string;
             /** @description The command, path or pattern that it was given. No other argument is recorded. */
@@ -2819,75 +3380,28 @@ export interface components {
             duration_ms: number;
             /** @description The process that it started or asked about. */
             process?: string | null;
-        } | {
-            /** @constant */
-            kind: "connection";
-            host: string;
-            /** Format: uint16 */
-            port: number;
-            /** @description What allows it. */
-            rule: string;
-        } | {
-            /** @constant */
-            kind: "connection_failed";
-            error: string;
-        } | {
-            /** @constant */
-            kind: "denied";
-            /** @description With its port, unless that is 80 or 443. */
-            host: string;
-            reason: components["schemas"]["DenialReason"];
-            /** @description The method and path, where a rule for those refused it. */
-            request?: string | null;
-            /** @description Whether it is one of the hosts whose denials are not announced. */
-            quiet: boolean;
-        } | {
-            /** @constant */
-            kind: "asked";
-            host: string;
-            /** Format: uint64 */
-            timeout_ms: number;
-        } | {
-            /** @constant */
-            kind: "hosts_allowed";
-            hosts: string[];
-        } | {
-            /** @constant */
-            kind: "hosts_denied";
-            hosts: string[];
-        } | {
-            /** @constant */
-            kind: "applied";
-            paths: string[];
-        } | {
-            /** @constant */
-            kind: "discarded";
-            paths: string[];
-        } | {
-            /** @constant */
-            kind: "synced";
-            paths: string[];
-        } | {
-            /** @constant */
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
+        /** @description Changes to the host's files were taken back. */
+        SandboxEventUndone: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             kind: "undone";
             paths: string[];
-        } | {
-            /** @constant */
-            kind: "checkpointed";
-            checkpoint: string;
-        } | {
-            /** @constant */
-            kind: "restored";
-            checkpoint: string;
-        } | {
-            /** @constant */
-            kind: "gap";
-            /**
-             * Format: uint64
-             * @description How many, if that is known.
-             */
-            events?: number | null;
-        });
+            /** @description When it happened, in RFC 3339 and UTC. */
+            time: string;
+            /** @description Whose it is, in the record of all sandboxes. */
+            sandbox?: string | null;
+            /** @description A later read can go on after this. */
+            cursor: string;
+        };
         /** @description A description of a sandbox. */
         SandboxInfo: {
             /** @description Its name. */
@@ -3120,7 +3634,10 @@ export interface components {
             /** @description Those that wait for an answer under `ask`. */
             waiting_hosts: components["schemas"]["WaitingHost"][];
         };
-        /** @description Whether a sandbox's processes exist. */
+        /**
+         * @description Whether a sandbox's processes exist.
+         * @enum {string}
+         */
         SandboxState: "running" | "stopped";
         ServerHealth: {
             /** @description The version of Belljar. */
@@ -3158,9 +3675,15 @@ export interface components {
             /** @description The files that differ from the last commit, and the new ones that Git does not ignore. */
             dirty: string[] | null;
         };
-        /** @description How a session's set-up stands. */
+        /**
+         * @description How a session's set-up stands.
+         * @enum {string}
+         */
         SetupState: "none" | "pending" | "running" | "done" | "stale" | "failed";
-        /** @description One of the two versions of a changed file. */
+        /**
+         * @description One of the two versions of a changed file.
+         * @enum {string}
+         */
         Side: "old" | "new";
         SignalRequest: {
             /** @description Such as `SIGINT`. */
@@ -3207,7 +3730,10 @@ export interface components {
              */
             autostart?: boolean;
         };
-        /** @description Why a sandbox was started. */
+        /**
+         * @description Why a sandbox was started.
+         * @enum {string}
+         */
         StartCause: "created" | "requested" | "work" | "port" | "maintenance";
         StartSessionRequest: {
             /** @description The repository's address. */
@@ -3290,11 +3816,20 @@ export interface components {
             /** @description What was left undone, such as a submodule on another host. */
             warnings: string[];
         };
-        /** @description Where a process is in its life, or why it ended. */
+        /**
+         * @description Where a process is in its life, or why it ended.
+         * @enum {string}
+         */
         State: "starting" | "running" | "exited" | "signaled" | "timed_out" | "cancelled" | "resource_exhausted" | "lost" | "failed" | "provider_unavailable";
-        /** @description Why a sandbox stopped. */
+        /**
+         * @description Why a sandbox stopped.
+         * @enum {string}
+         */
         StopCause: "requested" | "maintenance" | "idle_timeout" | "ttl" | "failed" | "died";
-        /** @description One of a process's outputs. */
+        /**
+         * @description One of a process's outputs.
+         * @enum {string}
+         */
         Stream: "stdout" | "stderr";
         StreamExecRequest: {
             command: components["schemas"]["CommandLine"];
@@ -3742,6 +4277,7 @@ export interface operations {
                 };
                 content: {
                     "application/openmetrics-text": string;
+                    "text/plain": string;
                 };
             };
             /** @description An error */
@@ -4291,6 +4827,7 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["CommandEvent"];
+                    "text/plain": string;
                 };
             };
             /** @description An error */
@@ -4433,6 +4970,7 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["LogEvent"];
+                    "text/plain": string;
                 };
             };
             /** @description An error */
@@ -5153,6 +5691,7 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["EventLine"];
+                    "text/plain": string;
                 };
             };
             /** @description An error */
@@ -5191,6 +5730,7 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["EventLine"];
+                    "text/plain": string;
                 };
             };
             /** @description An error */

@@ -1,10 +1,10 @@
 //! The OpenAPI document.
 
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::{Api, Failure, Route};
+use super::{Api, Failure, Route, shapes};
 
 const DESCRIPTION: &str = "Sandboxes for AI agents. A WebSocket route's `x-websocket` names the \
     JSON text messages that each side sends. The schema of an `application/x-ndjson` answer is \
@@ -20,16 +20,16 @@ pub struct Operation<'a> {
 
 impl Operation<'_> {
     pub fn schema_of_request<T: JsonSchema>(&mut self) -> Value {
-        self.requests.subschema_for::<T>().to_value()
+        simplified(self.requests.subschema_for::<T>())
     }
 
     pub fn schema_of_reply<T: JsonSchema>(&mut self) -> Value {
-        self.replies.subschema_for::<T>().to_value()
+        simplified(self.replies.subschema_for::<T>())
     }
 
     /// Each field of `T` is a parameter.
     pub fn query<T: JsonSchema>(&mut self) {
-        let object = T::json_schema(self.requests).to_value();
+        let object = simplified(T::json_schema(self.requests));
         for (name, schema) in object["properties"].as_object().into_iter().flatten() {
             let required =
                 object["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
@@ -72,7 +72,8 @@ impl Operation<'_> {
 
 pub fn document(api: &Api) -> Value {
     let settings = SchemaSettings::draft2020_12()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
+        .with(|settings| settings.definitions_path = "/components/schemas".into())
+        .with_transform(shapes::simplify);
     let mut requests = settings.clone().for_deserialize().into_generator();
     let mut replies = settings.for_serialize().into_generator();
     let mut paths = json!({});
@@ -88,8 +89,8 @@ pub fn document(api: &Api) -> Value {
     }
     let mut schemas: Map<_, _> = requests.take_definitions(true);
     schemas.extend(replies.take_definitions(true));
+    shapes::name_variants(&mut schemas);
     schemas.sort_keys();
-    schemas.values_mut().for_each(separate_references);
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Belljar", "version": "1", "description": DESCRIPTION },
@@ -102,15 +103,9 @@ pub fn document(api: &Api) -> Value {
     })
 }
 
-/// Client generators ignore properties that stand beside a `$ref`, as a variant's tag does.
-fn separate_references(schema: &mut Value) {
-    for variant in schema.get_mut("oneOf").and_then(Value::as_array_mut).into_iter().flatten() {
-        if let Some(fields) = variant.as_object_mut().filter(|it| it.contains_key("properties"))
-            && let Some(reference) = fields.shift_remove("$ref")
-        {
-            *variant = json!({ "allOf": [{ "$ref": reference }, variant.take()] });
-        }
-    }
+fn simplified(mut schema: Schema) -> Value {
+    shapes::simplify(&mut schema);
+    schema.to_value()
 }
 
 fn path_parameter(name: &str) -> Value {

@@ -7,6 +7,7 @@ mod document;
 mod input;
 mod reply;
 mod scopes;
+mod shapes;
 mod socket;
 
 use std::sync::Arc;
@@ -25,7 +26,7 @@ use http_body_util::BodyExt;
 pub use self::body::RawBody;
 pub use self::document::{Operation, document};
 pub use self::input::{Call, Held, Input, Item, Json, Name, Operator, Query};
-pub use self::reply::{Created, LineSender, Lines, Metrics, Raw, Reply};
+pub use self::reply::{Created, HEARTBEAT, LineSender, Lines, Metrics, Raw, Reply};
 pub use self::socket::{Incoming, Socket, Upgrade, Upgraded};
 use super::Server;
 pub use crate::failure::{Answer, Failure};
@@ -133,10 +134,14 @@ impl Api {
             let is_of_sandbox = path.starts_with("/v1/sandboxes/{name}");
             let filter = MethodFilter::try_from(method).expect("axum knows a route's method");
             let serve = move |Extension(server): Extension<Arc<Server>>, request: Request| async move {
+                let wants_text = reply::wants_text(request.headers());
                 let mut call = Call::new(server, request);
                 scopes::admit(&mut call, id, is_of_sandbox).await?;
                 let account = call.server.budget.admit(room).await?;
-                let response = account.clone().scope(respond(call)).await?;
+                let mut response = account.clone().scope(respond(call)).await?;
+                if wants_text {
+                    reply::label_as_text(response.headers_mut());
+                }
                 let until_the_body_ends = move |error| {
                     let _ = &account;
                     error

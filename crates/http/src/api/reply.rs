@@ -8,9 +8,10 @@ use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use belljar::memory::Account;
+use belljar::text::escape_line_ends;
 use belljar::{Error, Result};
 use futures_util::stream::poll_fn;
 use schemars::JsonSchema;
@@ -25,8 +26,10 @@ use crate::Server;
 const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
 const BYTES: &str = "application/octet-stream";
-/// Often enough that no proxy takes a quiet stream for a dead one.
-const HEARTBEAT: Duration = Duration::from_secs(15);
+const METRICS: &str = "application/openmetrics-text";
+const TEXT: &str = "text/plain";
+/// Often enough that nobody takes a quiet stream for a dead one: httpx waits for only 5 seconds.
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub trait Reply {
     fn respond(self) -> Answer<Response>;
@@ -120,13 +123,14 @@ pub struct Metrics(pub String);
 
 impl Reply for Metrics {
     fn respond(self) -> Answer<Response> {
-        let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+        let kind = format!("{METRICS}; version=1.0.0; charset=utf-8");
         Ok(([(header::CONTENT_TYPE, kind)], self.0).into_response())
     }
 
     fn describe(operation: &mut Operation<'_>) {
-        let body = ("application/openmetrics-text", json!({ "type": "string" }));
-        operation.reply("200", "The metrics", Some(body));
+        for media_type in [METRICS, TEXT] {
+            operation.reply("200", "The metrics", Some((media_type, json!({ "type": "string" }))));
+        }
     }
 }
 
@@ -150,7 +154,9 @@ impl<T: JsonSchema> Reply for Lines<T> {
 
     fn describe(operation: &mut Operation<'_>) {
         let schema = operation.schema_of_reply::<T>();
-        operation.reply("200", "One on each line", Some((JSON_LINES, schema)));
+        for body in [(JSON_LINES, schema), (TEXT, json!({ "type": "string" }))] {
+            operation.reply("200", "One on each line", Some(body));
+        }
     }
 }
 
@@ -181,11 +187,29 @@ impl<T: Serialize + From<Error> + Send + 'static> Lines<T> {
 
 impl<T: Serialize> LineSender<T> {
     pub async fn send(&self, value: T) -> Result<()> {
-        let line = encode(&value)?;
+        let line = one_line(&value)? + "\n";
         // The receiver goes only together with this future.
         let _ = self.0.send(line.into()).await;
         Ok(())
     }
+}
+
+pub(super) fn wants_text(request: &HeaderMap) -> bool {
+    request.get(header::ACCEPT).is_some_and(|accepted| accepted == TEXT)
+}
+
+/// For a client that knows no rarer kind of text, as generated ones do not.
+pub(super) fn label_as_text(reply: &mut HeaderMap) {
+    let kind = reply.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    if kind.is_some_and(|kind| kind == JSON_LINES || kind.starts_with(METRICS)) {
+        reply.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        reply.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    }
+}
+
+pub(super) fn one_line(value: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string(value).map_err(|cause| Error::os("write JSON", cause))?;
+    Ok(escape_line_ends(json))
 }
 
 pub(super) fn heartbeat() -> Interval {

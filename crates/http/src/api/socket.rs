@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::time::Interval;
 
 use super::input::parse;
-use super::reply::heartbeat;
+use super::reply::{heartbeat, one_line};
 use super::{Answer, Call, Input, Operation, Reply};
 use crate::Server;
 
@@ -125,8 +125,8 @@ impl<In: DeserializeOwned + JsonSchema, Out: Serialize + From<Error>> Socket<In,
     }
 
     pub async fn send(&mut self, message: Out) -> Result<()> {
-        let text = serde_json::to_string(&message).map_err(|cause| Error::os("write JSON", cause));
-        self.transmit(Message::Text(text?.into())).await
+        let text = one_line(&message)?;
+        self.transmit(Message::Text(text.into())).await
     }
 
     pub async fn send_bytes(&mut self, bytes: Vec<u8>) -> Result<()> {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::HeaderValue;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::Response;
+use belljar::text::escape_line_ends;
 use belljar::tools::{CallOptions, Hints, Tool, ToolOutput, instructions};
 use belljar::{Error, Options};
 use http_body_util::BodyExt;
+use hyper::body::Frame;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use schemars::JsonSchema;
@@ -17,7 +19,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Server;
-use crate::api::{Answer, Api, Call, Failure, Input, Item, Json, Operation, Query, Reply};
+use crate::api::{
+    Answer, Api, Call, Failure, HEARTBEAT, Input, Item, Json, Operation, Query, Reply,
+};
 use crate::server::served::Served;
 
 pub fn add(api: &mut Api) {
@@ -126,6 +130,7 @@ async fn speak_mcp(
         .disable_allowed_hosts()
         .with_max_request_body_bytes(usize::MAX)
         .with_legacy_session_mode(false)
+        .with_sse_keep_alive(Some(HEARTBEAT))
         .with_json_response(true);
     let sessions = Arc::new(NeverSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
@@ -139,9 +144,10 @@ async fn speak_mcp(
         return Err(Failure::new(status, error));
     }
     // The handle keeps the operator's MCP servers running for as long as the answer streams.
-    let keep_handle = move |frame| {
+    let pass_on = move |frame: Frame<Bytes>| {
         let _running = &served;
-        frame
+        // Each frame is a whole message or event.
+        frame.map_data(|json| Bytes::from(escape_line_ends(String::from_utf8_lossy(&json).into())))
     };
-    Ok(McpReply(response.map(|body| Body::new(body.map_frame(keep_handle)))))
+    Ok(McpReply(response.map(|body| Body::new(body.map_frame(pass_on)))))
 }

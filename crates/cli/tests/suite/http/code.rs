@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::{Answer, Server, text};
 use crate::support::{World, eventually, processes_with};
 
-fn begin_mcp(server: &Server, method: &str, params: Value) -> std::net::TcpStream {
+pub fn begin_mcp(server: &Server, method: &str, params: Value) -> std::net::TcpStream {
     let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
     let lines = format!(
         "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\

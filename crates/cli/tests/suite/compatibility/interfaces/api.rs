@@ -35,11 +35,10 @@ pub fn routes(document: &Value) -> String {
 }
 
 pub fn errors(document: &Value) -> String {
-    let codes = document["components"]["schemas"]["ErrorCode"]["oneOf"].as_array().unwrap();
-    let row = |code: &Value| {
-        let [name, meaning] = ["const", "description"].map(|key| code[key].as_str().unwrap());
-        vec![format!("`{name}`"), meaning.to_owned()]
-    };
-    let rows: Vec<_> = codes.iter().map(row).collect();
+    let schema = &document["components"]["schemas"]["ErrorCode"];
+    let [codes, meanings] = ["enum", "x-enum-descriptions"]
+        .map(|key| schema[key].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
+    let row = |(code, meaning): (&str, &str)| vec![format!("`{code}`"), meaning.to_owned()];
+    let rows: Vec<_> = codes.zip(meanings).map(row).collect();
     format!("{ERRORS}\n{}", table(&["Code", "Meaning"], &rows))
 }
