@@ -29,6 +29,8 @@ pub struct Log {
     file: Option<Rc<File>>,
     capacity: u64,
     total: u64,
+    /// They count from the next write, so that readers never take old bytes for new ones.
+    skipped: u64,
 }
 
 /// Bytes of a stream, and where in it they start.
@@ -39,7 +41,7 @@ pub struct Piece {
 
 impl Log {
     pub fn new(place: Place, capacity: u64) -> Self {
-        Self { place, file: None, capacity: capacity.max(16), total: 0 }
+        Self { place, file: None, capacity: capacity.max(16), total: 0, skipped: 0 }
     }
 
     /// Opens a finished log. A stream that printed nothing has no file.
@@ -80,18 +82,18 @@ impl Log {
         self.capacity = self.capacity.min(self.total.max(LEAST_CAPACITY));
     }
 
-    /// How many of the next `coming` bytes the rest of them would overwrite.
-    pub fn skippable(&self, coming: usize) -> usize {
-        let ring = self.capacity - self.capacity / 2;
-        if self.is_growing() { 0 } else { coming.saturating_sub(ring as usize) }
+    /// Of the bytes that come next, it would keep only the last so many.
+    pub fn kept_of_next(&self) -> usize {
+        if self.is_growing() { usize::MAX } else { (self.capacity - self.capacity / 2) as usize }
     }
 
-    /// Counts bytes that are [`skippable`](Self::skippable).
+    /// Counts bytes that come before the last [`kept_of_next`](Self::kept_of_next).
     pub fn skip(&mut self, count: usize) {
-        self.total += count as u64;
+        self.skipped += count as u64;
     }
 
     pub fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        self.total += std::mem::take(&mut self.skipped);
         let file = self.open(OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC)?;
         self.file = Some(file.clone());
         while !bytes.is_empty() {
@@ -249,6 +251,16 @@ mod tests {
             let expected: usize = text.split_inclusive('\n').rev().take(lines).map(str::len).sum();
             prop_assert_eq!(log.start_of_last(lines as u64).unwrap() as usize, text.len() - expected);
         }
+    }
+
+    #[test]
+    fn what_is_skipped_shows_as_a_gap_once_its_successors_have_come() {
+        let end = |log: &Log| pieces(log).pop().map(|piece| (piece.offset, piece.bytes)).unwrap();
+        let mut log = filled(Place::Memory, 16, b"01234567-abcdefgh", 17);
+        log.skip(11 - log.kept_of_next());
+        assert_eq!(end(&log), (9, b"abcdefgh".to_vec()));
+        log.append(b"ABCDEFGH").unwrap();
+        assert_eq!(end(&log), (20, b"ABCDEFGH".to_vec()));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
 use belljar_wire::{CHUNK, Kind, Stream, Turn, Writer};
 use rustix::io::Errno;
@@ -13,6 +14,10 @@ use tokio::io::unix::AsyncFd;
 use super::{Process, Table};
 
 const DEFAULT_PIPE_SIZE: usize = 64 << 10;
+const LARGE_PIPE_SIZE: usize = 4 * CHUNK;
+/// A flood gathers in its pipe for up to so many pauses. The runtime's timers are too coarse.
+const GATHERING_PAUSE: Duration = Duration::from_micros(100);
+const MOST_PAUSES: usize = 4;
 /// More than a terminal can hold. It cannot say how much it does hold.
 const TERMINAL_BACKLOG: usize = 128 << 10;
 /// How runtimes that ignore SIGXFSZ say that they met the file size limit.
@@ -25,6 +30,8 @@ pub struct Source {
     is_terminal: bool,
     is_open: bool,
     is_enlarged: bool,
+    /// Bytes since it was last found too slow to be a flood.
+    streak: usize,
 }
 
 pub struct Sink<'a> {
@@ -34,7 +41,10 @@ pub struct Sink<'a> {
 }
 
 pub struct Outputs {
+    /// A pipe is closed at its end, while its program is still being reaped.
     sources: [Option<Source>; 2],
+    /// Which of them gets the program's errors.
+    errors: usize,
     pub complained_of_file_size: bool,
 }
 
@@ -50,6 +60,7 @@ impl Source {
             is_terminal: true,
             is_open: true,
             is_enlarged: false,
+            streak: 0,
         }
     }
 
@@ -60,19 +71,45 @@ impl Source {
     /// Gives a busy pipe and its call more room. Pipe memory has a quota, so quiet ones get none.
     fn enlarge_if_full(&mut self, waiting: usize, caller: Option<&Writer>) {
         if waiting >= DEFAULT_PIPE_SIZE && !self.is_enlarged {
-            let _ = rustix::pipe::fcntl_setpipe_size(&self.reader, 4 * CHUNK);
+            let _ = rustix::pipe::fcntl_setpipe_size(&self.reader, LARGE_PIPE_SIZE);
             if let Some(caller) = caller {
-                let _ =
-                    rustix::net::sockopt::set_socket_send_buffer_size(caller.socket(), 4 * CHUNK);
+                let _ = rustix::net::sockopt::set_socket_send_buffer_size(
+                    caller.socket(),
+                    LARGE_PIPE_SIZE,
+                );
             }
             self.is_enlarged = true;
         }
+    }
+
+    /// How much is waiting. After a long streak it lets `wanted` bytes gather, if they come fast:
+    /// a reader that keeps up with each write is woken for each, and slows the writer down.
+    async fn gather(&mut self, wanted: usize) -> usize {
+        let mut waiting = self.waiting();
+        if self.streak < CHUNK || wanted > LARGE_PIPE_SIZE {
+            return waiting;
+        }
+        for _ in 0..MOST_PAUSES {
+            if waiting >= wanted {
+                return waiting;
+            }
+            std::thread::sleep(GATHERING_PAUSE);
+            tokio::task::yield_now().await;
+            if std::mem::replace(&mut waiting, self.waiting()) == waiting {
+                break;
+            }
+        }
+        if waiting + CHUNK < wanted + DEFAULT_PIPE_SIZE {
+            self.streak = 0;
+        }
+        waiting
     }
 }
 
 impl Outputs {
     pub fn new(first: Source, second: Option<Source>) -> Self {
-        Self { sources: [Some(first), second], complained_of_file_size: false }
+        let errors = usize::from(second.is_some());
+        Self { sources: [Some(first), second], errors, complained_of_file_size: false }
     }
 
     /// Carries output until `ended`, and then what had been written by that time. A descendant that
@@ -91,8 +128,7 @@ impl Outputs {
                 () = readable(&self.sources[1]) => 1,
             };
             // With both waiting, stdout first is the likelier order of a program's last words.
-            let has_stdout = self.sources[0].as_ref().is_some_and(|source| source.waiting() > 0);
-            if index == 1 && has_stdout {
+            if index == 1 && self.sources[0].as_ref().is_some_and(|it| it.waiting() > 0) {
                 self.carry(0, CHUNK, sink).await;
             }
             if index == 1 || !self.pass_flood(sink).await {
@@ -111,13 +147,14 @@ impl Outputs {
         if source.is_terminal || !sink.process.is_foreground {
             return false;
         }
-        let waiting = source.waiting();
+        let kept = sink.process.log(Stream::Stdout).map_or(0, |log| log.kept_of_next());
+        let waiting = source.gather(kept.saturating_add(CHUNK)).await;
         source.enlarge_if_full(waiting, Some(caller));
-        let log = sink.process.log(Stream::Stdout);
-        let length = log.map_or(waiting, |log| log.skippable(waiting)).min(CHUNK);
+        let length = waiting.saturating_sub(kept).min(CHUNK);
         if length <= 4096 {
             return false;
         }
+        source.streak += length;
         if caller.splice(Kind::Data, source.reader.get_ref(), length).await.is_err() {
             sink.caller = None;
         }
@@ -129,8 +166,8 @@ impl Outputs {
         for index in 0..self.sources.len() {
             let mut backlog = match &self.sources[index] {
                 Some(source) if source.is_terminal => TERMINAL_BACKLOG,
-                Some(source) if source.is_open => source.waiting(),
-                _ => 0,
+                Some(source) => source.waiting(),
+                None => 0,
             };
             while backlog > 0 {
                 match self.carry(index, backlog.min(CHUNK), sink).await {
@@ -143,7 +180,6 @@ impl Outputs {
 
     /// Carries up to `most` of the bytes that are waiting, and says how many.
     async fn carry(&mut self, index: usize, most: usize, sink: &mut Sink<'_>) -> usize {
-        let has_errors = index == 1 || self.sources[1].is_none();
         let Some(source) = &mut self.sources[index] else { return 0 };
         let waiting = if source.is_terminal { 4096 } else { source.waiting() };
         source.enlarge_if_full(waiting, sink.caller);
@@ -158,10 +194,12 @@ impl Outputs {
             }
             _ => {
                 source.is_open = false;
+                self.sources[index].take_if(|source| !source.is_terminal);
                 return 0;
             }
         }
-        if has_errors {
+        source.streak += bytes.len();
+        if index == self.errors {
             let is_said = |complaint| memchr::memmem::find(&bytes, complaint).is_some();
             self.complained_of_file_size |= FILE_SIZE_COMPLAINTS.into_iter().any(is_said);
         }
