@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::bounds::Bounds;
 use crate::frame::{self, Decoder, HEADER, lost};
-use crate::{CHUNK, Call, Error, Frame, Kind, Result, blocking, silent};
+use crate::{CHUNK, Call, Error, Frame, Kind, Result, blocking, descriptors, silent};
 
 /// One call's stream. It closes when both halves, and every clone of the writer, are dropped.
 #[derive(Debug)]
@@ -204,6 +204,18 @@ impl Writer {
         self.send_json(Kind::Message, message).await
     }
 
+    /// As [`descriptors::send`] and then [`send`](Self::send), but the peer is woken only once.
+    pub async fn send_after(
+        &self,
+        carried: &[BorrowedFd<'_>],
+        message: &impl Serialize,
+    ) -> Result<()> {
+        let mut buffer = Vec::with_capacity(1024);
+        frame::encode(&mut buffer, Kind::Message, message)?;
+        let sent = descriptors::send_before(&*self.socket, carried, &buffer).map_err(broken)?;
+        self.write_raw(&buffer[sent..]).await
+    }
+
     pub async fn fail(&self, error: &Error) -> Result<()> {
         self.send_json(Kind::Error, error).await
     }
@@ -282,7 +294,13 @@ async fn eagerly(
     mut operation: impl FnMut() -> io::Result<usize>,
 ) -> io::Result<usize> {
     tokio::task::coop::consume_budget().await;
-    match operation() {
+    let mut is_tried = false;
+    // Through the reactor if it thinks the socket ready, so that it learns when that is over.
+    let tried = socket.try_io(interest, || {
+        is_tried = true;
+        operation()
+    });
+    match if is_tried { tried } else { operation() } {
         Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
             socket.async_io(interest, operation).await
         }

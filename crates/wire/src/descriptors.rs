@@ -14,13 +14,22 @@ use rustix::net::{
 pub const MOST: usize = 8;
 
 pub fn send(socket: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    send_before(socket, descriptors, &[]).map(drop)
+}
+
+/// With as many of `bytes` behind them as fit, and says how many.
+pub(crate) fn send_before(
+    socket: impl AsFd,
+    descriptors: &[BorrowedFd<'_>],
+    bytes: &[u8],
+) -> io::Result<usize> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !descriptors.is_empty() && !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
-    Ok(())
+    let parts = [IoSlice::new(&[0]), IoSlice::new(bytes)];
+    Ok(retry_on_intr(|| sendmsg(&socket, &parts, &mut control, SendFlags::NOSIGNAL))? - 1)
 }
 
 /// The descriptors on the next byte, or `UnexpectedEof`.

@@ -1,6 +1,6 @@
 //! The folder where logs and outcomes outlast the guest: `ID.json`, `ID.stdout` and `ID.stderr`.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
@@ -23,7 +23,13 @@ const LOG_SUFFIXES: [&str; 3] = ["stdout", "stderr", "combined"];
 const LAST_SEQUENCE: &str = "last";
 
 /// Without a folder, nothing outlasts the guest.
-pub struct Records(Option<Rc<OwnedFd>>, OnceCell<Option<File>>);
+pub struct Records(Option<Rc<OwnedFd>>, LastSequence);
+
+#[derive(Default)]
+struct LastSequence {
+    file: OnceCell<Option<File>>,
+    saved: Cell<u64>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -43,7 +49,7 @@ struct Versioned {
 
 impl Records {
     pub fn new(folder: Option<OwnedFd>) -> Self {
-        Self(folder.map(Rc::new), OnceCell::new())
+        Self(folder.map(Rc::new), LastSequence::default())
     }
 
     pub fn are_kept(&self) -> bool {
@@ -62,7 +68,10 @@ impl Records {
     }
 
     pub fn save_last_sequence(&self, sequence: u64) {
-        if let Some(file) = self.1.get_or_init(|| self.open_last(OFlags::WRONLY | OFlags::CREATE)) {
+        let LastSequence { file, saved } = &self.1;
+        if saved.replace(sequence) != sequence
+            && let Some(file) = file.get_or_init(|| self.open_last(OFlags::WRONLY | OFlags::CREATE))
+        {
             let _ = file.write_all_at(&sequence.to_le_bytes(), 0);
         }
     }

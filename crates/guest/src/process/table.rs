@@ -110,7 +110,6 @@ impl Table {
         let logs = logs.map(|place| Log::new(place, self.limits.stream_bytes.min(most))).collect();
         let process =
             Rc::new(Process::new(self.last_sequence.get() + 1, info, !command.logged, logs));
-        self.records.save_last_sequence(process.sequence);
         self.insert(process.clone());
         self.unfinished.update(|count| count + 1);
         Ok(process)
@@ -126,6 +125,8 @@ impl Table {
     }
 
     pub fn update(&self, process: &Process, outcome: Outcome) {
+        // Not in `add`, where it would hold up the start. No event has the id before this.
+        self.records.save_last_sequence(self.last_sequence.get());
         process.set_outcome(outcome);
         let has_kept_output = process.has_ended() && process.output_bytes() > 0;
         if !process.is_foreground || has_kept_output {

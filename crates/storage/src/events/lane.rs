@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::fs::{DirBuilder, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 pub(super) const FILE_BYTES: u64 = 2 << 20;
@@ -37,7 +37,38 @@ pub(super) fn make_folder(folder: &Path) {
     let _ = DirBuilder::new().mode(0o700).create(folder);
 }
 
-pub(super) fn append(folder: &Path, line: &[u8]) -> io::Result<()> {
+/// The file that a writer last added to, and where its line ended.
+#[derive(Debug)]
+pub(super) struct Tail {
+    file: File,
+    end: u64,
+}
+
+impl Tail {
+    /// Says whether the line counts.
+    fn add(&mut self, line: &[u8]) -> io::Result<bool> {
+        let (facts, mut last) = (self.file.metadata()?, *b"\n");
+        let was_deleted = self.end > 0 && facts.nlink() == 0;
+        if facts.len() >= FILE_BYTES || was_deleted {
+            return Ok(false);
+        }
+        if facts.len() > 0 && facts.len() != self.end {
+            self.file.read_exact_at(&mut last, facts.len() - 1)?;
+        }
+        // A full disk or a power cut can leave half a line.
+        let start: &[u8] = if last == *b"\n" { b"" } else { b"\n" };
+        self.file.write_all(&[start, line, b"\n"].concat())?;
+        self.end = self.file.stream_position()?;
+        Ok(self.end - (line.len() as u64 + 1) < FILE_BYTES)
+    }
+}
+
+pub(super) fn append(folder: &Path, tail: Option<Tail>, line: &[u8]) -> io::Result<Tail> {
+    if let Some(mut tail) = tail
+        && tail.add(line)?
+    {
+        return Ok(tail);
+    }
     let known = numbers(folder)?;
     if known.is_empty() {
         folder.parent().into_iter().chain([folder]).for_each(make_folder);
@@ -45,19 +76,11 @@ pub(super) fn append(folder: &Path, line: &[u8]) -> io::Result<()> {
     let mut number = known.last().copied().unwrap_or(0);
     loop {
         let mut options = File::options();
-        let mut file =
+        let file =
             options.read(true).append(true).create(true).mode(0o600).open(path(folder, number))?;
-        let (length, mut last) = (file.metadata()?.len(), *b"\n");
-        if length > 0 {
-            file.read_exact_at(&mut last, length - 1)?;
-        }
-        // A full disk or a power cut can leave half a line.
-        let whole = [if last == *b"\n" { &b""[..] } else { b"\n" }, line, b"\n"].concat();
-        if length < FILE_BYTES {
-            file.write_all(&whole)?;
-            if file.stream_position()? - (line.len() as u64 + 1) < FILE_BYTES {
-                return Ok(());
-            }
+        let mut tail = Tail { file, end: 0 };
+        if tail.add(line)? {
+            return Ok(tail);
         }
         number += 1;
         for old in known.iter().filter(|old| **old + FILES <= number) {

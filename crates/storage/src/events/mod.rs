@@ -10,8 +10,10 @@ mod tests;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use belljar_base::locked;
 use belljar_wire::activity::StopCause;
 use belljar_wire::{Error, Result};
 use serde_json::{Map, Value};
@@ -36,18 +38,20 @@ pub struct EventLog {
     folder: PathBuf,
     /// The sandbox's name, and the record of its whole state folder.
     owner: Option<(String, PathBuf)>,
+    /// Kept open, since the keeper writes two lines for each command.
+    tails: Arc<Mutex<[Option<lane::Tail>; Lane::ALL.len()]>>,
 }
 
 impl EventLog {
     pub fn of(folder: &Folder) -> Self {
         let name = folder.path().file_name().map(|name| name.to_string_lossy().into_owned());
         let shared = folder.path().ancestors().nth(2).map(|state| state.join(FOLDER));
-        Self { folder: folder.path().join(FOLDER), owner: name.zip(shared) }
+        Self { folder: folder.path().join(FOLDER), owner: name.zip(shared), tails: Arc::default() }
     }
 
     /// The milestones of all sandboxes. They are recorded only once this has been [begun](Self::begin).
     pub fn of_all(store: &Store) -> Self {
-        Self { folder: store.root().join(FOLDER), owner: None }
+        Self { folder: store.root().join(FOLDER), owner: None, tails: Arc::default() }
     }
 
     pub fn begin(&self) -> Result<()> {
@@ -72,16 +76,17 @@ impl EventLog {
         let Value::Object(fields) = fields else { return };
         let mut line: Map<_, _> =
             [("time".to_owned(), now().into())].into_iter().chain(fields).collect();
-        let write = |folder: &Path, line: &Map<_, _>| {
+        let write = |folder: &Path, tail, line: &Map<_, _>| {
             let text = serde_json::to_vec(line).unwrap_or_default();
-            let _ = lane::append(&folder.join(what.lane().name()), &text);
+            lane::append(&folder.join(what.lane().name()), tail, &text).ok()
         };
-        write(&self.folder, &line);
+        let tail = &mut locked(&self.tails)[what.lane() as usize];
+        *tail = write(&self.folder, tail.take(), &line);
         if let Some((name, shared)) =
             self.owner.as_ref().filter(|it| what.is_milestone() && it.1.exists())
         {
             line.insert("sandbox".to_owned(), name.as_str().into());
-            write(shared, &line);
+            write(shared, None, &line);
         }
     }
 

@@ -10,7 +10,8 @@ const PER_FILE: usize = FILE_BYTES as usize / 3000;
 
 fn new_log() -> (tempfile::TempDir, EventLog) {
     let folder = tempfile::tempdir().unwrap();
-    let log = EventLog { folder: folder.path().join("events"), owner: None };
+    let log =
+        EventLog { folder: folder.path().join("events"), owner: None, tails: Default::default() };
     (folder, log)
 }
 
