@@ -26,7 +26,7 @@ impl Meter {
 
     /// An idle sandbox is never woken for this.
     pub async fn keep_reading(&self) -> Infallible {
-        let Guest { activity, processes, .. } = &*self.guest;
+        let Guest { activity, helpers, processes, .. } = &*self.guest;
         loop {
             if processes.unfinished() == 0 {
                 activity.begun().await;
@@ -34,6 +34,9 @@ impl Meter {
             }
             tokio::time::sleep(PERIOD).await;
             self.read();
+            // This may be the last time for long that it is awake.
+            helpers.dismiss_spares();
+            belljar_jail::process::release_free_memory();
         }
     }
 

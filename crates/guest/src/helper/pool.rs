@@ -7,9 +7,7 @@ use std::os::unix::net::UnixStream;
 use belljar_jail::cgroup::{Exemption, Workload};
 use belljar_jail::held::Kinds;
 use belljar_jail::{Owner, process};
-use belljar_wire::{
-    CommandSpec, Confinement, Connection, Error, ErrorCode, GuestConfig, Result, descriptors,
-};
+use belljar_wire::{CommandSpec, Confinement, Connection, Error, ErrorCode, GuestConfig, Result};
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 use tokio::sync::{RwLock, RwLockWriteGuard};
 
@@ -137,6 +135,11 @@ impl Pool {
         }
     }
 
+    /// Lets the helpers that have no job exit.
+    pub fn dismiss_spares(&self) {
+        self.spare.take();
+    }
+
     /// Notes that a child has been reaped.
     pub fn forget(&self, pid: i32) {
         if self.living.borrow_mut().remove(&pid).is_some() {
@@ -194,15 +197,12 @@ impl Helper {
         job: &Job<&CommandSpec>,
         carried: &[BorrowedFd<'_>],
     ) -> Result<Reply> {
-        // A helper that could not set itself up has said why, so the reply is read in any case.
-        if descriptors::send(self.connection.writer.socket(), carried).is_ok() {
-            match self.connection.send(job).await {
-                Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
-                _ => {}
-            }
-        } else {
-            let socket = self.connection.writer.socket();
-            let _ = rustix::net::shutdown(socket, rustix::net::Shutdown::Write);
+        let writer = &self.connection.writer;
+        match writer.send_after(carried, job).await {
+            Err(error) if error.code() != ErrorCode::SandboxStopped => return Err(error),
+            // A helper that could not set itself up has said why, so the reply is read in any case.
+            Err(_) => drop(rustix::net::shutdown(writer.socket(), rustix::net::Shutdown::Write)),
+            Ok(()) => {}
         }
         self.reply().await
     }

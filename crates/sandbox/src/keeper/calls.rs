@@ -59,7 +59,13 @@ impl Keeper {
             }
         };
         match call {
-            KeeperCall::Start => drop(self.start(Some(caller)).await?),
+            KeeperCall::Start => {
+                self.start(Some(caller)).await?;
+                let replied = caller.send(&()).await;
+                // Most of what it ever takes is for the plan.
+                belljar_jail::process::release_free_memory();
+                return replied;
+            }
             KeeperCall::Stop => self.stop().await,
             KeeperCall::Exit => {
                 self.stop().await;
