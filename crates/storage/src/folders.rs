@@ -1,6 +1,6 @@
 //! Plain folders on the host.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, DirEntry};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,12 @@ pub fn make_private(path: &Path) -> Result<()> {
 }
 
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    entries(folder, DirEntry::path)
+}
+
+fn entries<T>(folder: &Path, part: impl Fn(&DirEntry) -> T) -> Result<Vec<T>> {
     let entries = std::fs::read_dir(folder);
-    match entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+    match entries.and_then(|entries| entries.map(|entry| Ok(part(&entry?))).collect()) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         listed => listed.map_err(|cause| Error::io("list", folder, cause)),
     }
@@ -31,10 +35,8 @@ pub fn landlord(state: &Path) -> Option<&Path> {
 
 /// The entries of a folder that are valid names, in order.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = list(folder)?;
-    let names = entries.iter().filter_map(|path| path.file_name()?.to_str());
-    let names = names.filter(|name| belljar_base::name::check("", name).is_ok());
-    let mut names: Vec<_> = names.map(str::to_owned).collect();
-    names.sort();
+    let names = entries(folder, |entry| entry.file_name().into_string())?.into_iter().flatten();
+    let mut names: Vec<_> = names.filter(|it| belljar_base::name::check("", it).is_ok()).collect();
+    names.sort_unstable();
     Ok(names)
 }

@@ -88,8 +88,10 @@ export class Belljar implements AsyncDisposable {
   }
 
   /** As `list`, with what runs in each, its ports, and whether it needs the user. */
-  overview({ signal }: Abortable = {}): Promise<Schemas["SandboxOverview"][]> {
-    return this.#connection.call("GET /v1/overview", { signal });
+  overview({ signal, ...query }: { after?: string; limit?: number } & Abortable = {}): Promise<
+    Schemas["SandboxOverview"][]
+  > {
+    return this.#connection.call("GET /v1/overview", { query, signal });
   }
 
   /** Yields all sandboxes' milestones or, with `follow`, goes on. An event's `cursor` is an `after`. */

@@ -4714,7 +4714,12 @@ export interface operations {
     };
     listOverviews: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Only those whose names come after this one: the last of the page before. */
+                after?: string;
+                /** @description At most this many. */
+                limit?: number;
+            };
             header?: never;
             path?: never;
             cookie?: never;

@@ -3,7 +3,9 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use belljar::text::printable;
-use belljar::{Overview, Pair, ProcessInfo, Provider, Result, SandboxInfo};
+use belljar::{
+    Belljar, ErrorCode, Overview, Pair, ProcessInfo, Provider, Result, Sandbox, SandboxInfo,
+};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
@@ -18,20 +20,32 @@ pub struct Ls {
     /// Only those that have this label
     #[arg(long, value_name = "KEY[=VALUE]")]
     label: Vec<Pair>,
+
+    /// At most this many
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+
+    /// Only those whose names come after this one: the last of the page before
+    #[arg(long, value_name = "NAME")]
+    after: Option<String>,
 }
 
 impl Ls {
     pub async fn run(self, context: &Context) -> Result<u8> {
-        let listed = context.belljar.list()?.into_iter();
-        let readable = listed.filter_map(|info| info.map_err(report::note).ok());
-        // One that fails here has just been removed.
-        let ask = async |info: SandboxInfo| context.belljar.open(&info.name)?.overview().await;
-        let asked = stream::iter(readable.filter(|info| self.matches(info))).map(ask);
-        let found: Vec<_> =
-            asked.buffered(ASKED_AT_ONCE).filter_map(async |it| it.ok()).collect().await;
+        let find = |name: String| readable(self.find(&context.belljar, &name))?;
+        let names = context.belljar.names()?.into_iter();
+        let page = names.filter(|name| Some(name) > self.after.as_ref()).filter_map(find);
+        let ask = async |sandbox: Sandbox| readable(sandbox.overview().await);
+        let asked = stream::iter(page.take(self.limit.unwrap_or(usize::MAX))).map(ask);
+        let found: Vec<_> = asked.buffered(ASKED_AT_ONCE).filter_map(async |it| it).collect().await;
         let heading =
             ["NAME", "PROVIDER", "STATE", "AGE", "CHANGES", "PORTS", "RUNNING", "WORKSPACE"];
         context.format.print(&found, || report::table(heading, found.iter().map(row)))
+    }
+
+    fn find(&self, belljar: &Belljar, name: &str) -> Result<Option<Sandbox>> {
+        let sandbox = belljar.open(name)?;
+        Ok((self.label.is_empty() || self.matches(&sandbox.describe()?)).then_some(sandbox))
     }
 
     fn matches(&self, info: &SandboxInfo) -> bool {
@@ -40,6 +54,11 @@ impl Ls {
             found.is_some() && (wanted.value.is_none() || found == wanted.value.as_ref())
         })
     }
+}
+
+/// Says why a sandbox is left out, unless it has just been removed.
+fn readable<T>(read: Result<T>) -> Option<T> {
+    read.map_err(|error| (error.code() != ErrorCode::NotFound).then(|| report::note(error))).ok()
 }
 
 fn row(Overview { info, holds_changes, ports, running, .. }: &Overview) -> [String; 8] {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belljar::{Error, Result, SandboxSpec, SandboxState};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -12,6 +12,8 @@ use crate::report;
 
 /// `rm --force` must not wait long for a sandbox that is stuck.
 const FORCED_PATIENCE: Duration = Duration::from_secs(2);
+/// Each takes a few descriptors, of which a user usually has 1024.
+const STOPPED_AT_ONCE: usize = 128;
 
 #[derive(clap::Args)]
 pub struct Create {
@@ -136,7 +138,8 @@ impl Stop {
             sandbox.inspect().await
         };
         let (mut stopped, mut failures) = (Vec::new(), Vec::new());
-        for result in join_all(self.names.iter().map(|name| stop(name))).await {
+        let stops = stream::iter(&self.names).map(|name| stop(name));
+        for result in stops.buffered(STOPPED_AT_ONCE).collect::<Vec<_>>().await {
             result.map_or_else(|error| failures.push(error), |info| stopped.push(info));
         }
         report_failures(failures)?;

@@ -26,5 +26,6 @@ mod options;
 mod providers;
 mod races;
 mod roots;
+mod scale;
 mod session;
 mod tools;

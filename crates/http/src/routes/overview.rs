@@ -5,10 +5,10 @@ use belljar::network::WaitingHost;
 use belljar::{Overview, SandboxState};
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Server;
-use crate::api::{Answer, Api, Json};
+use crate::api::{Answer, Api, Json, Query};
 
 const ASKED_AT_ONCE: usize = 16;
 /// A sandbox that is stuck must not hold up the rest.
@@ -31,12 +31,20 @@ struct SandboxOverview {
     waiting_hosts: Vec<WaitingHost>,
 }
 
-async fn list(server: Arc<Server>) -> Answer<Json<Vec<SandboxOverview>>> {
-    let mut names = server.belljar.names()?;
-    names.retain(|name| server.scope.covers(name));
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Page {
+    /// Only those whose names come after this one: the last of the page before.
+    after: Option<String>,
+    /// At most this many.
+    limit: Option<usize>,
+}
+
+async fn list(server: Arc<Server>, Query(page): Query<Page>) -> Answer<Json<Vec<SandboxOverview>>> {
+    let names = server.names_after(page.after.as_deref())?;
     let asked = names.into_iter().map(|name| Box::pin(describe(server.clone(), name)));
-    let found: Vec<_> = stream::iter(asked).buffered(ASKED_AT_ONCE).collect().await;
-    Ok(Json(found.into_iter().flatten().collect()))
+    let found = stream::iter(asked).buffered(ASKED_AT_ONCE).filter_map(std::future::ready);
+    Ok(Json(found.take(page.limit.unwrap_or(usize::MAX)).collect().await))
 }
 
 /// Nothing, if it has just been removed.

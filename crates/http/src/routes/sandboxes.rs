@@ -117,11 +117,9 @@ async fn list(server: Arc<Server>, Query(filter): Query<Filter>) -> Answer<Json<
             info.labels.get(name).is_some_and(|own| value.as_ref().is_none_or(|value| value == own))
         })
     };
-    let names = server.belljar.names()?;
-    let names = names
-        .iter()
-        .filter(|name| server.scope.covers(name) && Some(*name) > filter.after.as_ref());
-    let described = names.filter_map(|name| server.held(name).ok()?.describe().ok());
+    let names = server.names_after(filter.after.as_deref())?.into_iter();
+    // Not through the kept handles: a long list would push out those that are in use.
+    let described = names.filter_map(|name| server.unguarded.open(&name).ok()?.describe().ok());
     Ok(Json(described.filter(has_label).take(filter.limit.unwrap_or(usize::MAX)).collect()))
 }
 

@@ -168,8 +168,10 @@ impl Making {
         }
         let mut reserved = locked(&self.server.reserved.0);
         let existing = self.server.belljar.names()?;
-        let taken: HashSet<_> = existing.iter().chain(&*reserved).collect();
-        if taken.len() >= cap && !taken.contains(&self.name) {
+        let exists = |name: &String| existing.binary_search(name).is_ok();
+        let coming: HashSet<_> = reserved.iter().filter(|name| !exists(name)).collect();
+        let has_place = exists(&self.name) || coming.contains(&self.name);
+        if existing.len() + coming.len() >= cap && !has_place {
             let owner = if self.server.tenant.is_some() { "tenant" } else { "server" };
             return Err(Failure::too_many(format!("the {owner} has {cap} sandboxes already")));
         }

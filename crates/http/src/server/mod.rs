@@ -91,6 +91,13 @@ impl Server {
         if scope.is_whole() { self } else { Arc::new(Self { scope, ..Self::clone(&self) }) }
     }
 
+    /// Those that the token covers, in order.
+    pub(crate) fn names_after(&self, after: Option<&str>) -> Result<Vec<String>> {
+        let mut names = self.belljar.names()?;
+        names.retain(|name| Some(name.as_str()) > after && self.scope.covers(name));
+        Ok(names)
+    }
+
     /// Removes the temporary sandboxes, and ends the MCP servers.
     pub async fn close(&self) {
         self.remove_temporaries().await;
@@ -124,6 +131,7 @@ impl Server {
         // One that cannot be listed now is tried again at the next round.
         let _ = self.unguarded.remove_expired().await;
         self.handles.forget_stale();
+        self.disown_removed();
         self.sweep_all_secrets().await;
         self.sweep_old_uploads().await;
     }

@@ -1,8 +1,10 @@
 //! Keeps a tenant's sandboxes within its quota, by adding up their limits whenever one starts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use belljar::state::json;
 use belljar::units::Size;
@@ -14,6 +16,9 @@ use crate::locked;
 use crate::policy::{Policy, Quota};
 
 const VERSION: u32 = 1;
+/// A second change within this time may leave a folder's time as it is.
+const FINE_TICK: Duration = Duration::from_millis(50);
+const COARSE_TICK: Duration = Duration::from_secs(2);
 
 pub struct Rations {
     policy: Arc<Policy>,
@@ -21,7 +26,14 @@ pub struct Rations {
     /// Without a guard.
     belljar: Belljar,
     starting: Arc<Mutex<HashSet<String>>>,
+    /// Each with the stamp of its folder. A start, a new option and a new port all change that, and
+    /// a stop need not, so a share that is remembered is never too low.
+    shares: Mutex<HashMap<String, (Stamp, Share)>>,
 }
+
+type Stamp = (u64, SystemTime);
+/// A sandbox's limits, and whether it holds or can take its memory and CPU without asking.
+type Share = (Limits, bool);
 
 /// A sandbox's limits. Those of its last start are stored, since a change waits for the next.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -36,11 +48,13 @@ struct Starting(Arc<Mutex<HashSet<String>>>, String);
 
 impl Rations {
     pub fn new(policy: Arc<Policy>, quota: Quota, belljar: Belljar) -> Self {
-        Self { policy, quota, belljar, starting: Arc::default() }
+        Self { policy, quota, belljar, starting: Arc::default(), shares: Mutex::default() }
     }
 
     pub fn used(&self) -> Result<Quota> {
-        self.sum(&locked(&self.starting))
+        let starting = locked(&self.starting);
+        locked(&self.shares).clear();
+        self.sum(&starting)
     }
 
     /// For what is about to store something outside any sandbox.
@@ -52,10 +66,18 @@ impl Rations {
 
     fn sum(&self, starting: &HashSet<String>) -> Result<Quota> {
         let (names, mut sum) = (self.belljar.names()?, Limits::default());
-        // One that has gone, or is damaged, cannot start.
-        for (own, is_awake) in names.iter().filter_map(|name| self.share(name, starting).ok()) {
+        let mut shares = locked(&self.shares);
+        shares.retain(|name, _| names.binary_search(name).is_ok());
+        for name in &names {
+            let stamp = self.stamp(name);
+            let known = shares.get(name).filter(|(then, _)| Some(*then) == stamp).map(|it| it.1);
+            // One that has gone, or is damaged, cannot start.
+            let Some((own, is_awake)) = known.or_else(|| self.share(name).ok()) else { continue };
+            if let (None, Some(stamp)) = (known, stamp) {
+                shares.insert(name.clone(), (stamp, (own, is_awake)));
+            }
             sum.disk = sum.disk.saturating_add(own.disk);
-            if is_awake {
+            if is_awake || starting.contains(name) {
                 (sum.memory, sum.cpus) =
                     (sum.memory.saturating_add(own.memory), sum.cpus + own.cpus);
             }
@@ -71,13 +93,20 @@ impl Rations {
         })
     }
 
-    /// Its limits, and whether it holds or can take its memory and CPU without asking.
-    fn share(&self, name: &str, starting: &HashSet<String>) -> Result<(Limits, bool)> {
+    /// Nothing, while the folder could change again without that showing.
+    fn stamp(&self, name: &str) -> Option<Stamp> {
+        let folder = self.belljar.record_files(name).ok()?[0].parent()?.metadata().ok()?;
+        let tick = if folder.mtime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
+        let changed = folder.modified().ok()?;
+        (changed.elapsed().ok()? > tick).then_some((folder.ino(), changed))
+    }
+
+    fn share(&self, name: &str) -> Result<Share> {
         let sandbox = self.belljar.open(name)?;
         let next = Limits::of(&sandbox.rights()?);
         if sandbox.describe()?.state != SandboxState::Running {
             let can_wake = sandbox.ports().and_then(|ports| ports.can_wake()).unwrap_or(false);
-            return Ok((next, can_wake || starting.contains(name)));
+            return Ok((next, can_wake));
         }
         let last: Option<Limits> = json::load(&self.file(name)?, VERSION, "").unwrap_or_default();
         Ok((next.or_higher(last.unwrap_or_default()), true))
@@ -90,7 +119,8 @@ impl Rations {
     /// Refuses options that would take the tenant further past its quota.
     pub fn admit_change(&self, name: &str, changes: &Options) -> Result<()> {
         let starting = locked(&self.starting);
-        let ((own, is_awake), asked) = (self.share(name, &starting)?, Limits::of(changes));
+        let ((own, is_awake), asked) = (self.share(name)?, Limits::of(changes));
+        let is_awake = is_awake || starting.contains(name);
         let more = Limits {
             memory: asked.memory.saturating_sub(own.memory) * u64::from(is_awake),
             cpus: (asked.cpus - own.cpus).max(0.0) * f64::from(is_awake),
@@ -98,7 +128,15 @@ impl Rations {
             ..own
         };
         let is_more = more.memory > 0 || more.cpus > 0.0 || more.disk > 0;
-        if is_more { self.judge(self.sum(&starting)?, more) } else { Ok(()) }
+        if is_more { self.require_room(&starting, more) } else { Ok(()) }
+    }
+
+    /// It refuses only after it has read every sandbox afresh.
+    fn require_room(&self, starting: &HashSet<String>, more: Limits) -> Result<()> {
+        self.judge(self.sum(starting)?, more).or_else(|_| {
+            locked(&self.shares).clear();
+            self.judge(self.sum(starting)?, more)
+        })
     }
 
     fn judge(&self, used: Quota, more: Limits) -> Result<()> {
@@ -145,7 +183,7 @@ impl Guard for Rations {
         }
         let mut starting = locked(&self.starting);
         starting.insert(name.to_owned());
-        let judged = self.sum(&starting).and_then(|used| self.judge(used, Limits::default()));
+        let judged = self.require_room(&starting, Limits::default());
         let noted =
             judged.and_then(|()| json::save_unflushed(&self.file(name)?, &Limits::of(&rights)));
         noted.inspect_err(|_| _ = starting.remove(name))?;

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use belljar::{Error, ErrorCode, Result, Sandbox};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 
 use super::Server;
 use crate::locked;
+
+/// Each takes a few descriptors.
+const REMOVED_AT_ONCE: usize = 128;
 
 /// The handles that made them. Should the server be killed, their keepers see these close.
 #[derive(Default)]
@@ -29,11 +32,15 @@ pub struct Lease {
 impl Server {
     pub fn own(&self, sandbox: Sandbox) -> Result<()> {
         let created_at_ms = sandbox.describe()?.created_at_ms;
-        let mut owned = locked(&self.temporaries.0);
-        let exists = |name: &str| self.belljar.record_files(name).is_ok_and(|it| it[0].exists());
-        owned.retain(|name, _| exists(name));
-        owned.insert(sandbox.name().to_owned(), Owned { sandbox, created_at_ms, leases: 0 });
+        let name = sandbox.name().to_owned();
+        locked(&self.temporaries.0).insert(name, Owned { sandbox, created_at_ms, leases: 0 });
         Ok(())
+    }
+
+    /// Lets go of those that others have removed.
+    pub fn disown_removed(&self) {
+        let exists = |name: &str| self.belljar.record_files(name).is_ok_and(|it| it[0].exists());
+        locked(&self.temporaries.0).retain(|name, _| exists(name));
     }
 
     pub fn disown(&self, name: &str) {
@@ -56,7 +63,8 @@ impl Server {
 
     pub async fn remove_temporaries(&self) {
         let all = std::mem::take(&mut *locked(&self.temporaries.0));
-        join_all(all.into_values().map(|owned| self.remove_owned(owned))).await;
+        let all = stream::iter(all.into_values());
+        all.for_each_concurrent(REMOVED_AT_ONCE, |owned| self.remove_owned(owned)).await;
     }
 
     async fn remove_owned(&self, Owned { sandbox, created_at_ms, .. }: Owned) {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FlockOperation;
@@ -9,6 +10,8 @@ use rustix::io::Errno;
 
 const PREFIX: &str = "belljar-sandbox-";
 const MOST_ATTEMPTS: usize = 16;
+/// How many cgroups a start looks at, on average at most.
+const SWEEP_BUDGET: u64 = 100;
 
 /// Dropping it removes the cgroup.
 #[derive(Debug)]
@@ -21,9 +24,7 @@ pub(super) struct Folder {
 impl Folder {
     pub fn make(parent: &Path) -> io::Result<Self> {
         for _ in 0..MOST_ATTEMPTS {
-            let mut random = [0; 8];
-            rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-            let path = parent.join(format!("{PREFIX}{:016x}", u64::from_ne_bytes(random)));
+            let path = parent.join(format!("{PREFIX}{:016x}", random()?));
             std::fs::create_dir(&path)?;
             // Until it is locked, another launcher's sweep can take it.
             match Self::take(path) {
@@ -56,6 +57,21 @@ impl Drop for Folder {
             // One that still has processes is left for the next sweep.
             let _ = std::fs::remove_dir(&self.path);
         }
+    }
+}
+
+fn random() -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// As [`sweep`], but the more seldom the more cgroups there are, so that it costs a start no more.
+pub(super) fn sweep_now_and_then(parent: &Path) {
+    // A folder has a link for each folder in it.
+    let count = parent.metadata().map_or(0, |facts| facts.nlink());
+    if count <= SWEEP_BUDGET || random().is_ok_and(|lot| lot % count < SWEEP_BUDGET) {
+        sweep(parent);
     }
 }
 

@@ -133,7 +133,10 @@ impl Cgroups {
 
     /// Removes what killed launchers have left in the same parents.
     pub(crate) fn sweep_beside(&self) {
-        self.folders.iter().filter_map(|own| own.path().parent()).for_each(folder::sweep);
+        self.folders
+            .iter()
+            .filter_map(|own| own.path().parent())
+            .for_each(folder::sweep_now_and_then);
     }
 
     fn make(&mut self, limit: Limit, parent: &Path) -> Result<PathBuf> {
