@@ -40,6 +40,7 @@ def small_worker(bench: Bench) -> Row:
 
 
 def redeploys(bench: Bench) -> Iterator[Row]:
+    """Each side starts with nothing left to flush, and ends when the disk has all that it wrote."""
     for number in range(FILES):
         path = Path(f"large/folder{number % 50}/file{number}.js")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,8 +51,10 @@ def redeploys(bench: Bench) -> Iterator[Row]:
         def job() -> float:
             version = next(versions)
             Path("large/folder0/file0.js").write_text(f"export const version = {version};\n")
+            os.sync()
             start = time.perf_counter()
             answer = bench.belljar("--json", *words(version))
+            os.sync()
             elapsed = time.perf_counter() - start
             sent.append(json.loads(answer)["uploaded"]["files"])
             return elapsed
@@ -68,7 +71,7 @@ def redeploys(bench: Bench) -> Iterator[Row]:
     app_time, worker_time, tar = interleave([app, worker, pack_and_unpack], 20)
 
     changed = f"with one file of {FILES:,} changed"
-    peer = "`tar c`, `tar x`"
+    peer = "`tar c`, `tar x`, `sync`"
     yield Row(f"Files sent by a redeploy {changed}", max(sent), "changed", 1, 1, unit="")
     yield Row(f"`app deploy` {changed}", app_time, peer, tar, 1 / 3)
     yield Row(f"`worker deploy --wait` {changed}", worker_time, peer, tar, 1 / 3)
@@ -77,8 +80,11 @@ def redeploys(bench: Bench) -> Iterator[Row]:
 def pack_and_unpack() -> float:
     shutil.rmtree("unpacked", ignore_errors=True)
     Path("unpacked").mkdir()
+    os.sync()
     pack = program("tar", "cf", "large.tar", "-C", "large", ".")
     elapsed = pack() + program("tar", "xf", "large.tar", "-C", "unpacked")()
-    # A deploy flushes the disk's journal, and the next one would pay for what tar left in it.
+    # The archive is only a means, and need not reach the disk.
+    Path("large.tar").unlink()
+    start = time.perf_counter()
     os.sync()
-    return elapsed
+    return elapsed + time.perf_counter() - start

@@ -70,9 +70,9 @@ def requests(port: int, connections: int, each: int) -> Job:
     return job
 
 
-def compare(work: str, ours: Job, relayed: Job, direct: Job) -> Iterator[Row]:
+def compare(work: str, ours: Job, relayed: Job, direct: Job, most: float = 1) -> Iterator[Row]:
     times = interleave([ours, relayed, direct], 7)
-    yield Row(work, times[0], "socat", times[1], 1.0)
+    yield Row(work, times[0], "socat", times[1], most)
     yield Row(work, times[0], "direct", times[2], None)
 
 
@@ -91,14 +91,15 @@ def measure(bench: Bench) -> Iterator[Row]:
         server = bench.belljar("spawn", "network", "--", sys.executable, "-c", SERVER, "8000")
         bench.belljar("wait", "network", server, "--for-port", "8000")
         published = int(bench.belljar("port", "network", "8000").rsplit(":", 1)[1])
-        for work, shape in [
-            (f"{REQUESTS:,} requests on one connection to a published port", (1, REQUESTS)),
-            (f"{CONNECTIONS} connections to a published port, a request each", (CONNECTIONS, 1)),
+        for work, shape, most in [
+            (f"{REQUESTS:,} requests on one connection to a published port", (1, REQUESTS), 0.8),
+            (f"{CONNECTIONS} connections to a published port, a request each", (CONNECTIONS, 1), 1),
         ]:
             yield from compare(
                 work,
                 requests(published, *shape),
                 requests(relayed, *shape),
                 requests(direct, *shape),
+                most,
             )
         bench.belljar("rm", "network")
