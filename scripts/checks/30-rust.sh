@@ -6,7 +6,7 @@ need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:
   unshare:util-linux /usr/sbin/mkfs.ext4:e2fsprogs /usr/bin/perl:perl /usr/bin/ssh:openssh-client \
   fakeroot:fakeroot /usr/bin/git-lfs:git-lfs
 
-# 32-debian.sh, 33-lived-in.sh, 42-agents.sh and 50-engines.sh run the rest.
+# 32-debian.sh, 33-lived-in.sh, 42-agents.sh, 43-interpreter.sh and 50-engines.sh run the rest.
 # Half of a test's time goes on waiting.
 cargo test --locked --workspace -- --test-threads $((2 * $(nproc))) --skip on_engines:: --skip on_debian:: \
-  --skip real_agents:: --skip lived_in::
+  --skip real_agents:: --skip lived_in:: --skip on_kernels::

@@ -6,6 +6,7 @@ if [[ -z ${BELLJAR_BIN:-} ]]; then
   cargo build --locked --workspace
   export BELLJAR_BIN=$PWD/target/debug/belljar
 fi
+jupyter_kernels
 project=$(scripts/typescript-project)
 # The client, unlike Mastra, must also run on the system's older Node.
 SYSTEM_NODE=$(command -v node)
@@ -20,7 +21,7 @@ fi
 cp -r sdk/typescript/test/. examples/typescript "$project"
 mkdir "$project/manual"
 awk -v folder="$project/manual" '/^```/ { file = "" } file { print >file }
-  /^```ts$/ { file = folder "/example-" ++count ".ts" }' docs/guides/{typescript,mastra}.md
+  /^```ts$/ { file = folder "/example-" ++count ".ts" }' docs/guides/{typescript,mastra,interpreter}.md
 export MASTRA_TELEMETRY_DISABLED=1 REPOSITORY=$PWD SYSTEM_NODE
 cd "$project" || exit
 tsc

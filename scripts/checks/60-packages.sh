@@ -56,4 +56,4 @@ try "$place/cargo"
 # What is shipped is linked and optimised differently from what the other checks ran.
 BELLJAR_TEST_BINARY=$place/tarball/bin/belljar \
   cargo test --locked --workspace --test suite -- --quiet --skip on_engines:: --skip on_debian:: \
-  --skip real_agents:: --skip lived_in::
+  --skip real_agents:: --skip lived_in:: --skip on_kernels::

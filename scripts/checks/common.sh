@@ -31,6 +31,22 @@ python_tools() {
   PATH=$TOOLS/python/bin:$PATH
 }
 
+# jupyter_kernels   Installs Python's and Deno's, and names their environment in BELLJAR_TEST_KERNELS.
+jupyter_kernels() {
+  [[ -z ${BELLJAR_TEST_KERNELS:-} ]] || return 0
+  need /usr/bin/python3:python3 /usr/share/doc/python3-venv:python3-venv
+  # Some tests run as an ordinary user, who may not be able to enter the checkout.
+  export BELLJAR_TEST_KERNELS=/var/tmp/belljar-test-kernels-$EUID
+  mkdir -p "$BELLJAR_TEST_KERNELS"
+  if [[ -L $BELLJAR_TEST_KERNELS || ! -O $BELLJAR_TEST_KERNELS ]]; then
+    echo "$BELLJAR_TEST_KERNELS is another user's" >&2
+    return 1
+  fi
+  [[ -x $BELLJAR_TEST_KERNELS/bin/pip ]] || /usr/bin/python3 -m venv "$BELLJAR_TEST_KERNELS"
+  "$BELLJAR_TEST_KERNELS/bin/pip" install --quiet --disable-pip-version-check \
+    'ipykernel==7.4.*' 'deno==2.9.*' 'matplotlib==3.11.*' 'pandas==3.1.*'
+}
+
 # skip REASON   Ends a check that cannot run on this machine. In CI that is a failure.
 skip() {
   echo "skipped: $1" >&2

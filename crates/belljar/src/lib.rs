@@ -29,6 +29,7 @@ pub mod doctor;
 pub mod events;
 pub mod helper;
 pub mod image;
+pub mod interpreter;
 pub mod network;
 mod sandbox;
 pub mod session;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use belljar_jobs::changes::Changes;
 use belljar_jobs::checkpoint::Checkpoints;
 use belljar_jobs::deploy::{App, Workers};
+use belljar_jobs::interpreter::Interpreter;
 use belljar_jobs::session;
 use belljar_jobs::tools::code_mode::CodeMode;
 use belljar_sandbox::{Ports, Sandbox as Core};
@@ -270,6 +271,11 @@ impl Sandbox {
     /// The right to run Code Mode programs.
     pub fn code_mode(&self) -> Result<CodeMode> {
         CodeMode::of(&self.0)
+    }
+
+    /// The right to run cells of Python and JavaScript that keep their state.
+    pub fn interpreter(&self) -> Result<Interpreter> {
+        Interpreter::of(&self.0)
     }
 
     /// The right to watch and change the app of `Belljar::deploy_app`.

@@ -10,6 +10,7 @@ pub mod doctor;
 mod expiry;
 pub mod image;
 pub mod init;
+pub mod interpreter;
 mod overview;
 mod prune;
 pub mod save_hosts;

@@ -11,6 +11,15 @@ export type { App, Workers } from "./deploy.js";
 export type { Files } from "./files.js";
 export type { Folders } from "./folders.js";
 export type { Hosts } from "./hosts.js";
+export type {
+  CellEvent,
+  CellOptions,
+  ContextInfo,
+  ContextOptions,
+  Execution,
+  Interpreter,
+  RichResult,
+} from "./interpreter.js";
 export type { Ports } from "./ports.js";
 export type { Tenants } from "./tenants.js";
 export type { Process, Processes } from "./processes.js";

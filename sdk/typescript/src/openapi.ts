@@ -1362,6 +1362,109 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sandboxes/{name}/interpreter/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a cell to its end */
+        post: operations["runCell"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/interpreter/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a cell, and stream its output */
+        post: operations["streamCell"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/interpreter/contexts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the contexts */
+        get: operations["listContexts"];
+        put?: never;
+        /** Start a kernel of its own */
+        post: operations["createContext"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/interpreter/contexts/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** End a context */
+        delete: operations["removeContext"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/interpreter/contexts/{id}/restart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Drop a context's state */
+        post: operations["restartContext"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sandboxes/{name}/interpreter/contexts/{id}/interrupt": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Interrupt the cell that is running */
+        post: operations["interruptContext"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/tenants": {
         parameters: {
             query?: never;
@@ -1529,6 +1632,80 @@ export interface components {
          * @enum {string}
          */
         Capability: "exec" | "processes" | "pty" | "files" | "ports" | "isolation" | "mounts" | "hide" | "network_off" | "allow_hosts" | "secrets" | "overlay" | "checkpoints" | "memory" | "cpus" | "pids" | "disk" | "cpu_time" | "address_space" | "file_size" | "open_files" | "sandbox_command";
+        /** @description Code to run in a context. */
+        Cell: {
+            /** @description The value of its last expression is its main result. */
+            code: string;
+            /** @description That of the context or, without one, Python. */
+            language?: components["schemas"]["Language"] | null;
+            /** @description The context's id. By default it is the language's own, which is made when first used. */
+            context?: string | null;
+            /**
+             * @description More variables, for this cell alone.
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description Interrupt it after this long, which includes its wait for earlier cells. */
+            timeout?: components["schemas"]["Time"] | null;
+        };
+        /** @description How a cell ended. */
+        CellEnd: {
+            /** @description Why it ended. */
+            status: components["schemas"]["CellStatus"];
+            /**
+             * Format: uint64
+             * @description Its number among its kernel's cells, if it began.
+             */
+            execution_count: number | null;
+            /** @description Whether it was its kernel's first, and so saw no earlier state. */
+            fresh: boolean;
+            /** @description Whether its kernel has ended, so that the next cell gets a new one. */
+            state_lost: boolean;
+            /**
+             * Format: uint64
+             * @description How long it took, with its wait for earlier cells.
+             */
+            duration_ms: number;
+            /** @description Hosts that the sandbox was refused meanwhile. */
+            denied_hosts: string[];
+        };
+        /** @description What a cell raised. */
+        CellError: {
+            /** @description Such as `ValueError`, or `KernelDied`. */
+            name: string;
+            /** @description Its message. */
+            value: string;
+            /** @description Where it was raised, as plain text. */
+            traceback: string;
+        };
+        /** @description What a cell did. */
+        CellLine: {
+            /** @constant */
+            type: "stdout";
+            text: string;
+        } | {
+            /** @constant */
+            type: "stderr";
+            text: string;
+        } | (components["schemas"]["RichResult"] & {
+            /** @constant */
+            type: "result";
+        }) | (components["schemas"]["CellError"] & {
+            /** @constant */
+            type: "exception";
+        }) | (components["schemas"]["CellEnd"] & {
+            /** @constant */
+            type: "ended";
+        }) | {
+            /** @constant */
+            type: "error";
+            /** @description What went wrong, with its cause and, where there is one, its fix. */
+            error: components["schemas"]["Error"];
+        };
+        /** @description Why a cell ended. */
+        CellStatus: "ok" | "error" | "interrupted" | "timed_out" | "died";
         /** @description A path that differs between the sandbox and its base, or a summary of several. */
         Change: {
             /** @description From the top of the workspace. In a linked worktree's Git folder it is absolute. */
@@ -1965,6 +2142,37 @@ export interface components {
             /** @description The new commit. */
             commit: string | null;
         };
+        /** @description A kernel, with the state that its cells have built. */
+        ContextInfo: {
+            /** @description Its id, unique in its sandbox. */
+            id: string;
+            /** @description What its cells are written in. */
+            language: components["schemas"]["Language"];
+            /** @description The folder that its kernel starts in. */
+            cwd: string;
+            /** @description The id of its background process, whose log has the kernel's own messages. */
+            process: string;
+        };
+        ContextList: {
+            /** @description Oldest first. */
+            contexts: components["schemas"]["ContextInfo"][];
+        };
+        /** @description How to make a context. */
+        ContextOptions: {
+            /** @description A random one by default. `python` and `javascript` are those of the default contexts. */
+            id?: string | null;
+            /** @description Python by default. */
+            language?: components["schemas"]["Language"] | null;
+            /** @description The folder that its kernel starts in, relative to the workspace. */
+            cwd?: string | null;
+            /**
+             * @description More variables, for all of its cells.
+             * @default {}
+             */
+            env?: {
+                [key: string]: string;
+            };
+        };
         CreateRequest: {
             /** @description Without one, it gets a random name. */
             name?: string | null;
@@ -2290,6 +2498,50 @@ export interface components {
             /** @description How much of each stream is kept; 1 MiB by default. */
             output_limit?: components["schemas"]["Size"] | null;
         };
+        /** @description How a cell ended, and what it gave. */
+        Execution: {
+            /** @description Why it ended. */
+            status: components["schemas"]["CellStatus"];
+            /**
+             * Format: uint64
+             * @description Its number among its kernel's cells, if it began.
+             */
+            execution_count: number | null;
+            /** @description Whether it was its kernel's first, and so saw no earlier state. */
+            fresh: boolean;
+            /** @description Whether its kernel has ended, so that the next cell gets a new one. */
+            state_lost: boolean;
+            /**
+             * Format: uint64
+             * @description How long it took, with its wait for earlier cells.
+             */
+            duration_ms: number;
+            /** @description Hosts that the sandbox was refused meanwhile. */
+            denied_hosts: string[];
+            /** @description The start and the end of what it printed, up to 1 MiB. */
+            stdout: string;
+            /** @description The same of stderr. */
+            stderr: string;
+            /**
+             * Format: uint64
+             * @description How many bytes are missing from the middle of `stdout`.
+             */
+            stdout_dropped_bytes: number;
+            /**
+             * Format: uint64
+             * @description How many bytes are missing from the middle of `stderr`.
+             */
+            stderr_dropped_bytes: number;
+            /** @description What it displayed, and the value of its last expression, in order. */
+            results: components["schemas"]["RichResult"][];
+            /**
+             * Format: uint64
+             * @description How many results were left out, past 1,000 of them or 32 MiB.
+             */
+            dropped_results: number;
+            /** @description What it raised. */
+            error: components["schemas"]["CellError"] | null;
+        };
         ExtendRequest: {
             /** @description It stops this long from now. */
             ttl: components["schemas"]["Time"];
@@ -2472,6 +2724,8 @@ export interface components {
             /** @description `[REGISTRY/]NAME[:TAG]`, or `NAME@sha256:DIGEST`. */
             name: string;
         };
+        /** @description What a context's cells are written in. */
+        Language: "python" | "javascript";
         LeaseEvent: components["schemas"]["LeaseEventError"];
         /** @description The lease has ended. */
         LeaseEventError: {
@@ -3015,6 +3269,35 @@ export interface components {
             bundles: string[];
             /** @description What went wrong without stopping the retirement, such as a failed teardown. */
             warnings: components["schemas"]["Error"][];
+        };
+        /** @description One value, in each format that its kernel has for it. */
+        RichResult: {
+            /** @description Whether it is the value of the cell's last expression, and not something that it displayed. */
+            is_main_result: boolean;
+            /** @description Plain text. */
+            text?: string | null;
+            /** @description HTML, as untrusted as the cell. */
+            html?: string | null;
+            /** @description Markdown. */
+            markdown?: string | null;
+            /** @description LaTeX. */
+            latex?: string | null;
+            /** @description SVG, as untrusted as the cell. */
+            svg?: string | null;
+            /** @description A PNG file, in base64. */
+            png?: string | null;
+            /** @description A JPEG file, in base64. */
+            jpeg?: string | null;
+            /** @description A PDF file, in base64. */
+            pdf?: string | null;
+            /** @description A script that would draw it in a notebook. */
+            javascript?: string | null;
+            /** @description A JSON value. */
+            json?: unknown;
+            /** @description A pandas table of up to 100,000 values: an object with a list for each column. */
+            data?: unknown;
+            /** @description An object of all other formats, by media type. */
+            extra?: unknown;
         };
         /** @description One entry in a sandbox's record. */
         SandboxEvent: components["schemas"]["SandboxEventStarted"] | components["schemas"]["SandboxEventStopped"] | components["schemas"]["SandboxEventPaused"] | components["schemas"]["SandboxEventResumed"] | components["schemas"]["SandboxEventRemoved"] | components["schemas"]["SandboxEventCommand"] | components["schemas"]["SandboxEventExit"] | components["schemas"]["SandboxEventTool"] | components["schemas"]["SandboxEventConnection"] | components["schemas"]["SandboxEventConnectionFailed"] | components["schemas"]["SandboxEventDenied"] | components["schemas"]["SandboxEventAsked"] | components["schemas"]["SandboxEventHostsAllowed"] | components["schemas"]["SandboxEventHostsDenied"] | components["schemas"]["SandboxEventApplied"] | components["schemas"]["SandboxEventDiscarded"] | components["schemas"]["SandboxEventSynced"] | components["schemas"]["SandboxEventUndone"] | components["schemas"]["SandboxEventCheckpointed"] | components["schemas"]["SandboxEventRestored"] | components["schemas"]["SandboxEventGap"];
@@ -7368,6 +7651,232 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Declarations"];
                 };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    runCell: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Cell"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Execution"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    streamCell: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Cell"];
+            };
+        };
+        responses: {
+            /** @description One on each line */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["CellLine"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    listContexts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ContextList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    createContext: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ContextOptions"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ContextInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    removeContext: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    restartContext: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    interruptContext: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description An error */
             default: {

@@ -7,6 +7,7 @@ import { Files } from "./files.js";
 import { Folders } from "./folders.js";
 import { Hosts } from "./hosts.js";
 import { encodeInput } from "./input.js";
+import { Interpreter } from "./interpreter.js";
 import { Ports } from "./ports.js";
 import { Processes } from "./processes.js";
 import { Resource } from "./resource.js";
@@ -47,6 +48,7 @@ export class Sandbox extends Resource implements AsyncDisposable {
   readonly workers: Workers = new Workers(this.connection, this.path);
   readonly tools: Tools = new Tools(this.connection, this.path);
   readonly code: Code = new Code(this.connection, this.path);
+  readonly interpreter: Interpreter = new Interpreter(this.connection, this.path);
   #lease?: Channel;
 
   /** Runs a command to its end. One that fails is a result, not an error. */

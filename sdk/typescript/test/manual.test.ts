@@ -8,7 +8,7 @@ import { resolve } from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
 
-import { folder, read, serve, TOKEN } from "./support.js";
+import { folder, KERNELS, read, serve, TOKEN } from "./support.js";
 
 const server = await serve();
 after(() => server.stop());
@@ -22,12 +22,14 @@ for (const source of ["manual", "typescript"].flatMap((it) =>
     );
     assert.ok(expected.length > 0, "an example must show what it prints");
     const node = read(source).includes("@mastra") ? process.execPath : process.env.SYSTEM_NODE!;
+    const kernels = read(source).includes(".interpreter") ? `${KERNELS}/bin:` : "";
+    const PATH = kernels + process.env.PATH;
     const { stdout } = await promisify(execFile)(
       node,
       [resolve("built", source.replace(/ts$/, "js"))],
       {
         cwd: folder({ "project/notes.txt": "draft\n" }),
-        env: { ...process.env, SANDBOX_SERVER: server.url, BELLJAR_TOKEN: TOKEN },
+        env: { ...process.env, PATH, SANDBOX_SERVER: server.url, BELLJAR_TOKEN: TOKEN },
       },
     );
     assert.deepEqual(stdout.split("\n").filter(Boolean), expected);

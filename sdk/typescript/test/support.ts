@@ -13,6 +13,7 @@ import { BelljarError, type ErrorCode, type SandboxInfo } from "belljar";
 
 export const BINARY = process.env.BELLJAR_BIN!;
 export const REPOSITORY = process.env.REPOSITORY!;
+export const KERNELS = process.env.BELLJAR_TEST_KERNELS!;
 export const TOKEN = "a-token-for-these-tests-alone";
 
 // Each test file is a process, with a state folder of its own.

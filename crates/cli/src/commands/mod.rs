@@ -13,6 +13,7 @@ mod hosts;
 mod image;
 mod init;
 mod inspect;
+mod interpreter;
 mod lifecycle;
 mod lifetime;
 mod logs;
@@ -102,6 +103,9 @@ pub enum Subcommand {
     Mcp(mcp::Commands),
     #[command(flatten)]
     Code(code::Commands),
+    /// Run Python and JavaScript on Jupyter kernels, which keep their state
+    #[command(subcommand)]
+    Interpreter(interpreter::Action),
     #[command(flatten)]
     Changes(changes::Commands),
     #[command(flatten)]
@@ -166,6 +170,7 @@ impl Subcommand {
             Self::Doctor(command) => Box::pin(command.run(context)).await,
             Self::Mcp(command) => Box::pin(command.run(context)).await,
             Self::Code(command) => Box::pin(command.run(context)).await,
+            Self::Interpreter(action) => Box::pin(action.run(context)).await,
             Self::Changes(command) => Box::pin(command.run(context)).await,
             Self::Image(command) => Box::pin(command.run(context)).await,
             Self::Session(command) => Box::pin(command.run(context)).await,

@@ -10,6 +10,7 @@ mod exec;
 mod files;
 mod hosts;
 mod images;
+mod interpreter;
 mod lifetimes;
 mod overview;
 mod ports;
@@ -61,6 +62,7 @@ pub fn api() -> Api {
         ("deploys", deploys::add),
         ("tools", tools::add),
         ("code", code::add),
+        ("interpreter", interpreter::add),
         ("tenants", tenants::add),
     ];
     for (tag, add) in groups {

@@ -69,7 +69,11 @@ impl Kit {
     }
 
     pub fn spec_has(&self, holds: impl Fn(&SandboxSpec) -> bool) -> bool {
-        self.sandbox.as_ref().is_ok_and(|sandbox| holds(&sandbox.record().spec))
+        self.sandbox_has(|sandbox| holds(&sandbox.record().spec))
+    }
+
+    pub fn sandbox_has(&self, holds: impl Fn(&Sandbox) -> bool) -> bool {
+        self.sandbox.as_ref().is_ok_and(holds)
     }
 }
 

@@ -30,6 +30,10 @@ pub struct Policy {
     #[arg(long)]
     read_only_tools: bool,
 
+    /// Offer run_cell [default: where Jupyter is on PATH or in the workspace's .venv]
+    #[arg(long)]
+    interpreter: bool,
+
     /// Refuse to change a file that was not read first, or that has changed since
     #[arg(long)]
     pub(super) read_before_write: bool,
@@ -80,6 +84,11 @@ impl Policy {
         Self { read_only_tools, ..self }
     }
 
+    /// Whether to offer `run_cell` even where the host's files show no Jupyter, as for an image.
+    pub fn interpreter(self, interpreter: bool) -> Self {
+        Self { interpreter, ..self }
+    }
+
     /// Whether to refuse to change a file that was not read first, or that has changed since.
     pub fn read_before_write(self, read_before_write: bool) -> Self {
         Self { read_before_write, ..self }
@@ -128,10 +137,18 @@ impl Policy {
 
     pub(super) fn allows(&self, tool: &Tool) -> Result<()> {
         let is_left_out = !self.enable.is_empty() && !names(&self.enable, tool);
+        let guards_commands =
+            self.disable.iter().chain(&self.approve).any(|name| name == "execute_command");
         let reason = if is_left_out || names(&self.disable, tool) {
             "is disabled"
         } else if self.read_only_tools && !tool.hints().read_only {
             "is disabled in read-only mode"
+        } else if self.interpreter || names(&self.enable, tool) {
+            return Ok(());
+        } else if tool.has_kernel == Some(false) {
+            "needs --interpreter, since no Jupyter was found on the host"
+        } else if tool.has_kernel.is_some() && guards_commands && !self.needs_approval(tool) {
+            "needs --interpreter, since it can do all that execute_command can"
         } else {
             return Ok(());
         };

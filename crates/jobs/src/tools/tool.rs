@@ -28,6 +28,8 @@ pub struct Tool {
     is_for_programs_only: bool,
     /// One of Code Mode's own, which a program cannot call.
     pub(crate) is_for_models_only: bool,
+    /// If it needs a kernel: whether one seems to be there.
+    pub(super) has_kernel: Option<bool>,
     pub(super) prepare: Arc<Prepare>,
     /// Why it cannot work here.
     pub(super) refusal: Option<Error>,
@@ -157,6 +159,10 @@ impl Tool {
         Self { is_for_programs_only: true, ..self }
     }
 
+    pub(super) fn needing_kernel(self, is_found: bool) -> Self {
+        Self { has_kernel: Some(is_found), ..self }
+    }
+
     /// Holds the place of a tool that is missing, so that a policy can name it.
     pub(crate) fn unavailable(name: &str, why: Error) -> Self {
         let refusal = Err(why.clone());
@@ -203,6 +209,7 @@ impl Tool {
             hints: Hints::default(),
             is_for_programs_only: false,
             is_for_models_only: false,
+            has_kernel: None,
             prepare: Arc::new(prepare),
             refusal: None,
         }

@@ -9,6 +9,9 @@ type Line =
   | { type: "output"; data: string }
   | { type: "error"; error: ErrorDetails };
 
+/** A newer server may send other types, which a caller would not expect. */
+const PASSED_ON = new Set(["started", "event", "stdout", "stderr", "result", "exception"]);
+
 /** The events of a stream as callers get them: output is bytes, and an error is thrown. */
 export type Decoded<Event> = Event extends { type: "output" }
   ? Omit<Event, "data"> & { data: Uint8Array }
@@ -31,9 +34,9 @@ export async function* events<Event>(
       const line = JSON.parse(text) as Line;
       if (line.type === "output")
         yield { ...line, data: Buffer.from(line.data, "base64") } as never;
-      else if (line.type === "started" || line.type === "event") yield line as never;
       // Held back until the reply is over: a caller who stopped here would cost the connection.
       else if (line.type === "ended" || line.type === "error") last = line;
+      else if (PASSED_ON.has(line.type)) yield line as never;
     }
   }
   if (!last) throw unavailable("the server's reply was cut short");

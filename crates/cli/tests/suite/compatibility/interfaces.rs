@@ -41,7 +41,7 @@ fn the_reference_shows_every_command_and_option() {
 #[test]
 fn the_reference_shows_every_tool_and_argument() {
     let world = World::new();
-    let mut client = Client::start(&world, &["--overlay"]);
+    let mut client = Client::start(&world, &["--overlay", "--interpreter"]);
     let id = client.request("tools/list", json!({}));
     assert_page("tools.md", &tools::page(&client.response(id)["result"]["tools"]));
 }

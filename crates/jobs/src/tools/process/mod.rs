@@ -1,6 +1,7 @@
 //! The tools for commands and background processes.
 
 mod background;
+mod cell;
 mod execute;
 mod log;
 mod output;
@@ -28,6 +29,7 @@ pub(super) fn tools(kit: &Kit) -> Vec<Tool> {
     let runs_anything = Hints::DESTRUCTIVE.with_open_world(!is_sealed);
     let mut tools = vec![execute::tool(kit).with_hints(runs_anything), output::tool(kit)];
     tools.extend(background::tools(kit, runs_anything));
+    tools.push(cell::tool(kit).with_hints(runs_anything));
     tools
 }
 

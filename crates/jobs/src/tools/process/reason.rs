@@ -42,6 +42,12 @@ pub(super) fn describe(outcome: &Outcome, spec: &SandboxSpec, timeout: Option<Du
     }
 }
 
+pub(super) fn denial(hosts: &[String]) -> Option<String> {
+    let advice = "only the user can allow a host, with `belljar allow`";
+    let listed = visible(&brief(&hosts.join(", "), 100));
+    (!hosts.is_empty()).then(|| format!("the sandbox denied access to {listed}; {advice}"))
+}
+
 /// The last line of a result: the state, and what the sandbox had to do with a failure.
 pub(super) fn verdict(
     outcome: &Outcome,
@@ -50,9 +56,8 @@ pub(super) fn verdict(
     output: &str,
 ) -> String {
     let mut parts = vec![describe(outcome, spec, timeout)];
-    if !outcome.denied_hosts.is_empty() {
-        let hosts = visible(&brief(&outcome.denied_hosts.join(", "), 100));
-        parts.push(format!("the sandbox denied access to {hosts}; only the user can allow a host, with `belljar allow`"));
+    if let Some(denial) = denial(&outcome.denied_hosts) {
+        parts.push(denial);
     } else if !outcome.success()
         && spec.is_offline()
         && OFFLINE_SIGNS.iter().any(|it| output.contains(it))
