@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use crate::cgroup::{Cgroups, Workload};
 use crate::covers::{self, Covers};
 use crate::error::{Result, Step};
-use crate::identity::{Caller, Powers, map_onto_workload};
+use crate::identity::{Block, Caller, Powers};
 use crate::landlock::{self, Enforced, Fence};
 use crate::mounts::{self, Sources};
 use crate::process::{exit_now, fork_into};
@@ -59,7 +59,11 @@ pub fn enter(plan: &Plan) -> Result<Side> {
         (caller == Caller::Root).then(|| Sources::open(plan, &workload.shown)).transpose()?;
     let (to_parent, to_child) = UnixStream::pair().step("make a socket")?;
 
-    let Some(guest) = fork_into(NAMESPACES).step("create a user namespace")? else {
+    let forked = match plan.tenant {
+        Some(_) if caller == Caller::Root => Block::of(plan.tenant).fork_into(NAMESPACES),
+        _ => fork_into(NAMESPACES),
+    };
+    let Some(guest) = forked.step("create a user namespace")? else {
         drop(to_child);
         cgroups.disown();
         return Ok(Side::Inside(furnish(plan, caller, sources, to_parent, workload)));
@@ -80,8 +84,9 @@ fn map_ids(plan: &Plan, guest: Pid, roots_sources: Option<Sources>) -> Result<bo
     const STEP: &str = "map the sandbox's user ids";
     let user = plan.system.as_ref().map(|system| system.owner(true));
     if let Some(sources) = roots_sources {
-        let user = user.unwrap_or(Owner::ROOT);
-        return sources.map_owners(user, map_onto_workload(user, guest).step(STEP)?).map(|()| true);
+        let (block, user) = (Block::of(plan.tenant), user.unwrap_or(Owner::ROOT));
+        let namespace = block.map_onto_workload(user, guest).step(STEP)?;
+        return sources.map_owners(block, user, namespace).map(|()| true);
     }
     let lent = user.and_then(|user| Some(Subordinates::of_caller()?.map(guest, user)));
     lent.unwrap_or(Ok(false)).step(STEP)

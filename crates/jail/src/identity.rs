@@ -7,13 +7,68 @@ use rustix::fs::{CWD, Mode, OFlags};
 use rustix::process::{Gid, Pid, Signal, Uid, WaitOptions, getegid, geteuid};
 
 use crate::error::{Result, Step};
-use crate::ids::{Owner, ranges};
+use crate::ids::{ID_COUNT, Owner, ranges};
 use crate::process::fork_into;
 use crate::sys::write_control;
 
 /// The first of the host ids that root's sandboxes use. It lies above the ranges that systemd and
 /// the usual `/etc/subuid` hand out, so no account and no container owns files as one of them.
 const FIRST_HOST_ID: u32 = 0x7B00_0000;
+/// So many whole systems fit beneath systemd's next range.
+const BLOCKS: u32 = (0x7FFE_0000 - FIRST_HOST_ID) / ID_COUNT;
+
+/// The host ids of one of root's jails. No stored file has them, so they may differ at each start.
+#[derive(Clone, Copy)]
+pub(crate) struct Block(u32);
+
+impl Block {
+    /// The first is root's own. Tenants share the others only when those have run out.
+    pub fn of(tenant: Option<u32>) -> Self {
+        Self(FIRST_HOST_ID + ID_COUNT * tenant.map_or(0, |number| 1 + number % (BLOCKS - 1)))
+    }
+
+    /// As [`fork_into`]. The kernel charges what is used in a user namespace, such as inotify's
+    /// watches, to whoever made it, so that is this block's user.
+    pub fn fork_into(self, namespaces: i32) -> io::Result<Option<Pid>> {
+        let capabilities = rustix::thread::capabilities(None)?;
+        rustix::thread::set_thread_res_uid(None, Uid::from_raw(self.0), None)?;
+        let forked = rustix::thread::set_capabilities(None, capabilities)
+            .map_err(io::Error::from)
+            .and_then(|()| fork_into(namespaces));
+        if !matches!(forked, Ok(None)) {
+            rustix::thread::set_thread_res_uid(None, Uid::ROOT, None)?;
+        }
+        forked
+    }
+
+    /// Fills the user namespace of `process` so that `owner` is the workload, and opens it.
+    pub fn map_onto_workload(self, owner: Owner, process: Pid) -> io::Result<OwnedFd> {
+        let folder = format!("/proc/{}", process.as_raw_pid());
+        write_control(CWD, format!("{folder}/uid_map"), &self.id_map(owner.user))?;
+        write_control(CWD, format!("{folder}/gid_map"), &self.id_map(owner.group))?;
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(format!("{folder}/ns/user"), flags, Mode::empty())?)
+    }
+
+    /// A user namespace that only serves to map mounts. The kernel makes one only for a process.
+    pub fn mapping(self, owner: Owner) -> io::Result<OwnedFd> {
+        let Some(holder) = fork_into(libc::CLONE_NEWUSER)? else {
+            let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+            loop {
+                rustix::event::pause();
+            }
+        };
+        let namespace = self.map_onto_workload(owner, holder);
+        rustix::process::kill_process(holder, Signal::KILL)?;
+        rustix::process::waitpid(Some(holder), WaitOptions::empty())?;
+        namespace
+    }
+
+    fn id_map(self, owner: u32) -> String {
+        let line = |[inside, host, count]: [u32; 3]| format!("{inside} {host} {count}\n");
+        ranges(owner, self.0, self.0 + 1).into_iter().map(line).collect()
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Caller {
@@ -79,32 +134,4 @@ impl Powers {
             Some(_) => Self::OneUser,
         }
     }
-}
-
-/// Fills the user namespace of `process` so that `owner` is the workload, and opens it.
-pub(crate) fn map_onto_workload(owner: Owner, process: Pid) -> io::Result<OwnedFd> {
-    let folder = format!("/proc/{}", process.as_raw_pid());
-    write_control(CWD, format!("{folder}/uid_map"), &id_map(owner.user))?;
-    write_control(CWD, format!("{folder}/gid_map"), &id_map(owner.group))?;
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(format!("{folder}/ns/user"), flags, Mode::empty())?)
-}
-
-/// A user namespace that only serves to map mounts. The kernel makes one only for a process.
-pub(crate) fn mapping(owner: Owner) -> io::Result<OwnedFd> {
-    let Some(holder) = fork_into(libc::CLONE_NEWUSER)? else {
-        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-        loop {
-            rustix::event::pause();
-        }
-    };
-    let namespace = map_onto_workload(owner, holder);
-    rustix::process::kill_process(holder, Signal::KILL)?;
-    rustix::process::waitpid(Some(holder), WaitOptions::empty())?;
-    namespace
-}
-
-fn id_map(owner: u32) -> String {
-    let line = |[inside, host, count]: [u32; 3]| format!("{inside} {host} {count}\n");
-    ranges(owner, FIRST_HOST_ID, FIRST_HOST_ID + 1).into_iter().map(line).collect()
 }

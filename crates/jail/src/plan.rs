@@ -22,6 +22,8 @@ pub struct Plan {
     /// The host folder that holds [`Source::Private`] folders. Without one they are in memory.
     pub storage: Option<PathBuf>,
     pub limits: Limits,
+    /// Root's jails have other host ids for each such number.
+    pub tenant: Option<u32>,
     /// How much its files in memory may hold, if that is to be less than the kernel allows.
     pub room_in_memory: Option<u64>,
     /// For its [`Warden`](crate::Warden), who alone reads them.

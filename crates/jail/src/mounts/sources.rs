@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use super::{READ_ONLY, WRITABLE, clone_tree, is_folder, mount_error, open_without_links};
 use crate::cgroup::Shown;
 use crate::error::{Result, Step};
-use crate::identity::mapping;
+use crate::identity::Block;
 use crate::sys::{Depth, map_mount, restrict_mount};
 use crate::{Access, Owner, Plan, Source};
 
@@ -50,7 +50,7 @@ impl Sources {
     }
 
     /// Makes the workload the owner of the paths that root has given it.
-    pub fn map_owners(&self, user: Owner, sandbox_namespace: OwnedFd) -> Result<()> {
+    pub fn map_owners(&self, block: Block, user: Owner, sandbox_namespace: OwnedFd) -> Result<()> {
         let mut mappings = vec![(user, sandbox_namespace)];
         let given = self.mounts.iter().flatten().chain(&self.system).chain(&self.storage);
         for source in given.filter(|source| source.access != Access::System) {
@@ -58,7 +58,7 @@ impl Sources {
             let owner = Owner { user: stat.st_uid, group: stat.st_gid };
             let known = mappings.iter().position(|(known, _)| *known == owner);
             if known.is_none() {
-                mappings.push((owner, mapping(owner).step("map a mount's owner")?));
+                mappings.push((owner, block.mapping(owner).step("map a mount's owner")?));
             }
             source.map(&mappings[known.unwrap_or(mappings.len() - 1)].1)?;
         }

@@ -20,7 +20,7 @@ use belljar_base::host_path::is_under_any;
 use belljar_jail::cgroup::Limits;
 use belljar_jail::{Access, Mount, Plan, Source};
 use belljar_spec::{Caller, Mapping, SandboxSpec};
-use belljar_storage::{Record, keys, make_private};
+use belljar_storage::{Record, keys, make_private, tenant_number};
 use belljar_wire::{Error, Launch, Result};
 
 pub(super) use self::copies::destination as copy_destination;
@@ -115,6 +115,7 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
         allows_nesting: spec.allows_nesting(),
         storage: site.data.map(Path::to_owned),
         limits: limits(spec),
+        tenant: tenant_number(site.state)?,
         orders: serde_json::to_string(&orders)
             .map_err(|_| Error::invalid("a path of the sandbox is not UTF-8"))?,
     };

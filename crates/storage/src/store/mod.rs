@@ -15,6 +15,7 @@ use rustix::fs::{CWD, RenameFlags};
 
 pub use self::folder::{Folder, Socket};
 pub use self::record::Record;
+pub use self::tenants::tenant_number;
 use crate::{Lock, list, make_private, remove_tree};
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::client::{Answer, Client, DEV, Server, text};
-use crate::support::{World, eventually};
+use crate::support::{User, World, eventually};
 
 /// These make the sandbox that they name.
 const MAKING: [&str; 4] = ["getOrCreateSandbox", "startSession", "deployApp", "deployWorker"];
@@ -159,4 +159,32 @@ fn a_tenants_sandbox_sees_nothing_of_the_servers_state_beneath_a_folder_that_it_
     let look =
         format!("cd {}; cat work/file; find state -mindepth 1 2>&- || true", world.root.display());
     assert_eq!(red.sh(&look), "shown");
+}
+
+#[test]
+fn roots_tenants_are_other_users_to_the_kernel_and_have_its_limits_to_themselves() {
+    let Some(world) = World::of(User::Root) else { return };
+    // Far from the ids of the other tests' tenants.
+    world.write(world.state.join("tenant-numbers"), "taken\n".repeat(900));
+    let (server, red) = red(&world);
+    let blue = server.client(&world, &["blue"]);
+    let clients = [&red, &blue, &server];
+    clients[1..].iter().for_each(|client| drop(client.create("dev", json!({}))));
+    red.create("second", json!({}));
+    let ids = |client: &Client| client.sh("cat /proc/self/uid_map /proc/self/gid_map");
+    let [first, second, third] = clients.map(ids);
+    assert!(first != second && second != third && first != third, "{first}{second}{third}");
+    let again = red
+        .call("POST /v1/sandboxes/second/exec", json!({ "command": "cat /proc/self/[ug]id_map" }));
+    assert_eq!(again.ok()["stdout"], first + "\n");
+
+    let watcher = "import ctypes, os, resource as r, time
+r.setrlimit(r.RLIMIT_NOFILE, (r.getrlimit(r.RLIMIT_NOFILE)[1],) * 2)
+watch = ctypes.CDLL(None).inotify_init";
+    red.spawn(&format!(
+        "python3 -c '{watcher}\nwhile watch() >= 0: pass\nos.mkdir(\"full\"); time.sleep(600)'"
+    ));
+    red.sh("until test -e full; do sleep .02; done");
+    let can_watch = |it: &Client| it.sh(&format!("python3 -c '{watcher}\nprint(watch() >= 0)'"));
+    assert_eq!(clients.map(can_watch), ["False", "True", "True"]);
 }
