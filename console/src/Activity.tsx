@@ -3,7 +3,7 @@
 import { type ReactNode, useMemo, useRef, useState } from "react";
 
 import { api, lines, type Sandbox, type Schemas } from "./lib/api";
-import { ending, period, words } from "./lib/format";
+import { commandLine, ending, period, words } from "./lib/format";
 import { useKept, useStream } from "./lib/hooks";
 import { Allow } from "./parts/Hosts";
 import { Log } from "./parts/Log";
@@ -33,7 +33,7 @@ function describe(event: Event): string {
     case "stopped":
       return [words(event.cause), event.detail].filter(Boolean).join(": ");
     case "command":
-      return event.command.join(" ");
+      return commandLine(event.command);
     case "tool":
       return `${event.tool} ${event.subject ?? ""}: ${event.outcome}`;
     case "connection":

@@ -67,7 +67,7 @@ export function App(): ReactNode {
         <span className="grow" />
         {name && asking > (chosen?.waiting_hosts.length ? 1 : 0) && (
           <a className="pill warn" href="#">
-            Another sandbox needs you
+            Another needs you
           </a>
         )}
         <span role="status">

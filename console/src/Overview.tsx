@@ -4,7 +4,7 @@ import { type ReactNode, useState } from "react";
 
 import { href } from "./lib/address";
 import type { Sandbox } from "./lib/api";
-import { age, count, period, size } from "./lib/format";
+import { age, commandLine, count, period, size } from "./lib/format";
 import { Controls } from "./parts/Controls";
 import { Requests } from "./parts/Hosts";
 import { Rows } from "./parts/Rows";
@@ -107,7 +107,7 @@ function Card({ sandbox }: { sandbox: Sandbox }): ReactNode {
             )}
             {first && (
               <code className="clip grow">
-                <Text>{first.command.join(" ").slice(0, 200)}</Text>
+                <Text>{commandLine(first.command).slice(0, 200)}</Text>
                 {others.length > 0 && ` (+${others.length})`}
               </code>
             )}
@@ -140,7 +140,7 @@ export function Facts({
   const facts = [
     provider,
     `${age(created_at_ms)} old`,
-    usage && `${size(usage.memory_bytes)} memory`,
+    usage?.memory_bytes && `${size(usage.memory_bytes)} memory`,
     usage && `${period(usage.cpu_ms)} CPU`,
     ports?.length && `${count(ports.length, "port")}: ${ports.map(({ port }) => port).join(", ")}`,
   ];

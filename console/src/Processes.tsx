@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 
 import { go, href, useAddress } from "./lib/address";
 import { api, body, of, type Sandbox } from "./lib/api";
-import { ending } from "./lib/format";
+import { commandLine, ending, OPEN_SHELL } from "./lib/format";
 import { useLive } from "./lib/hooks";
 import { Action } from "./parts/actions";
 import { Log } from "./parts/Log";
@@ -21,7 +21,7 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
   );
   const openShell = async (): Promise<void> => {
     const terminal = { rows: 24, columns: 80 };
-    const shell = { command: 'exec "$0"', terminal, stdin: true, env: { TERM: "xterm-256color" } };
+    const shell = { command: OPEN_SHELL, terminal, stdin: true, env: { TERM: "xterm-256color" } };
     const { id } = await body(
       api.POST("/v1/sandboxes/{name}/processes", { ...of(name), body: shell }),
     );
@@ -51,7 +51,7 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
                 href={href({ ...here, process: process.id })}
               >
                 <code className="clip grow">
-                  <Text>{process.command.join(" ").slice(0, 200)}</Text>
+                  <Text>{commandLine(process.command).slice(0, 200)}</Text>
                 </code>
                 <span className={process.state === "running" ? "pill good" : "pill"}>
                   {ending(process)}

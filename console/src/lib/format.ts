@@ -23,6 +23,12 @@ export function size(bytes: number): string {
 export const count = (number: number, noun: string): string =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+/** Becomes whichever shell the sandbox runs commands with. */
+export const OPEN_SHELL = 'exec "$0"';
+
+export const commandLine = (command: string[]): string =>
+  command.at(-1) === OPEN_SHELL ? "Shell" : command.join(" ");
+
 export const words = (name: string): string => name.replaceAll("_", " ");
 
 export function ending({ state, exit_code, signal, limit }: Schemas["Outcome"]): string {

@@ -78,7 +78,7 @@ export function File({
             <section key={id} className="hunk">
               {data.hunks.length > 1 && (
                 <div className="bar">
-                  <span className="muted grow">
+                  <span className="muted grow clip">
                     Hunk {index + 1} of {data.hunks.length}
                   </span>
                   {canSettle && (

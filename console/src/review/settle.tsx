@@ -83,7 +83,7 @@ export function Settle({ name, what, choice, hasCommits }: Props): ReactNode {
     return `The sandbox has your work. Ask the agent to resolve ${marked.join(", ") || "nothing"}.`;
   };
   const remedies = (error: Error): ReactNode =>
-    !hasCode(error, "CONFLICT") ? null : /conflict/i.test(`${error.message} ${error.hint}`) ? (
+    !hasCode(error, "CONFLICT") ? null : error.hint?.includes("--markers") ? (
       <>
         <Action does={sync}>Hand the conflict to the agent</Action>
         <Action does={() => send(true)}>Apply with conflict markers</Action>
