@@ -44,7 +44,8 @@ pub(super) fn system(site: Site<'_>, image: &Image, guest: &mut GuestConfig) -> 
     let variables = variables(site.record, image, &account);
     let home = variables.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| home.into());
     guest.home = home.filter(|home: &PathBuf| home.is_absolute()).unwrap_or(account.home);
-    guest.environment = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    guest.environment.retain(|(name, _)| name.0 == super::git::ACROSS_MOUNTS);
+    guest.environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
 
     let defaults = defaults(site, guest);
     let user = Owner { user: account.user, group: account.group };

@@ -108,7 +108,10 @@ fn a_program_that_returns_nothing_waits_for_its_calls(mut rig: Rig) {
     let source = "async function main() { await external_echo(); await external_echo();
         console.log('finished') }
         main()";
-    assert_eq!(rig.run(source).logs, ["finished"]);
+    let logs = rig.run(source).logs;
+    assert!(
+        matches!(&logs[..], [last, hint] if last == "finished" && hint.contains("not awaited"))
+    );
     rig.add("hang", |_| std::future::pending());
     let race = "return Promise.race([external_hang(), external_echo({ won: true })])";
     assert_eq!(rig.result(race), json!({ "won": true }));

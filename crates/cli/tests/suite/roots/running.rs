@@ -110,3 +110,12 @@ fn a_wrong_option_is_named_and_leaves_nothing() {
     create(&["--image=localhost/absent"]).fails_with("localhost/absent");
     assert_eq!(world.belljar(&["ls", "--json"]).ok(), "[]");
 }
+
+#[test]
+fn from_a_subfolder_an_images_git_is_told_to_look_above_the_workspace() {
+    let world = World::new();
+    load(&world, usual());
+    world.host("git init -q; mkdir inner").ok();
+    let script = "ls ../.git/HEAD; echo $GIT_DISCOVERY_ACROSS_FILESYSTEM";
+    assert_eq!(world.run(&[IMAGE, "--workspace=inner"], script).ok(), "../.git/HEAD\n1");
+}

@@ -49,11 +49,13 @@ pub(super) fn add(
     Shown { checkout, files }
 }
 
+pub(super) const ACROSS_MOUNTS: &str = "GIT_DISCOVERY_ACROSS_FILESYSTEM";
+
 /// Has the private home's configuration lead to what [`add`] makes at each start.
 pub(super) fn amend(guest: &mut GuestConfig, is_in_subfolder: bool) {
     if is_in_subfolder {
         // An overlay is a filesystem of its own.
-        guest.environment.insert(0, ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into()));
+        guest.environment.insert(0, (ACROSS_MOUNTS.into(), "1".into()));
     }
     for seed in &mut guest.seeds {
         if let Seed::File { path, text } = seed
