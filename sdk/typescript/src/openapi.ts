@@ -1681,30 +1681,113 @@ export interface components {
             traceback: string;
         };
         /** @description What a cell did. */
-        CellLine: {
-            /** @constant */
-            type: "stdout";
-            text: string;
-        } | {
-            /** @constant */
-            type: "stderr";
-            text: string;
-        } | (components["schemas"]["RichResult"] & {
-            /** @constant */
-            type: "result";
-        }) | (components["schemas"]["CellError"] & {
-            /** @constant */
-            type: "exception";
-        }) | (components["schemas"]["CellEnd"] & {
-            /** @constant */
+        CellLine: components["schemas"]["CellLineStdout"] | components["schemas"]["CellLineStderr"] | components["schemas"]["CellLineResult"] | components["schemas"]["CellLineException"] | components["schemas"]["CellLineEnded"] | components["schemas"]["CellLineError"];
+        /** @description It has ended. This comes last. */
+        CellLineEnded: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "ended";
-        }) | {
-            /** @constant */
+            /** @description Why it ended. */
+            status: components["schemas"]["CellStatus"];
+            /**
+             * Format: uint64
+             * @description Its number among its kernel's cells, if it began.
+             */
+            execution_count: number | null;
+            /** @description Whether it was its kernel's first, and so saw no earlier state. */
+            fresh: boolean;
+            /** @description Whether its kernel has ended, so that the next cell gets a new one. */
+            state_lost: boolean;
+            /**
+             * Format: uint64
+             * @description How long it took, with its wait for earlier cells.
+             */
+            duration_ms: number;
+            /** @description Hosts that the sandbox was refused meanwhile. */
+            denied_hosts: string[];
+        };
+        /** @description Its end is unknown. This comes last. */
+        CellLineError: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
             type: "error";
             /** @description What went wrong, with its cause and, where there is one, its fix. */
             error: components["schemas"]["Error"];
         };
-        /** @description Why a cell ended. */
+        /** @description It raised an error, or its kernel died. */
+        CellLineException: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "exception";
+            /** @description Such as `ValueError`, or `KernelDied`. */
+            name: string;
+            /** @description Its message. */
+            value: string;
+            /** @description Where it was raised, as plain text. */
+            traceback: string;
+        };
+        /** @description It displayed something, or its last expression has this value. */
+        CellLineResult: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "result";
+            /** @description Whether it is the value of the cell's last expression, and not something that it displayed. */
+            is_main_result: boolean;
+            /** @description Plain text. */
+            text?: string | null;
+            /** @description HTML, as untrusted as the cell. */
+            html?: string | null;
+            /** @description Markdown. */
+            markdown?: string | null;
+            /** @description LaTeX. */
+            latex?: string | null;
+            /** @description SVG, as untrusted as the cell. */
+            svg?: string | null;
+            /** @description A PNG file, in base64. */
+            png?: string | null;
+            /** @description A JPEG file, in base64. */
+            jpeg?: string | null;
+            /** @description A PDF file, in base64. */
+            pdf?: string | null;
+            /** @description A script that would draw it in a notebook. */
+            javascript?: string | null;
+            /** @description A JSON value. */
+            json?: unknown;
+            /** @description A pandas table of up to 100,000 values: an object with a list for each column. */
+            data?: unknown;
+            /** @description An object of all other formats, by media type. */
+            extra?: unknown;
+        };
+        /** @description It printed this on stderr. */
+        CellLineStderr: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "stderr";
+            text: string;
+        };
+        /** @description It printed this. */
+        CellLineStdout: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "stdout";
+            text: string;
+        };
+        /**
+         * @description Why a cell ended.
+         * @enum {string}
+         */
         CellStatus: "ok" | "error" | "interrupted" | "timed_out" | "died";
         /** @description A path that differs between the sandbox and its base, or a summary of several. */
         Change: {
@@ -2724,7 +2807,10 @@ export interface components {
             /** @description `[REGISTRY/]NAME[:TAG]`, or `NAME@sha256:DIGEST`. */
             name: string;
         };
-        /** @description What a context's cells are written in. */
+        /**
+         * @description What a context's cells are written in.
+         * @enum {string}
+         */
         Language: "python" | "javascript";
         LeaseEvent: components["schemas"]["LeaseEventError"];
         /** @description The lease has ended. */
@@ -7720,6 +7806,7 @@ export interface operations {
                 };
                 content: {
                     "application/x-ndjson": components["schemas"]["CellLine"];
+                    "text/plain": string;
                 };
             };
             /** @description An error */
