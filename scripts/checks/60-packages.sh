@@ -53,6 +53,17 @@ in_root --remove belljar
 
 try "$place/cargo"
 
+# The wheel, in a project's own environment, with the system's Python and nothing else on PATH.
+need /usr/bin/python3:python3
+python_tools 'pip>=22.3'
+project=$place/python/project
+/usr/bin/python3 -m venv --without-pip "$project/.venv"
+pip --python "$project/.venv/bin/python" install --quiet --no-compile target/dist/*.whl
+((EUID != 0)) || chown -hR 65534:65534 "$place/python"
+(cd "$project" && "${as_user[@]}" env -i HOME="$place/python" PATH=/usr/bin:/bin .venv/bin/python) \
+  <packaging/try_wheel.py
+try "$project/.venv"
+
 # What is shipped is linked and optimised differently from what the other checks ran.
 BELLJAR_TEST_BINARY=$place/tarball/bin/belljar \
   cargo test --locked --workspace --test suite -- --quiet --skip on_engines:: --skip on_debian:: \

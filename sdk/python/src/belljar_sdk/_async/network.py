@@ -1,0 +1,47 @@
+from typing import Unpack
+
+from .. import _routes as routes
+from .. import models, params
+from .resource import AsyncResource
+
+
+class AsyncHosts(AsyncResource):
+    """The hosts that a sandbox may reach. Changes take effect at once."""
+
+    async def allow(self, *hosts: str, save: bool = False) -> models.AllowedHosts:
+        """With `save`, it also writes them to the workspace's `belljar.toml`."""
+        return await self._call(routes.ALLOW_HOSTS, {"hosts": hosts, "save": save})
+
+    async def deny(self, *hosts: str) -> None:
+        """Ends their connections, waiting ones too, and drops their secrets."""
+        await self._call(routes.DENY_HOSTS, {"hosts": hosts})
+
+    async def waiting(self) -> list[models.WaitingHost]:
+        """Those that connections are waiting for, in a sandbox that has `ask`."""
+        return await self._call(routes.LIST_WAITING_HOSTS)
+
+
+class AsyncPorts(AsyncResource):
+    """A sandbox's ports that are published on the server's host."""
+
+    async def publish(
+        self, port: int, **options: Unpack[params.PublishPortParams]
+    ) -> models.PublishedPort:
+        """Repeated, it gives the same URL."""
+        return await self._call(routes.PUBLISH_PORT, options, port=port)
+
+    async def close(self, port: int) -> None:
+        await self._call(routes.CLOSE_PORT, port=port)
+
+    async def preview(
+        self, port: int, **options: Unpack[params.CreatePreviewParams]
+    ) -> models.Preview:
+        """A link to the port on the server itself. Repeated, it is a new link to the same origin."""
+        return await self._call(routes.CREATE_PREVIEW, {**options, "port": port})
+
+    async def remove_preview(self, port: int) -> None:
+        """Ends a preview, with all its links."""
+        await self._call(routes.REMOVE_PREVIEW, port=port)
+
+    async def list(self) -> list[models.PublishedPort]:
+        return await self._call(routes.LIST_PORTS)
