@@ -2,6 +2,7 @@
 # Tests the Python package as it is installed, and passes Deep Agents' conformance suite with it.
 source scripts/checks/common.sh
 need git:git openssl:openssl /usr/bin/python3:python3
+jupyter_kernels
 
 if [[ -z ${BELLJAR_BIN:-} ]]; then
   cargo build --locked --workspace

@@ -15,6 +15,7 @@ import pytest
 from belljar_sdk import BelljarError
 
 BINARY = os.environ["BELLJAR_BIN"]
+KERNELS = Path(os.environ["BELLJAR_TEST_KERNELS"], "bin")
 REPOSITORY = Path(__file__).resolve().parents[3]
 TOKEN = "a-token-for-these-tests-alone"
 WEB_SERVER = "echo hi >index.html; exec python3 -m http.server --bind 127.0.0.1 ${PORT:-8000}"

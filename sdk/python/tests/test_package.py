@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from support import REPOSITORY, TOKEN, Server
+from support import KERNELS, REPOSITORY, TOKEN, Server
 
 import belljar_sdk
 from belljar_sdk import Belljar, _routes
@@ -48,6 +48,7 @@ def test_the_manuals_example_prints_what_it_says(name: str, server: Server, tmp_
     (tmp_path / "project").mkdir()
     (tmp_path / "project/notes.txt").write_text("draft\n")
     variables = os.environ | {"SANDBOX_SERVER": server.url, "BELLJAR_TOKEN": TOKEN}
+    variables["PATH"] = f"{KERNELS}:{variables['PATH']}"
     command = [sys.executable, "-c", EXAMPLES[name]]
     printed = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
     promised = re.findall(r"print\(.*\)  # (.*)", EXAMPLES[name])

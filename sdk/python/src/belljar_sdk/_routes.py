@@ -39,7 +39,7 @@ EXTEND_SANDBOX: Route[models.SandboxInfo] = Route(
     "POST", "/v1/sandboxes/{name}/extend", models.SandboxInfo
 )
 LIST_OVERVIEWS: Route[list[models.SandboxOverview]] = Route(
-    "GET", "/v1/overview", list[models.SandboxOverview]
+    "GET", "/v1/overview", list[models.SandboxOverview], ["after", "limit"]
 )
 EXEC: Route[models.Output] = Route("POST", "/v1/sandboxes/{name}/exec", models.Output)
 OPEN_EXEC_SOCKET: Route[models.CommandEvent] = Route(
@@ -227,6 +227,27 @@ OPEN_CODE_SOCKET: Route[models.CodeEvent] = Route(
 )
 DECLARE_TOOLS: Route[models.Declarations] = Route(
     "POST", "/v1/sandboxes/{name}/code/declarations", models.Declarations
+)
+RUN_CELL: Route[models.Execution] = Route(
+    "POST", "/v1/sandboxes/{name}/interpreter/run", models.Execution
+)
+STREAM_CELL: Route[models.CellLine] = Route(
+    "POST", "/v1/sandboxes/{name}/interpreter/stream", models.CellLine
+)
+LIST_CONTEXTS: Route[models.ContextList] = Route(
+    "GET", "/v1/sandboxes/{name}/interpreter/contexts", models.ContextList
+)
+CREATE_CONTEXT: Route[models.ContextInfo] = Route(
+    "POST", "/v1/sandboxes/{name}/interpreter/contexts", models.ContextInfo
+)
+REMOVE_CONTEXT: Route[None] = Route(
+    "DELETE", "/v1/sandboxes/{name}/interpreter/contexts/{id}", None
+)
+RESTART_CONTEXT: Route[None] = Route(
+    "POST", "/v1/sandboxes/{name}/interpreter/contexts/{id}/restart", None
+)
+INTERRUPT_CONTEXT: Route[None] = Route(
+    "POST", "/v1/sandboxes/{name}/interpreter/contexts/{id}/interrupt", None
 )
 LIST_TENANTS: Route[list[models.TenantInfo]] = Route("GET", "/v1/tenants", list[models.TenantInfo])
 LIST_TOKENS: Route[list[models.TokenInfo]] = Route("GET", "/v1/tokens", list[models.TokenInfo])

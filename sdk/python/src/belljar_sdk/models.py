@@ -48,6 +48,81 @@ Capability = TypeAliasType(
 """Something that a provider can do or enforce."""
 
 
+class CellError(Model):
+    """What a cell raised."""
+
+    name: str
+    """Such as `ValueError`, or `KernelDied`."""
+    value: str
+    """Its message."""
+    traceback: str
+    """Where it was raised, as plain text."""
+
+
+class CellLineException(Model):
+    """It raised an error, or its kernel died."""
+
+    type: Literal["exception"]
+    name: str
+    """Such as `ValueError`, or `KernelDied`."""
+    value: str
+    """Its message."""
+    traceback: str
+    """Where it was raised, as plain text."""
+
+
+class CellLineResult(Model):
+    """It displayed something, or its last expression has this value."""
+
+    type: Literal["result"]
+    is_main_result: bool
+    """Whether it is the value of the cell's last expression, and not something that it displayed."""
+    text: str | None = None
+    """Plain text."""
+    html: str | None = None
+    """HTML, as untrusted as the cell."""
+    markdown: str | None = None
+    """Markdown."""
+    latex: str | None = None
+    """LaTeX."""
+    svg: str | None = None
+    """SVG, as untrusted as the cell."""
+    png: str | None = None
+    """A PNG file, in base64."""
+    jpeg: str | None = None
+    """A JPEG file, in base64."""
+    pdf: str | None = None
+    """A PDF file, in base64."""
+    javascript: str | None = None
+    """A script that would draw it in a notebook."""
+    json_: Annotated[Any | None, Field(alias="json")] = None
+    """A JSON value."""
+    data: Any | None = None
+    """A pandas table of up to 100,000 values: an object with a list for each column."""
+    extra: Any | None = None
+    """An object of all other formats, by media type."""
+
+
+class CellLineStderr(Model):
+    """It printed this on stderr."""
+
+    type: Literal["stderr"]
+    text: str
+
+
+class CellLineStdout(Model):
+    """It printed this."""
+
+    type: Literal["stdout"]
+    text: str
+
+
+CellStatus = TypeAliasType(
+    "CellStatus", Literal["ok", "error", "interrupted", "timed_out", "died"] | str
+)
+"""Why a cell ended."""
+
+
 ChangeKind = TypeAliasType("ChangeKind", Literal["added", "modified", "deleted"] | str)
 """What a sandbox did to a path."""
 
@@ -277,6 +352,10 @@ class ImageInfo(Model):
     """How it wants to be run."""
 
 
+Language = TypeAliasType("Language", Literal["python", "javascript"] | str)
+"""What a context's cells are written in."""
+
+
 Limit = TypeAliasType("Limit", Literal["memory", "cpu_time", "file_size", "disk"] | str)
 """A limit that can end a process."""
 
@@ -418,6 +497,37 @@ class Report(Model):
     """What it logged. If they were cut, the last one says by how much."""
     error: ProgramError | None
     """Why it failed."""
+
+
+class RichResult(Model):
+    """One value, in each format that its kernel has for it."""
+
+    is_main_result: bool
+    """Whether it is the value of the cell's last expression, and not something that it displayed."""
+    text: str | None = None
+    """Plain text."""
+    html: str | None = None
+    """HTML, as untrusted as the cell."""
+    markdown: str | None = None
+    """Markdown."""
+    latex: str | None = None
+    """LaTeX."""
+    svg: str | None = None
+    """SVG, as untrusted as the cell."""
+    png: str | None = None
+    """A PNG file, in base64."""
+    jpeg: str | None = None
+    """A JPEG file, in base64."""
+    pdf: str | None = None
+    """A PDF file, in base64."""
+    javascript: str | None = None
+    """A script that would draw it in a notebook."""
+    json_: Annotated[Any | None, Field(alias="json")] = None
+    """A JSON value."""
+    data: Any | None = None
+    """A pandas table of up to 100,000 values: an object with a list for each column."""
+    extra: Any | None = None
+    """An object of all other formats, by media type."""
 
 
 class SandboxEventApplied(Model):
@@ -886,6 +996,24 @@ class AppStatus(Model):
     """What had to be sent. Only a deploy's own answer has it."""
 
 
+class CellLineEnded(Model):
+    """It has ended. This comes last."""
+
+    type: Literal["ended"]
+    status: CellStatus
+    """Why it ended."""
+    execution_count: Annotated[int | None, Field(ge=0)]
+    """Its number among its kernel's cells, if it began."""
+    fresh: bool
+    """Whether it was its kernel's first, and so saw no earlier state."""
+    state_lost: bool
+    """Whether its kernel has ended, so that the next cell gets a new one."""
+    duration_ms: Annotated[int, Field(ge=0)]
+    """How long it took, with its wait for earlier cells."""
+    denied_hosts: list[str]
+    """Hosts that the sandbox was refused meanwhile."""
+
+
 class Change(Model):
     """A path that differs between the sandbox and its base, or a summary of several."""
 
@@ -964,6 +1092,24 @@ class CommandEventOutput(Model):
     data: str
 
 
+class ContextInfo(Model):
+    """A kernel, with the state that its cells have built."""
+
+    id: str
+    """Its id, unique in its sandbox."""
+    language: Language
+    """What its cells are written in."""
+    cwd: str
+    """The folder that its kernel starts in."""
+    process: str
+    """The id of its background process, whose log has the kernel's own messages."""
+
+
+class ContextList(Model):
+    contexts: list[ContextInfo]
+    """Oldest first."""
+
+
 class Entry(Model):
     """A name in a folder. A link is not followed."""
 
@@ -999,6 +1145,37 @@ class EventLineError(Model):
     type: Literal["error"]
     error: Error
     """What went wrong, with its cause and, where there is one, its fix."""
+
+
+class Execution(Model):
+    """How a cell ended, and what it gave."""
+
+    status: CellStatus
+    """Why it ended."""
+    execution_count: Annotated[int | None, Field(ge=0)]
+    """Its number among its kernel's cells, if it began."""
+    fresh: bool
+    """Whether it was its kernel's first, and so saw no earlier state."""
+    state_lost: bool
+    """Whether its kernel has ended, so that the next cell gets a new one."""
+    duration_ms: Annotated[int, Field(ge=0)]
+    """How long it took, with its wait for earlier cells."""
+    denied_hosts: list[str]
+    """Hosts that the sandbox was refused meanwhile."""
+    stdout: str
+    """The start and the end of what it printed, up to 1 MiB."""
+    stderr: str
+    """The same of stderr."""
+    stdout_dropped_bytes: Annotated[int, Field(ge=0)]
+    """How many bytes are missing from the middle of `stdout`."""
+    stderr_dropped_bytes: Annotated[int, Field(ge=0)]
+    """How many bytes are missing from the middle of `stderr`."""
+    results: list[RichResult]
+    """What it displayed, and the value of its last expression, in order."""
+    dropped_results: Annotated[int, Field(ge=0)]
+    """How many results were left out, past 1,000 of them or 32 MiB."""
+    error: CellError | None
+    """What it raised."""
 
 
 class Failure(Model):
@@ -1560,6 +1737,14 @@ class Applied(Model):
     """The files that were written with conflict markers."""
 
 
+class CellLineError(Model):
+    """Its end is unknown. This comes last."""
+
+    type: Literal["error"]
+    error: Error
+    """What went wrong, with its cause and, where there is one, its fix."""
+
+
 class CodeEventError(Model):
     """It could not be run. This comes last."""
 
@@ -1614,6 +1799,21 @@ SandboxEvent = TypeAliasType(
     ],
 )
 """One entry in a sandbox's record."""
+
+
+CellLine = TypeAliasType(
+    "CellLine",
+    Annotated[
+        CellLineStdout
+        | CellLineStderr
+        | CellLineResult
+        | CellLineException
+        | CellLineEnded
+        | CellLineError,
+        Field(discriminator="type"),
+    ],
+)
+"""What a cell did."""
 
 
 CodeEvent = TypeAliasType(

@@ -152,6 +152,10 @@ Engine: TypeAlias = Literal["quickjs", "node"]
 """What runs a program."""
 
 
+Language: TypeAlias = Literal["python", "javascript"]
+"""What a context's cells are written in."""
+
+
 class PathMapping1(TypedDict, total=False):
     """A host path and where it is inside: `PATH`, `PATH:INSIDE` or the two apart."""
 
@@ -388,6 +392,39 @@ class OpenCodeSocketParams(TypedDict, total=False):
     """The most calls at once; the rest wait."""
     sandbox_tools: bool
     """Whether the program has the sandbox's tools too."""
+
+
+class RunCellParams(TypedDict, total=False):
+    language: Language | None
+    """That of the context or, without one, Python."""
+    context: str | None
+    """The context's id. By default it is the language's own, which is made when first used."""
+    env: Mapping[str, str]
+    """More variables, for this cell alone."""
+    timeout: Time | None
+    """Interrupt it after this long, which includes its wait for earlier cells."""
+
+
+class StreamCellParams(TypedDict, total=False):
+    language: Language | None
+    """That of the context or, without one, Python."""
+    context: str | None
+    """The context's id. By default it is the language's own, which is made when first used."""
+    env: Mapping[str, str]
+    """More variables, for this cell alone."""
+    timeout: Time | None
+    """Interrupt it after this long, which includes its wait for earlier cells."""
+
+
+class CreateContextParams(TypedDict, total=False):
+    id: str | None
+    """A random one by default. `python` and `javascript` are those of the default contexts."""
+    language: Language | None
+    """Python by default."""
+    cwd: StrPath | None
+    """The folder that its kernel starts in, relative to the workspace."""
+    env: Mapping[str, str]
+    """More variables, for all of its cells."""
 
 
 class CreateTokenParams(TypedDict, total=False):

@@ -16,6 +16,7 @@ from .connection import AsyncConnection
 from .deploy import AsyncApp, AsyncWorkers
 from .files import AsyncFiles
 from .folders import AsyncFolders
+from .interpreter import AsyncInterpreter
 from .network import AsyncHosts, AsyncPorts
 from .processes import AsyncProcesses
 from .resource import AsyncPlace, AsyncResource
@@ -60,6 +61,7 @@ class AsyncSandbox(AsyncResource):
         self.app = AsyncApp(place)
         self.workers = AsyncWorkers(place)
         self.tools = AsyncTools(place)
+        self.interpreter = AsyncInterpreter(place)
         self.code = AsyncCode(place)
 
     def __repr__(self) -> str:

@@ -17,6 +17,7 @@ from .connection import Connection
 from .deploy import App, Workers
 from .files import Files
 from .folders import Folders
+from .interpreter import Interpreter
 from .network import Hosts, Ports
 from .processes import Processes
 from .resource import Place, Resource
@@ -61,6 +62,7 @@ class Sandbox(Resource):
         self.app = App(place)
         self.workers = Workers(place)
         self.tools = Tools(place)
+        self.interpreter = Interpreter(place)
         self.code = Code(place)
 
     def __repr__(self) -> str:
