@@ -170,10 +170,7 @@ impl Context {
         let context = Self::new(note, process);
         let (process, start) = (&context.info.process, json!({ "action": "start" }));
         let error = tokio::select! {
-            started = context.ask(sandbox, &start) => match started {
-                Ok(()) => None,
-                Err(error) => Some(error),
-            },
+            started = context.ask(sandbox, &start) => started.err(),
             _ = processes.wait(process) => {
                 Some(Error::new(ErrorCode::LaunchFailed, "the kernel did not start"))
             }

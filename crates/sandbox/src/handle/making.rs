@@ -93,7 +93,9 @@ impl Sandbox {
         let keeper =
             Keeper::new(name, Host { named_binary, ..host.clone() }, None, record, start_by_name);
         let sandbox = Self::new(host, name, Backing::Memory(keeper));
-        let _ = image.map(|image| sandbox.shared.image.set(image));
+        if let Some(image) = image {
+            let _ = sandbox.shared.image.set(image);
+        }
         sandbox.start_because(StartCause::Created, None).await.map(|()| sandbox)
     }
 
