@@ -46,7 +46,7 @@ pub struct Config {
 }
 
 impl Image {
-    /// `layers` are [`stackable`].
+    /// `layers` are `stackable`.
     pub fn new(id: &Digest, config: Config, layers: Vec<Layer>) -> Self {
         Self { version: VERSION, id: id.to_string(), config, layers }
     }
