@@ -101,7 +101,7 @@ impl ApplyOptions {
     }
 
     /// Answers `CONFLICT`, and writes nothing, unless the changes still have this
-    /// [digest](Diff::digest) once the sandbox is paused.
+    /// [digest](super::Diff::digest) once the sandbox is paused.
     pub fn expect(self, digest: impl Into<String>) -> Self {
         Self { expected: Some(digest.into()), ..self }
     }
