@@ -12,6 +12,8 @@ use rustix::fs::OFlags;
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
 const LARGEST_UNTRUSTED_FILE: u64 = 1 << 20;
+/// Read in one call.
+const USUAL_FILE: usize = 4 << 10;
 const MOST_TRIES: usize = 20;
 
 /// Where a path leads, and the links on the way.
@@ -64,13 +66,16 @@ pub fn is_under_any(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
     folders.iter().any(|folder| is_under(path, folder.as_ref()))
 }
 
-/// `Path::starts_with` for absolute paths, skipping its slow walk where the first names differ.
+/// `Path::starts_with`, without its slow walk where the bytes settle the matter.
 pub fn is_under(path: &Path, folder: &Path) -> bool {
-    let initial = |path: &Path| {
-        path.as_os_str().as_encoded_bytes().get(1).copied().filter(u8::is_ascii_alphanumeric)
-    };
-    initial(path).zip(initial(folder)).is_none_or(|(ours, theirs)| ours == theirs)
-        && path.starts_with(folder)
+    let [ours, theirs] = [path, folder].map(|it| it.as_os_str().as_encoded_bytes());
+    let shared = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
+    let is_in_name = |rest: &[u8]| !matches!(rest, [] | [b'/', ..] | [b'.'] | [b'.', b'/', ..]);
+    match (&ours[shared..], &theirs[shared..]) {
+        ([] | [b'/', ..], []) => true,
+        (ours, theirs) if is_in_name(ours) && is_in_name(theirs) => false,
+        _ => path.starts_with(folder),
+    }
 }
 
 /// Resolves `.` and `..` without looking at the disk.
@@ -104,7 +109,7 @@ pub fn open_untrusted(path: &Path) -> io::Result<File> {
 
 /// The start of a regular file.
 pub fn read_untrusted(path: &Path) -> Option<String> {
-    let (file, mut bytes) = (open_untrusted(path).ok()?, Vec::new());
+    let (file, mut bytes) = (open_untrusted(path).ok()?, Vec::with_capacity(USUAL_FILE));
     file.take(LARGEST_UNTRUSTED_FILE).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
@@ -112,4 +117,23 @@ pub fn read_untrusted(path: &Path) -> Option<String> {
 /// Where an absolute path leads, though its end may be missing.
 pub fn real_path(path: &Path) -> Option<PathBuf> {
     trace(path).filter(|_| path.is_absolute()).map(|trace| trace.real)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn is_under_agrees_with_the_standard_library_however_paths_are_spelled() {
+        let mut paths = vec![String::new()];
+        for shorter in 0..85 {
+            let longer = ['/', '.', 'a', 'b'].map(|last| format!("{}{last}", paths[shorter]));
+            paths.extend(longer);
+        }
+        for path in paths.iter().map(Path::new) {
+            for folder in paths.iter().map(Path::new) {
+                assert_eq!(is_under(path, folder), path.starts_with(folder), "{path:?} {folder:?}");
+            }
+        }
+    }
 }

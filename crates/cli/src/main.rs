@@ -13,9 +13,10 @@ mod sudo;
 mod terminal;
 
 use std::env;
+use std::ffi::OsString;
 
 use belljar::{Belljar, Error, helper};
-use clap::{CommandFactory, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{Context, Subcommand};
 use crate::report::Format;
@@ -30,6 +31,12 @@ struct Arguments {
     #[command(subcommand)]
     subcommand: Subcommand,
 
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+struct Global {
     /// Print one JSON value, errors included
     #[arg(long, global = true, help_heading = None)]
     json: bool,
@@ -46,12 +53,12 @@ fn main() {
     if first.first().is_some_and(|command| SANDBOX_MAKERS.iter().any(|known| command == known)) {
         helper::fork_launcher(launch);
     }
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+    let arguments = parse(first.first()).unwrap_or_else(|error| {
         helper::dismiss_launcher();
         let with_help = commands::described(Arguments::command()).try_get_matches();
         report::exit_for_usage(&with_help.err().unwrap_or(error))
     });
-    let format = if arguments.json { Format::Json } else { Format::Text };
+    let format = if arguments.global.json { Format::Json } else { Format::Text };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.unwrap_or_else(|cause| format.exit_for(&Error::os("start", cause)));
     let finished = runtime.block_on(async {
@@ -63,6 +70,15 @@ fn main() {
         Ok(status) => std::process::exit(status.into()),
         Err(error) => format.exit_for(&error),
     }
+}
+
+/// Its errors lack the help.
+fn parse(first: Option<&OsString>) -> Result<Arguments, clap::Error> {
+    let Some(only) = first.and_then(|name| commands::alone(name.to_str()?)) else {
+        return Arguments::try_parse();
+    };
+    let parser = Global::augment_args(clap::Command::new("belljar")).subcommand(only);
+    Arguments::from_arg_matches_mut(&mut parser.try_get_matches()?)
 }
 
 fn launch() -> ! {

@@ -25,6 +25,7 @@ mod readiness;
 mod refusals;
 mod scout;
 mod seccomp;
+mod sieve;
 mod subordinate;
 mod sys;
 mod warden;

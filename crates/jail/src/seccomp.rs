@@ -5,10 +5,11 @@ use std::io;
 
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
-    SeccompFilter, SeccompRule, sock_filter,
+    SeccompFilter, SeccompRule,
 };
 
 use crate::identity::{Caller, Powers};
+use crate::sieve::{sieve, step};
 
 /// Parts of the kernel that ordinary work does not need and that exploits favour. Calls that only
 /// work with a capability are not listed: the workload has none of those over its sandbox.
@@ -75,10 +76,20 @@ pub fn pretend_to_be_root() -> io::Result<()> {
 }
 
 fn answering_zero(calls: &[i64]) -> Result<BpfProgram, BackendError> {
-    let rules = calls.iter().map(|&call| (call, Vec::new())).collect();
-    let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(0), architecture)?
-        .try_into()
+    answering(0, calls.iter().map(|&call| (call, Vec::new())).collect())
+}
+
+/// Allows the calls that match no rule.
+fn answering(
+    errno: i32,
+    rules: BTreeMap<i64, Vec<SeccompRule>>,
+) -> Result<BpfProgram, BackendError> {
+    let start = sieve(rules.keys().copied());
+    let (answer, architecture) =
+        (SeccompAction::Errno(errno as u32), std::env::consts::ARCH.try_into()?);
+    // seccompiler begins by ending a process that uses another architecture's calls.
+    let rest = SeccompFilter::new(rules, SeccompAction::Allow, answer, architecture)?.try_into()?;
+    Ok([start, rest].concat())
 }
 
 pub(crate) fn install(caller: Caller, powers: Powers, allows_nesting: bool) -> io::Result<()> {
@@ -130,26 +141,22 @@ fn refused_calls(
             rules.insert(call, bits);
         }
     }
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let architecture = std::env::consts::ARCH.try_into()?;
-    // seccompiler begins by ending a process that uses another architecture's calls.
-    SeccompFilter::new(rules, SeccompAction::Allow, refuse, architecture)?.try_into()
+    answering(libc::EPERM, rules)
 }
 
 /// Answers `ENOSYS`, so that libraries fall back, to calls whose flags a filter cannot read, and to
 /// the x32 calls, which share the native architecture's tag.
 fn absent_calls(watches_modes: bool) -> BpfProgram {
     const X32_BIT: u32 = 0x4000_0000;
-    let instruction = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
-    let absent = instruction(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0);
+    let absent = step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0);
 
     let mut tests = vec![(libc::BPF_JGE, X32_BIT), (libc::BPF_JEQ, libc::SYS_clone3 as u32)];
     if watches_modes {
         tests.push((libc::BPF_JEQ, libc::SYS_openat2 as u32));
     }
-    let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    let mut program = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0)];
     for (test, number) in tests {
-        program.extend([instruction(libc::BPF_JMP | test, number, 1), absent.clone()]);
+        program.extend([step(libc::BPF_JMP | test, number, 0, 1), absent.clone()]);
     }
     program
 }

@@ -30,6 +30,7 @@ mod ui;
 mod wait;
 
 use belljar::{Belljar, Result};
+use clap::Args;
 
 pub use self::changes::remove_unless_changed;
 pub use self::manual::described;
@@ -134,6 +135,15 @@ pub enum Subcommand {
 pub struct Named {
     /// The sandbox
     pub name: String,
+}
+
+/// The commands that are run most, each without the others, which take long to list.
+pub fn alone(name: &str) -> Option<clap::Command> {
+    match name {
+        "run" => Some(run::Run::augment_args(clap::Command::new("run"))),
+        "exec" => Some(exec::Exec::augment_args(clap::Command::new("exec"))),
+        _ => None,
+    }
 }
 
 impl Subcommand {

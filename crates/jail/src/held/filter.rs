@@ -3,18 +3,17 @@
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
 
 use super::{ownership, rename};
 use crate::Powers;
 use crate::seccomp::{MODE_SETTERS, SET_ID};
+use crate::sieve::{ARCHITECTURE, IS_64_BIT, sieve, step};
 use crate::sys::checked;
 
 const NEW_LISTENER: u64 = 1 << 3;
 /// Since Linux 5.19. A call that has been received is not interrupted by a signal.
 const WAIT_KILLABLE: u64 = 1 << 5;
-const ARCHITECTURE: u32 = 4;
-const IS_64_BIT: u32 = 1 << 31;
 /// Where the low half of a call's first argument is.
 const ARGUMENTS: u32 = 16;
 
@@ -62,32 +61,29 @@ pub fn hold(kinds: Kinds) -> io::Result<Option<OwnedFd>> {
 
 /// A rule is a call, and the bits of its arguments of which it must have one, if it lists any.
 fn install(rules: &[(i64, Vec<(u8, u32)>)], action: u32, flags: u64) -> io::Result<i64> {
-    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
-    let load = |place| step(BPF_LD | BPF_W | BPF_ABS, place, 0);
-    let (act, allow) = (step(BPF_RET, action, 0), step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
-    let mut program = Vec::new();
+    let load = |place| step(BPF_LD | BPF_W | BPF_ABS, place, 0, 0);
+    let answer = |action| step(BPF_RET, action, 0, 0);
+    let mut program = sieve(rules.iter().map(|(call, _)| *call));
     // A 32-bit call with one of these numbers only waits, and goes on. One with another number
     // could set an id.
     if rules.iter().any(|(_, tests)| !tests.is_empty()) {
-        let is_64_bit = sock_filter { jt: 1, ..step(BPF_JMP | BPF_JSET, IS_64_BIT, 0) };
-        program.extend([
-            load(ARCHITECTURE),
-            is_64_bit,
-            step(BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0),
-        ]);
+        let is_64_bit = step(BPF_JMP | BPF_JSET, IS_64_BIT, 1, 0);
+        program.extend([load(ARCHITECTURE), is_64_bit, answer(libc::SECCOMP_RET_KILL_PROCESS)]);
     }
     program.push(load(0));
     for (call, tests) in rules {
         let test = |&(argument, bits): &(u8, u32)| {
-            [load(ARGUMENTS + 8 * u32::from(argument)), step(BPF_JMP | BPF_JSET, bits, 1), act]
+            let has_one = step(BPF_JMP | BPF_JSET, bits, 0, 1);
+            [load(ARGUMENTS + 8 * u32::from(argument)), has_one, answer(action)]
         };
-        let last = if tests.is_empty() { act } else { allow };
-        program.push(step(BPF_JMP | BPF_JEQ, *call as u32, 3 * tests.len() as u8 + 1));
+        let last = answer(if tests.is_empty() { action } else { libc::SECCOMP_RET_ALLOW });
+        program.push(step(BPF_JMP | BPF_JEQ, *call as u32, 0, 3 * tests.len() + 1));
         program.extend(tests.iter().flat_map(test).chain([last]));
     }
-    program.push(allow);
-    let filter = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+    program.push(answer(libc::SECCOMP_RET_ALLOW));
+    let filter =
+        libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };
     let mode = libc::SECCOMP_SET_MODE_FILTER;
-    // SAFETY: `filter` points to as many instructions as it says, and the kernel copies them.
+    // SAFETY: `filter` points to as many steps as it says, in the kernel's layout, which it copies.
     checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const filter) })
 }

@@ -7,36 +7,36 @@ use std::path::Path;
 use rustix::fs::CWD;
 use rustix::mount::MountAttrFlags;
 
-use super::root::Root;
+use super::root::{Root, attach_file};
 use super::stage::Stage;
 use super::{clone_tree, instantiate};
 
-const DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 
 const LINKS: [(&str, &str); 5] = [
-    ("/dev/ptmx", "pts/ptmx"),
-    ("/dev/fd", "/proc/self/fd"),
-    ("/dev/stdin", "/proc/self/fd/0"),
-    ("/dev/stdout", "/proc/self/fd/1"),
-    ("/dev/stderr", "/proc/self/fd/2"),
+    ("ptmx", "pts/ptmx"),
+    ("fd", "/proc/self/fd"),
+    ("stdin", "/proc/self/fd/0"),
+    ("stdout", "/proc/self/fd/1"),
+    ("stderr", "/proc/self/fd/2"),
 ];
 
 /// A user namespace cannot make device nodes, so it borrows the host's.
 pub(super) fn open() -> io::Result<Vec<OwnedFd>> {
-    DEVICES.iter().map(|path| clone_tree(CWD, path)).collect()
+    DEVICES.iter().map(|name| clone_tree(CWD, Path::new("/dev").join(name))).collect()
 }
 
 pub(super) fn mount(root: &Root, stage: &Stage, devices: Vec<OwnedFd>) -> io::Result<OwnedFd> {
-    for (device, path) in devices.into_iter().zip(DEVICES) {
-        root.attach(device, Path::new(path))?;
+    let folder = root.folder(Path::new("/dev"))?;
+    for (device, name) in devices.iter().zip(DEVICES) {
+        attach_file(device, &folder, name.as_ref())?;
     }
-    for (path, destination) in LINKS {
-        root.link(Path::new(path), Path::new(destination))?;
+    for (name, destination) in LINKS {
+        rustix::fs::symlinkat(destination, &folder, name)?;
     }
     let flags = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NOEXEC;
     let terminals = instantiate("devpts", &[("ptmxmode", "666"), ("mode", "620")], flags)?;
     root.attach(terminals, Path::new("/dev/pts"))?;
     root.attach(stage.folder(Path::new("shm"), 0o1777)?, Path::new("/dev/shm"))?;
-    root.folder(Path::new("/dev"))
+    Ok(folder)
 }

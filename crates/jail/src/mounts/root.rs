@@ -59,16 +59,16 @@ impl Root {
 
     /// Mounts `tree` at `target`, which is made if it is missing.
     pub fn attach(&self, tree: OwnedFd, target: &Path) -> io::Result<OwnedFd> {
-        if is_folder(&tree)? {
-            attach_at(&tree, self.folder(target)?, "")?;
-            return Ok(tree);
-        }
         let (parent, name) = self.parent(target)?;
-        let kind = rustix::fs::FileType::RegularFile;
-        match rustix::fs::mknodat(&parent, name, kind, Mode::RUSR | Mode::WUSR, 0) {
-            Ok(()) | Err(Errno::EXIST) => attach_at(&tree, parent, name).map(|()| tree),
-            Err(cause) => Err(cause.into()),
+        if !is_folder(&tree)? {
+            attach_file(&tree, &parent, name)?;
+        } else if rustix::fs::mkdirat(&parent, name, FOLDER_MODE).is_ok() {
+            attach_at(&tree, parent, name)?;
+        } else {
+            // What is there may be a link.
+            attach_at(&tree, self.folder(target)?, "")?;
         }
+        Ok(tree)
     }
 
     pub fn link(&self, target: &Path, destination: &Path) -> io::Result<()> {
@@ -97,8 +97,9 @@ impl Root {
         match self.open(path, OFlags::DIRECTORY) {
             Err(Errno::NOENT) => {
                 let (parent, name) = self.parent(path)?;
-                rustix::fs::mkdirat(parent, name, FOLDER_MODE)?;
-                Ok(self.open(path, OFlags::DIRECTORY)?)
+                rustix::fs::mkdirat(&parent, name, FOLDER_MODE)?;
+                let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+                Ok(rustix::fs::openat(parent, name, flags, Mode::empty())?)
             }
             result => Ok(result?),
         }
@@ -135,5 +136,14 @@ impl Root {
                 result => return result,
             }
         }
+    }
+}
+
+/// Mounts a file under a name in `folder`, which is made if it is missing.
+pub(super) fn attach_file(tree: &OwnedFd, folder: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    let kind = rustix::fs::FileType::RegularFile;
+    match rustix::fs::mknodat(folder, name, kind, Mode::RUSR | Mode::WUSR, 0) {
+        Ok(()) | Err(Errno::EXIST) => attach_at(tree, folder, name),
+        Err(cause) => Err(cause.into()),
     }
 }

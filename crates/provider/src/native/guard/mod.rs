@@ -69,6 +69,8 @@ pub struct Guard {
     has_saved: bool,
     failure: Option<String>,
     has_failed: bool,
+    /// No program is left, so nothing needs a cover or a watch.
+    has_ended: bool,
     polled: Instant,
     /// When it would have rested enough.
     rested: Instant,
@@ -109,6 +111,7 @@ impl Warden for Guard {
             has_saved: false,
             failure: None,
             has_failed: false,
+            has_ended: false,
             polled: Instant::now(),
             rested: Instant::now(),
             orders,
@@ -178,6 +181,8 @@ impl Warden for Guard {
     }
 
     fn finish(mut self) -> Vec<String> {
+        self.has_ended = true;
+        self.trees_mut().for_each(|tree| tree.watches.take_no_more());
         let last = self.notices();
         let data = self.orders.data.as_ref().filter(|_| !last.is_empty());
         if data.is_some_and(|data| notices::store(data, &last).is_ok()) { Vec::new() } else { last }
@@ -214,7 +219,7 @@ impl Guard {
             self.stand_ins.drafts.carry_out(&mut self.covers, &self.bell);
         }
         let renewed = self.wanted_covers().and_then(|wanted| {
-            if wanted.is_empty() {
+            if wanted.is_empty() || self.has_ended {
                 return Ok(());
             }
             self.covers.renew(&wanted).map_err(|error| Error::os(&error.operation, error.cause))

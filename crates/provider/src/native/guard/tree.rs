@@ -3,7 +3,7 @@
 //! A folder in which a hide pattern could match is *urgent*: it is read before the start, and again
 //! as soon as it changes. The others are read while the workload runs, and again only on demand.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
@@ -35,8 +35,8 @@ pub(super) struct Tree {
     is_exposed: bool,
     /// When the workload could first run. Nothing until then.
     pub started: Option<Moment>,
-    folders: BTreeMap<PathBuf, Folder>,
-    watches: Watches,
+    folders: HashMap<PathBuf, Folder>,
+    pub watches: Watches,
     urgent: BTreeSet<PathBuf>,
     unread: VecDeque<PathBuf>,
     stale: BTreeSet<PathBuf>,
@@ -89,7 +89,7 @@ impl Tree {
             urgent_depth: hide::deepest_match(top, hide),
             is_exposed,
             started: None,
-            folders: BTreeMap::new(),
+            folders: HashMap::new(),
             watches: Watches::new(most_watches),
             urgent: BTreeSet::new(),
             unread: VecDeque::new(),
@@ -220,7 +220,8 @@ impl Tree {
         let has = |wanted: &str| names.iter().any(|it| it.name == wanted);
         // Git takes any such folder for a repository, whatever it is called.
         let is_bare = has("HEAD") && (has("commondir") || has("objects") && has("refs"));
-        let depth = path.iter().count() - self.top.iter().count();
+        let depth = || path.iter().count() - self.top.iter().count();
+        let has_urgent_children = folder.is_urgent && depth() + 1 < self.urgent_depth;
         let known = self.entries.remove(path).unwrap_or_default();
         let mut gone = std::mem::take(&mut folder.children);
         let mut entries = Vec::new();
@@ -265,7 +266,7 @@ impl Tree {
                 Zone::Project if settings::holds_packages(name) => Zone::Packages,
                 zone => zone,
             };
-            let is_urgent = folder.is_urgent && !is_hidden && depth + 1 < self.urgent_depth;
+            let is_urgent = has_urgent_children && !is_hidden;
             if is_urgent || self.is_exposed && zone != Zone::Git && (is_new || !is_hidden) {
                 gone.remove(name);
                 self.remove(&whole);

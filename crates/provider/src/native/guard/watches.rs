@@ -1,6 +1,6 @@
 //! Host folders that are held open, to hear when a name comes or goes in them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use rustix::fs::{OFlags, Stat};
 use super::disk::open_folder;
 
 pub(super) struct Watches {
-    folders: BTreeMap<PathBuf, Watch>,
+    folders: HashMap<PathBuf, Watch>,
     by_descriptor: HashMap<RawFd, PathBuf>,
     /// Those for which the kernel had no watch to give. They can have changed at any time.
     pub unwatched: BTreeSet<PathBuf>,
@@ -82,6 +82,11 @@ impl Watches {
             self.folders.entry(path.clone()).and_modify(|watch| watch.is_armed = false);
         }
         paths
+    }
+
+    /// Folders that are read from here on are not watched.
+    pub fn take_no_more(&mut self) {
+        self.most = 0;
     }
 
     pub fn forget(&mut self, path: &Path) {

@@ -1,5 +1,6 @@
 //! The interpreters of virtual environments, and the packages of `pip install --user`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::normalize;
@@ -39,6 +40,9 @@ pub(super) fn add_interpreters(
         workspace.is_some_and(|it| bin.starts_with(it)) || is_of_project(finder.caller, bin)
     });
     environments.extend(active.filter_map(|bin| bin.parent().map(Path::to_owned)));
+    // The usual one is found as a folder of the workspace, as its `.venv`, and on `PATH`.
+    let mut seen = HashSet::new();
+    environments.retain(|it| seen.insert(it.clone()));
     for environment in environments.iter().filter(|it| it.join("pyvenv.cfg").exists()) {
         add_interpreter(finder, &environment.join("bin/python"));
     }
