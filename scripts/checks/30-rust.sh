@@ -4,7 +4,7 @@ source scripts/checks/common.sh
 need cc:build-essential /usr/bin/git:git /usr/bin/python3:python3 /usr/bin/curl:curl \
   /usr/bin/ps:procps /usr/bin/less:less /usr/bin/pip3:python3-pip /usr/share/doc/python3-venv:python3-venv \
   unshare:util-linux /usr/sbin/mkfs.ext4:e2fsprogs /usr/bin/perl:perl /usr/bin/ssh:openssh-client \
-  fakeroot:fakeroot /usr/bin/git-lfs:git-lfs
+  fakeroot:fakeroot /usr/bin/git-lfs:git-lfs /usr/bin/strace:strace
 
 # 32-debian.sh, 33-lived-in.sh, 42-agents.sh, 43-interpreter.sh and 50-engines.sh run the rest.
 # Half of a test's time goes on waiting.

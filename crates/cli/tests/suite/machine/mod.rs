@@ -2,6 +2,7 @@
 
 pub mod hints;
 mod nesting;
+mod start_cost;
 mod streams;
 mod surroundings;
 mod system;
