@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+NOBODY = 65534
 
 # A job returns the seconds that count, so that it can leave its preparation out.
 Job = Callable[[], float]
@@ -98,7 +99,7 @@ class Bench:
         return program(self.binary, *words)
 
     def bubblewrap(self) -> Job:
-        """The reference sandbox, running `true`."""
+        """The reference sandbox, running `true` in the current folder."""
         return program(*self.bubblewrap_words())
 
     def bubblewrap_words(self) -> list[str]:
@@ -107,4 +108,4 @@ class Bench:
         for link in filter(os.path.islink, ["/bin", "/lib", "/lib64"]):
             words += ["--symlink", os.readlink(link), link]
         words += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-        return [*words, "--bind", str(self.workspace), str(self.workspace), "true"]
+        return [*words, "--bind", os.getcwd(), os.getcwd(), "true"]

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .harness import REPOSITORY, Bench, Job, Row, interleave, program
+from .harness import NOBODY, REPOSITORY, Bench, Job, Row, interleave, program
 
-NOBODY = 65534
 IMAGE = "localhost/debian:bookworm"
 
 Words = Sequence[str | Path]
