@@ -64,6 +64,10 @@ pip --python "$project/.venv/bin/python" install --quiet --no-compile target/dis
   <packaging/try_wheel.py
 try "$project/.venv"
 
+# The README's command gives the packages' binary, which is built by now.
+cargo install --quiet --locked --path crates/cli --target-dir target --root "$place/checkout"
+[[ $(ldd "$place/checkout/bin/belljar") == *"statically linked"* ]]
+
 # What is shipped is linked and optimised differently from what the other checks ran.
 BELLJAR_TEST_BINARY=$place/tarball/bin/belljar \
   cargo test --locked --workspace --test suite -- --quiet --skip on_engines:: --skip on_debian:: \

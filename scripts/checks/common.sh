@@ -60,11 +60,6 @@ export RELEASE=$PWD/target/$TARGET/release
 
 # build_release --bin belljar [--example NAME]...   Builds them as shipped, into $RELEASE.
 build_release() {
-  local flags='-C target-feature=+crt-static'
-  # Packed relocations load sooner, and glibc applies them from 2.36.
-  if printf '%s\n' 'glibc 2.36' "$(getconf GNU_LIBC_VERSION)" | sort --check=quiet -V; then
-    flags+=' -C link-arg=-Wl,-z,pack-relative-relocs'
-  fi
-  RUSTFLAGS=$flags cargo build --locked --release --target "$TARGET" --target-dir target \
+  cargo build --locked --release --config crates/cli/.cargo/config.toml --target-dir target \
     --workspace "$@"
 }
