@@ -41,14 +41,14 @@ pub use belljar_sandbox::Lifetime;
 pub use belljar_sandbox::{
     Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec, FileReader,
     Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo, SandboxState,
-    WriteOptions,
+    Watcher, WriteOptions,
 };
 pub use belljar_spec::project::Grant;
 pub use belljar_spec::{Network, Options, Pair, Provider, SandboxSpec};
 pub use belljar_wire::life::Totals;
 pub use belljar_wire::{
-    Capability, Error, ErrorCode, FileKind, Limit, Metadata, Outcome, ProcessInfo, Result, State,
-    Stream, Usage, signal_name, signal_number,
+    Capability, Error, ErrorCode, FileChange, FileKind, Limit, Metadata, Outcome, ProcessInfo,
+    Result, State, Stream, Usage, signal_name, signal_number,
 };
 
 pub use crate::belljar::Belljar;

@@ -28,5 +28,6 @@ mod server;
 pub mod sudo;
 mod supervise;
 mod text;
+mod users;
 
 pub use launcher::launch;

@@ -256,6 +256,11 @@ impl Server {
             }
             Call::Check(call) => crate::check::answer(guest, call, connection).await,
             Call::Changes(call) => crate::changes::answer(guest, call, connection).await,
+            Call::File(FileCall::Watch { .. }) => tokio::select! {
+                ended = delegate(guest, call, connection, Reuse::No) => ended,
+                // A stop would wait for it in vain.
+                () = guest.processes.closed() => Ok(()),
+            },
             Call::File(_) | Call::Text(_) | Call::Release(_) => {
                 delegate(guest, call, connection, Reuse::Yes).await
             }

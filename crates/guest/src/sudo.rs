@@ -11,7 +11,9 @@ use std::process::Command;
 use belljar_jail::process::own_libraries;
 use belljar_jail::{Access, Entry, Mount, Plan, Source};
 use belljar_wire::{Account, Error, Result};
-use rustix::process::{Gid, Uid, getgid, getuid};
+use rustix::process::{getgid, getuid};
+
+use crate::users;
 
 /// The first argument that makes the binary `sudo`.
 pub const ARGUMENT: &str = "__sudo";
@@ -57,12 +59,8 @@ pub(crate) fn install(plan: &mut Plan) {
 
 /// Becomes the command. It returns if there is none.
 pub fn run(request: Request) -> Result<()> {
-    let read = |name: &str| {
-        let bytes = std::fs::read(Path::new("/etc").join(name)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
-    };
-    let caller = Account::find(&format!("{}:{}", getuid().as_raw(), getgid().as_raw()), read)?;
-    let account = Account::find(&request.account, read)?;
+    let caller = users::find(&format!("{}:{}", getuid().as_raw(), getgid().as_raw()))?;
+    let account = users::find(&request.account)?;
     let variables: Vec<_> = request.words.iter().map_while(|word| assignment(word)).collect();
     let Some(mut command) = command(&request, &account, &request.words[variables.len()..]) else {
         return Ok(());
@@ -70,7 +68,7 @@ pub fn run(request: Request) -> Result<()> {
     command.env("SUDO_USER", &caller.name).env("USER", &account.name).env("LOGNAME", &account.name);
     command.env("SUDO_UID", caller.user.to_string()).env("SUDO_GID", caller.group.to_string());
     command.envs((!request.keeps_home).then_some(("HOME", &account.home))).envs(variables);
-    change_to(&account)?;
+    users::change_to(&account)?;
     let cause = command.exec();
     Err(Error::io("run", command.get_program(), cause))
 }
@@ -99,25 +97,4 @@ fn command(request: &Request, account: &Account, words: &[OsString]) -> Option<C
         command.args(["-c", r#""$0" "$@""#]).args(words);
     }
     Some(command)
-}
-
-fn change_to(account: &Account) -> Result<()> {
-    let (user, group) = (Uid::from_raw(account.user), Gid::from_raw(account.group));
-    let failed = |cause: io::Error| Error::os(format_args!("become {}", account.name), cause);
-    if (user, group) != (getuid(), getgid()) {
-        rustix::thread::set_thread_groups(&[group])
-            .and_then(|()| rustix::thread::set_thread_res_gid(group, group, group))
-            .and_then(|()| rustix::thread::set_thread_res_uid(user, user, user))
-            .map_err(|cause| failed(cause.into()))?;
-    }
-    // Where the sandbox has one user, those calls did nothing.
-    match getuid() {
-        now if now == user => Ok(()),
-        _ if user.is_root() => belljar_jail::pretend_to_be_root().map_err(failed),
-        _ => Err(Error::invalid(format!(
-            "cannot become {}: this sandbox has one user",
-            account.name
-        ))
-        .with_hint(format!("run the sandbox with --user {}", account.name))),
-    }
 }

@@ -84,7 +84,7 @@ fn map_ids(plan: &Plan, guest: Pid, roots_sources: Option<Sources>) -> Result<bo
     const STEP: &str = "map the sandbox's user ids";
     let user = plan.system.as_ref().map(|system| system.owner(true));
     if let Some(sources) = roots_sources {
-        let (block, user) = (Block::of(plan.tenant), user.unwrap_or(Owner::ROOT));
+        let (block, user) = (Block::of(plan.tenant), user.or(plan.user).unwrap_or(Owner::ROOT));
         let namespace = block.map_onto_workload(user, guest).step(STEP)?;
         return sources.map_owners(block, user, namespace).map(|()| true);
     }
@@ -110,7 +110,7 @@ fn furnish(
     let user = plan.system.as_ref().map(|system| system.owner(is_mapped));
     let login = plan.system.as_ref().map(|system| system.user).filter(|it| Some(*it) != user);
     let powers = Powers::of(user, is_mapped);
-    caller.assume(user, is_mapped).step("take an identity in the user namespace")?;
+    caller.assume(user.or(plan.user), is_mapped).step("take an identity in the user namespace")?;
     rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
 
     let cgroup = workload.start_namespace().step("create a cgroup namespace")?;

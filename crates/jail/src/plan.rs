@@ -12,6 +12,8 @@ pub struct Plan {
     pub hostname: String,
     /// Without one, the root folder is read-only and holds only the mounts.
     pub system: Option<System>,
+    /// Who the caller is inside, where that is neither itself nor a system's user.
+    pub user: Option<Owner>,
     /// Mounted in this order, so a folder comes before what lies in it.
     pub mounts: Vec<Mount>,
     pub shares_network: bool,

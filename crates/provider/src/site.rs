@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::normalize;
-use belljar_spec::{PRIVATE_WORKSPACE, Provider};
+use belljar_spec::Provider;
 use belljar_storage::Record;
 use belljar_wire::{GuestConfig, LogLimits, OsText};
 
@@ -33,7 +33,7 @@ impl Site<'_> {
             (None, Some(data)) if self.record.spec.chosen_provider() != Provider::Native => {
                 data.join("workspace")
             }
-            (None, _) => self.workdir().unwrap_or(PRIVATE_WORKSPACE.into()),
+            (None, _) => self.workdir().unwrap_or_else(|| self.record.spec.private_workspace()),
         }
     }
 }
@@ -43,7 +43,7 @@ pub fn guest_config(site: Site<'_>, home: PathBuf, more: &[(&str, &Path)]) -> Gu
     let Record { spec, caller, .. } = site.record;
     let mut environment: Vec<(OsText, OsText)> =
         caller.variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
-    let user = Path::new(&caller.user);
+    let user = Path::new(spec.own_user().unwrap_or(&caller.user));
     let own = [("HOME", home.as_path()), ("USER", user), ("LOGNAME", user)];
     environment.extend(own.iter().chain(more).map(|(name, value)| (name.into(), value.into())));
     let given = spec.env.iter().filter_map(|pair| Some((&pair.name, pair.value.as_ref()?)));

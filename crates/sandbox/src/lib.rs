@@ -16,7 +16,7 @@ pub use self::exec::{
     Account, Budget, Capture, Child, ChildControl, ChildStdin, Command, CommandOptions, Event,
     Exec, Output, Room, explain, explain_error,
 };
-pub use self::files::{Entry, FileReader, Files, WriteOptions};
+pub use self::files::{Entry, FileReader, Files, Watcher, WriteOptions};
 pub use self::handle::{
     EventOptions, Events, Grant, Lifetime, Origin, Purpose, Sandbox, SandboxInfo, SandboxState,
     destroy, is_reserved, keep, new_record, on_a_thread,

@@ -35,6 +35,13 @@ impl Account {
             shell: field(6).unwrap_or("/bin/sh").into(),
         })
     }
+
+    /// The name of an id in a passwd or group file, or else its number.
+    pub fn name_in(table: &str, id: u32) -> String {
+        let number = id.to_string();
+        let name = look_up(table, &number).and_then(|(_, fields)| fields.first().copied());
+        name.map_or(number, str::to_owned)
+    }
 }
 
 /// An id, and the fields of its line if it has one.
@@ -53,7 +60,7 @@ fn number(text: &str) -> Option<u32> {
 }
 
 fn unknown(kind: &str, name: &str) -> Error {
-    Error::invalid(format!("the image has no {kind} {name:?}"))
+    Error::invalid(format!("the sandbox has no {kind} {name:?}"))
         .with_hint("name one that it has, or give a number")
 }
 

@@ -87,6 +87,7 @@ impl Bounds {
             Call::Check(CheckCall::AwaitHealth { timeout, .. }) => {
                 (timeout.checked_add(PROMPTLY), None)
             }
+            Call::File(FileCall::Watch { .. }) => (None, None),
             Call::File(FileCall::List { .. }) => (Some(AFTER_WORK), Some(LONGEST_FOLDER_LIST)),
             Call::File(_) | Call::Text(_) | Call::Release(_) | Call::Cancel { .. } => {
                 (Some(AFTER_WORK), None)

@@ -16,6 +16,8 @@ pub struct CommandSpec {
     pub environment: Vec<(OsText, OsText)>,
     /// Relative to the workspace.
     pub directory: Option<OsText>,
+    /// `USER[:GROUP]`, in place of the sandbox's own.
+    pub user: Option<String>,
     pub input: Input,
     pub terminal: Option<TerminalSize>,
     /// Its terminal's Ctrl-Z stops it, and the caller is told.

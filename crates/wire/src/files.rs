@@ -22,6 +22,8 @@ pub enum FileCall {
     Stat { path: OsText, follow: bool },
     /// `()`, then a name and a `Metadata` for each entry, by name, and an end.
     List { path: OsText },
+    /// `()`, then a path beneath the folder and its [`FileChange`], until the caller hangs up.
+    Watch { path: OsText, recursive: bool },
     /// `()`. Makes missing parents too.
     MakeDirectory { path: OsText },
     /// `()`
@@ -52,6 +54,23 @@ pub enum FileKind {
     Other,
 }
 
+/// What has happened to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FileChange {
+    /// It was made, or moved here.
+    Created,
+    /// Its contents changed.
+    Written,
+    /// It was removed.
+    Removed,
+    /// It was moved away.
+    Renamed,
+    /// Its mode, owner or times changed.
+    Attributes,
+}
+
 /// Facts about a path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -67,6 +86,12 @@ pub struct Metadata {
     /// What a link says, with invalid UTF-8 replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// Its owner inside the sandbox: a name, or else a number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// Its group, likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
 }
 
 #[doc(hidden)]
@@ -86,6 +111,8 @@ impl From<&std::fs::Metadata> for Metadata {
             mode: metadata.mode() & 0o7777,
             modified_at_ms: seconds_in_ms.saturating_add(metadata.mtime_nsec() / 1_000_000),
             target: None,
+            owner: None,
+            group: None,
         }
     }
 }

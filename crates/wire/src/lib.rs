@@ -38,7 +38,7 @@ pub use capability::Capability;
 pub use command::{CommandSpec, Input, Restart, Rlimits, Stream, TerminalSize};
 pub use connection::{Connection, Reader, Writer};
 pub use error::{Error, ErrorCode, Result, silent};
-pub use files::{FileCall, FileKind, Metadata, PATCH_JOURNAL};
+pub use files::{FileCall, FileChange, FileKind, Metadata, PATCH_JOURNAL};
 pub use flush::{Flush, MOST_FLUSHED_SINGLY};
 pub use frame::{CHUNK, Frame, Kind, header};
 pub use guest::{Guest, Hold};
@@ -46,4 +46,4 @@ pub use launch::{Confinement, DiskLimit, GuestConfig, Launch, LogLimits, Ready, 
 pub use os_text::OsText;
 pub use outcome::{Limit, Outcome, ProcessInfo, State};
 pub use signal::{signal_name, signal_number};
-pub use swap::{Stamp, Swap, temporary_name};
+pub use swap::{Stamp, Swap, is_temporary_name, temporary_name};

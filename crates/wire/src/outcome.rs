@@ -118,7 +118,10 @@ pub struct ProcessInfo {
     pub restarts: u32,
     /// The id of the finished command that left it behind.
     pub left_by: Option<String>,
-    #[doc(hidden)]
+    /// The number by which the sandbox's programs know it, or knew it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    /// What its starter noted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }

@@ -137,6 +137,11 @@ fn found(moved: Result<(), Errno>) -> io::Result<bool> {
     }
 }
 
+pub fn is_temporary_name(name: &OsStr) -> bool {
+    let digits = name.as_bytes().strip_prefix(b".belljar-");
+    digits.is_some_and(|it| it.len() == 16 && it.iter().all(u8::is_ascii_hexdigit))
+}
+
 pub fn temporary_name() -> io::Result<String> {
     let mut random = [0; 8];
     rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;

@@ -4,6 +4,7 @@ pub mod journal;
 pub mod loosen;
 mod scope;
 pub mod turn;
+mod watch;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
@@ -16,6 +17,7 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 pub use self::scope::{Access, Scope};
+use crate::users::Names;
 
 const NO_WAITING: i32 = OFlags::NONBLOCK.union(OFlags::NOCTTY).bits() as i32;
 /// The kernel lets no other writer into the middle of one write.
@@ -40,6 +42,9 @@ pub fn answer(call: FileCall, scope: &Scope<'_>, caller: &mut Connection) -> Res
         }
         FileCall::Stat { path, .. } => caller.send(&stat(&scope.entry(&path, Access::Read)?)?),
         FileCall::List { path } => list(&scope.resolve(&path, Access::Read)?, caller),
+        FileCall::Watch { path, recursive } => {
+            watch::watch(&scope.resolve(&path, Access::Read)?, recursive, caller)
+        }
         FileCall::MakeDirectory { path } => {
             caller.send(&make_directory(&scope.resolve(&path, Access::Write)?)?)
         }
@@ -173,11 +178,13 @@ fn receive_into(file: &mut File, path: &Path, caller: &mut Connection) -> Result
 
 fn stat(path: &Path) -> Result<Metadata> {
     let metadata = fs::symlink_metadata(path).map_err(|cause| Error::io("find", path, cause))?;
-    Ok(describe(path, &metadata))
+    Ok(describe(path, &metadata, &mut Names::default()))
 }
 
-fn describe(path: &Path, metadata: &fs::Metadata) -> Metadata {
+fn describe(path: &Path, metadata: &fs::Metadata, names: &mut Names) -> Metadata {
     let mut described = Metadata::from(metadata);
+    described.owner = Some(names.of("passwd", metadata.uid()));
+    described.group = Some(names.of("group", metadata.gid()));
     if metadata.is_symlink() {
         described.target = path.read_link().ok().map(|target| target.to_string_lossy().into());
     }
@@ -189,10 +196,14 @@ fn list(path: &Path, caller: &mut Connection) -> Result<()> {
     let mut entries = entries.map_err(|cause| Error::io("list", path, cause))?;
     entries.sort_by_cached_key(fs::DirEntry::file_name);
     caller.queue(&())?;
+    let mut names = Names::default();
     for entry in entries {
         // It may have gone since the folder was read.
         if let Ok(metadata) = entry.metadata() {
-            caller.queue(&(OsText(entry.file_name()), describe(&entry.path(), &metadata)))?;
+            caller.queue(&(
+                OsText(entry.file_name()),
+                describe(&entry.path(), &metadata, &mut names),
+            ))?;
         }
     }
     caller.queue_end();

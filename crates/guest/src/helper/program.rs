@@ -35,12 +35,21 @@ pub fn start(
     guest: impl AsFd,
 ) -> Result<Start> {
     let directory = enter_directory(command, config)?;
+    let account = command.user.as_deref().map(crate::users::find).transpose()?;
+    account.iter().try_for_each(crate::users::change_to)?;
     if let (Input::File(path), None) = (&command.input, command.terminal) {
         stdio[0] = files::open(&Scope::new(config).resolve(path, files::Access::Read)?)?.0.into();
     }
     let mut variables = BTreeMap::from([(OsStr::new("PWD"), directory.as_os_str())]);
-    let given = config.environment.iter().chain(&command.environment);
-    variables.extend(given.map(|(name, value)| (&**name, &**value)));
+    variables.extend(config.environment.iter().map(|(name, value)| (&**name, &**value)));
+    if let Some(account) = &account {
+        variables
+            .extend(["USER", "LOGNAME"].map(|name| (OsStr::new(name), OsStr::new(&account.name))));
+        // Root has no home on the host's system, and keeps the user's.
+        let home = Some(&account.home).filter(|home| home.parent().is_some());
+        variables.extend(home.map(|home| (OsStr::new("HOME"), home.as_os_str())));
+    }
+    variables.extend(command.environment.iter().map(|(name, value)| (&**name, &**value)));
     let folders = command.search_first.iter().map(|folder| &**folder);
     let folders: Vec<_> = folders.chain(variables.get(OsStr::new("PATH")).copied()).collect();
     let extended_path = folders.join(OsStr::new(":"));

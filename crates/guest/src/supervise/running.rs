@@ -26,6 +26,8 @@ pub struct Running {
     helper_pid: i32,
     main_pid: i32,
     is_job: bool,
+    /// Its helper has become another user, for good.
+    spoils_helper: bool,
     main: Option<Exit>,
     last: Option<Exit>,
 }
@@ -53,6 +55,7 @@ impl Running {
             helper: Some(helper),
             main_pid: 0,
             is_job: command.is_job(),
+            spoils_helper: command.user.is_some(),
             main: None,
             last: None,
         };
@@ -148,12 +151,16 @@ impl Running {
 
     fn hear(&mut self, reply: Reply) -> bool {
         match reply {
-            Reply::Pid(pid) => self.main_pid = pid,
+            Reply::Pid(pid) => {
+                self.main_pid = pid;
+                self.owner.info.borrow_mut().pid = pid.try_into().ok();
+            }
             Reply::Report(Report::Accepted | Report::Started) => return true,
             Reply::Report(Report::Suspended) => self.owner.stopped.notify_one(),
             Reply::Report(Report::MainEnded(exit)) => self.main = Some(exit),
             Reply::Report(Report::Done(exit)) => {
-                self.helper.take().into_iter().for_each(|idle| self.guest.helpers.release(idle));
+                let idle = self.helper.take().filter(|_| !self.spoils_helper);
+                idle.into_iter().for_each(|idle| self.guest.helpers.release(idle));
                 self.finish(exit);
             }
         }

@@ -85,7 +85,8 @@ fn image_option<'a>(saved: &'a Saved, name: &str) -> Option<&'a str> {
 fn options(saved: &Saved) -> SandboxSpec {
     let mut spec = saved.hide.iter().fold(SandboxSpec::new(), SandboxSpec::hide);
     spec = with(spec, image_option(saved, "image"), SandboxSpec::image);
-    spec = with(spec, image_option(saved, "user"), SandboxSpec::user);
+    let user = saved.rights.as_ref().and_then(|rights| rights.get("user")?.as_str());
+    spec = with(spec, user, SandboxSpec::user);
     spec = with(spec, image_option(saved, "workdir"), SandboxSpec::workdir);
     match saved.workspace() {
         Some(folder) => spec.workspace(folder).overlay(true),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::is_under_any;
 use belljar_jail::{Mount, Source};
-use belljar_spec::{Caller, Mapping, PRIVATE_WORKSPACE, SandboxSpec};
+use belljar_spec::{Caller, Mapping, SandboxSpec};
 use belljar_wire::{Error, Result};
 use sha2::{Digest, Sha256};
 
@@ -18,7 +18,7 @@ pub(crate) fn destination(spec: &SandboxSpec, caller: &Caller, copy: &Mapping) -
     let mounted = spec.read.iter().chain(&spec.write).map(|mapping| spec.place_of(mapping));
     let mut shared: Vec<_> = mounted.chain(spec.workspace.clone()).collect();
     let private =
-        [&caller.home, Path::new("/tmp"), Path::new("/var/tmp"), Path::new(PRIVATE_WORKSPACE)];
+        [&caller.home, Path::new("/tmp"), Path::new("/var/tmp"), &spec.private_workspace()];
     let is_private = spec.image.is_some()
         || is_under_any(&place, &private[..if spec.workspace.is_none() { 4 } else { 3 }]);
     if !is_private {

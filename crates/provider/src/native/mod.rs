@@ -100,14 +100,16 @@ pub(super) fn launch(site: Site<'_>) -> Result<Launch<Plan>> {
     // Last, because the places of the others are made in it.
     mounts.extend(approach.read_only.map(|folder| Mount::new(folder, Source::Seal)));
 
-    let search_path = caller.search_path_with(&caller.home);
-    let mut guest = guest_config(site, caller.home.clone(), &[("PATH", &search_path)]);
+    let home = system::home(site);
+    let search_path = caller.search_path_with(&home);
+    let mut guest = guest_config(site, home, &[("PATH", &search_path)]);
     git::amend(&mut guest, orders.checkout.is_some());
     guest.seeds.extend(seeds);
     guest.environment.splice(..0, system::variables(spec));
     let mut plan = Plan {
         hostname: site.name.to_owned(),
         system: image.map(|image| image::system(site, image, &mut guest)).transpose()?,
+        user: spec.own_user().map(|_| system::OWN_USER),
         room_in_memory: None,
         mounts,
         shares_network: spec.shares_network(),

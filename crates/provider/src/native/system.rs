@@ -1,8 +1,8 @@
 //! The host's system, read-only, and the files in `/etc` that must differ inside.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use belljar_jail::{Access, Mount, Source};
+use belljar_jail::{Access, Mount, Owner, Source};
 use belljar_spec::{SandboxSpec, account};
 use belljar_wire::OsText;
 
@@ -32,6 +32,7 @@ const FOLDERS: [&str; 19] = [
     // Runtimes count the processors here.
     "/sys/devices/system/cpu",
 ];
+pub(super) const OWN_USER: Owner = Owner { user: 1000, group: 1000 };
 const RUNTIME_LINKS: [(&str, &str); 3] =
     [("/var/run", "/run"), ("/var/lock", "/run/lock"), ("/var/log", "/run/log")];
 
@@ -110,14 +111,22 @@ fn shell() -> &'static str {
     if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }
 }
 
+/// The caller's is there in any case, for the toolchains that lie in it.
+pub(super) fn home(site: Site<'_>) -> PathBuf {
+    site.record.spec.own_user().map_or(site.record.caller.home.clone(), |_| site.workspace())
+}
+
 /// The caller may be known only to a directory service, which the sandbox cannot ask.
 fn accounts(site: Site<'_>) -> (String, String) {
     let caller = &site.record.caller;
     let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     let group = if user == 0 { 0 } else { group };
     let group_name = account("/etc/group", group).into_iter().next().unwrap_or(caller.user.clone());
-    let (name, home, shell) = (&caller.user, caller.home.display(), shell());
-    let mut passwd = format!("{name}:x:{user}:{group}::{home}:{shell}\n");
+    let (name, user, group_name, group) = match site.record.spec.own_user() {
+        Some(name) => (name, OWN_USER.user, name, OWN_USER.group),
+        None => (&*caller.user, user, &*group_name, group),
+    };
+    let mut passwd = format!("{name}:x:{user}:{group}::{}:{}\n", home(site).display(), shell());
     let mut groups = format!("{group_name}:x:{group}:\n");
     for (id, other_user, other_group) in [(0, "root", "root"), (65534, "nobody", "nogroup")] {
         if id != user {

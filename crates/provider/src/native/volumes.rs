@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::is_under_any;
 use belljar_jail::{Access, Mount, Source};
-use belljar_spec::{PRIVATE_WORKSPACE, SandboxSpec};
+use belljar_spec::SandboxSpec;
 use belljar_storage::{Base, Baseline, Cursor, Intent, Record, Role, Volume, Volumes};
 use belljar_wire::{Error, Result};
 
@@ -33,7 +33,7 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>, access: Access) -> Result
     };
     private(Role::Home, &caller.home, "home", 0o700)?;
     match &spec.workspace {
-        None => private(Role::Workspace, Path::new(PRIVATE_WORKSPACE), "workspace", 0o755)?,
+        None => private(Role::Workspace, &spec.private_workspace(), "workspace", 0o755)?,
         Some(workspace) if !spec.is_overlay() => layout.add(Mount::host(workspace, access)),
         Some(_) => {
             for (_, volume, host) in volumes.held() {

@@ -56,6 +56,19 @@ impl Command {
         self
     }
 
+    /// Runs it as another of the sandbox's users, as `sudo -u` does in an image. Where the sandbox
+    /// has one user, `root` only tells the program that it is root, and any other is refused.
+    pub fn user(mut self, user: impl Into<String>) -> Self {
+        self.spec.user = Some(user.into());
+        self
+    }
+
+    /// Text of your own, which its [`ProcessInfo`](belljar_wire::ProcessInfo) keeps.
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.spec.note = Some(text.into());
+        self
+    }
+
     /// Ends the whole tree of processes after this long.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.timeout = Some(timeout);

@@ -2,6 +2,7 @@
 
 mod copy;
 mod transfer;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use belljar_wire::{
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncRead;
 
+pub use self::watch::Watcher;
 use crate::streams::{collect, stream_into};
 use crate::{Purpose, Sandbox};
 

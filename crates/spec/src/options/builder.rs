@@ -223,7 +223,8 @@ impl SandboxSpec {
         Self { devcontainer: Some(file.into()), ..self }
     }
 
-    /// The image's user to run as: `USER[:GROUP]`, each a name or a number.
+    /// The image's user to run as: `USER[:GROUP]`, each a name or a number. Without an image, the
+    /// name of a new user, whose home `/home/USER` is the private workspace.
     pub fn user(self, user: impl Into<String>) -> Self {
         Self { user: Some(user.into()), ..self }
     }

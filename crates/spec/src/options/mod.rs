@@ -182,7 +182,7 @@ options! {
     #[arg(default_missing_value = ".")]
     devcontainer: Option<PathBuf> = (Only(&[Native]), Never, Here),
 
-    /// The image's user to run as, by name or number [default: its USER, else root]
+    /// The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER
     #[arg(long, value_name = "USER[:GROUP]")]
     user: Option<String> = (Only(&[Native]), Free, Here),
 
@@ -270,6 +270,16 @@ impl SandboxSpec {
     /// The image that Belljar itself is to run.
     pub fn native_image(&self) -> Option<&str> {
         self.image.as_deref().filter(|_| self.chosen_provider() == Provider::Native)
+    }
+
+    /// The user that it adds to the host's system.
+    pub fn own_user(&self) -> Option<&str> {
+        self.user.as_deref().filter(|_| self.image.is_none() && self.devcontainer.is_none())
+    }
+
+    /// Where its workspace is if that is private, unless its image says otherwise.
+    pub fn private_workspace(&self) -> PathBuf {
+        self.own_user().map_or(PRIVATE_WORKSPACE.into(), |name| Path::new("/home").join(name))
     }
 
     pub fn is_overlay(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use belljar_base::host_path::{is_under_any, normalize, real_path};
 use belljar_wire::{Error, ErrorCode, Result};
 
-use super::{PRIVATE_WORKSPACE, SandboxSpec};
+use super::SandboxSpec;
 use crate::caller::spelling;
 use crate::values::WITHHOLDABLE;
 use crate::{Caller, Mapping, env_file};
@@ -55,12 +55,13 @@ impl SandboxSpec {
         }
         self.check_support()?;
         self.check_ranges()?;
+        self.own_user().map_or(Ok(()), |name| belljar_base::name::check("a user's name", name))?;
         self.check_network()
     }
 
     /// Where a mapping is inside. A relative path starts from the workspace.
     pub fn place_of(&self, mapping: &Mapping) -> PathBuf {
-        let workspace = self.workspace.as_deref().unwrap_or(Path::new(PRIVATE_WORKSPACE));
+        let workspace = self.workspace.clone().unwrap_or_else(|| self.private_workspace());
         normalize(&workspace.join(&mapping.inside))
     }
 
@@ -140,7 +141,14 @@ impl SandboxSpec {
                 "--pids must be from 2 to 4194304",
             ),
             (self.disk.is_some_and(|size| size.0 < 4 << 20), "--disk must be at least 4M"),
-            (self.user.is_some() && !has_image, "--user needs --image"),
+            (
+                self.own_user().is_some() && self.workspace.is_some(),
+                "--user needs --image or --no-workspace",
+            ),
+            (
+                matches!(self.own_user(), Some("root" | "nobody")),
+                "without --image, --user names a new user",
+            ),
             (self.workdir.is_some() && !has_image, "--workdir needs --image"),
             (self.workdir.iter().any(|it| it.is_relative()), "--workdir must be an absolute path"),
             (self.idle_timeout.iter().any(is_zero), "--idle-timeout must be more than 0"),

@@ -6,3 +6,4 @@ mod commands;
 mod files;
 mod output;
 mod terminal;
+mod watch;

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod isolation;
+mod own_user;
 mod running;
 mod users;
 
