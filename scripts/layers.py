@@ -10,7 +10,7 @@ from pathlib import Path
 Graph = dict[str, set[str]]
 
 CRATES = Path("crates")
-SERVERS = {"http", "mcp"}
+SERVERS = {"e2b", "http", "mcp"}
 GROUP = re.compile(r"((?:\w+::)+)\{([^{}]*)\}")
 
 

@@ -47,6 +47,22 @@ jupyter_kernels() {
     'ipykernel==7.4.*' 'deno==2.9.*' 'matplotlib==3.11.*' 'pandas==3.1.*'
 }
 
+# recent_node   Puts a Node first on PATH that Mastra and E2B's SDK run on.
+recent_node() {
+  local check='const [major, minor] = process.versions.node.split(".").map(Number);
+    process.exitCode = Number(major * 1000 + minor < 22019)'
+  ! node -e "$check" 2>/dev/null || return 0
+  PATH=$TOOLS/node/bin:$PATH
+  ! "$TOOLS/node/bin/node" -e "$check" 2>/dev/null || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "this needs Node 22.19 or later: put one on PATH, or micromamba to fetch it" >&2
+    return 1
+  fi
+  micromamba create --yes --quiet --prefix "$TOOLS/node" --override-channels \
+    --channel conda-forge nodejs=22 >&2
+  hash -r
+}
+
 # skip REASON   Ends a check that cannot run on this machine. In CI that is a failure.
 skip() {
   echo "skipped: $1" >&2

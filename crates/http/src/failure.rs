@@ -3,6 +3,7 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use belljar::{Error, ErrorCode};
+use belljar_e2b::Refusal;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -57,6 +58,15 @@ impl From<Error> for Failure {
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self::new(status, error)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(Refusal { status, error }: Refusal) -> Self {
+        match status {
+            Some(status) => Self::new(status, error),
+            None => error.into(),
+        }
     }
 }
 

@@ -10,15 +10,28 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use belljar::{Error, ErrorCode};
+use belljar_e2b::{Claim, Dialect};
 
 use crate::api::{Answer, Failure};
 use crate::pass::Pass;
 use crate::server::Server;
 use crate::site::Site;
-use crate::{console, token, visits};
+use crate::unread::Unread;
+use crate::{console, routes, token, visits};
 
 /// With the operator's token, it names the tenant to act for.
 const TENANT_HEADER: &str = "belljar-tenant";
+const E2B_TOKEN_HEADER: &str = "x-api-key";
+
+/// Who a request says that it is from.
+struct Credentials {
+    /// That of its token.
+    fingerprint: Option<String>,
+    tenant: Option<String>,
+    /// On E2B's routes, the sandbox whose own token stands for that one.
+    sandbox: Option<String>,
+    hint: &'static str,
+}
 
 pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
     let host = text(request.headers(), header::HOST).and_then(|it| it.parse::<Authority>().ok());
@@ -34,17 +47,28 @@ pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Nex
     {
         return file;
     }
-    let server = checked.and_then(|()| identify(&site, &mut request));
-    let tenant = server.as_ref().ok().and_then(|server| server.tenant.clone());
-    let answer = match server {
-        Ok(server) => {
-            request.extensions_mut().insert(server);
-            let answered = async { Ok(next.run(request).await) };
-            site.commons.life.until_end(answered).await.map_err(Failure::from)
+    let dialect = Dialect::of(&request);
+    let unread = dialect.map(|_| Unread::watch(&mut request));
+    let identified = checked.and_then(|()| {
+        let given = credentials(&site, &request, dialect)?;
+        Ok((identify(&site, &given, &mut request)?, given))
+    });
+    let tenant = identified.as_ref().ok().and_then(|(server, _)| server.tenant.clone());
+    let answered = async {
+        let (server, Credentials { fingerprint, sandbox, .. }) = identified?;
+        if dialect.is_some() {
+            let (site, holder) = (site.clone(), fingerprint.unwrap_or_default());
+            return Box::pin(routes::e2b::answer(site, server, holder, sandbox, request)).await;
         }
-        Err(refusal) => Err(refusal),
+        request.extensions_mut().insert(server);
+        Ok(next.run(request).await)
     };
-    let response = answer.into_response();
+    let answer = site.commons.life.until_end(async { Ok(answered.await) }).await;
+    let mut response = match (answer.map_err(Failure::from).flatten(), dialect) {
+        (Err(Failure { status, error }), Some(dialect)) => dialect.refuse(status, error),
+        (answer, _) => answer.into_response(),
+    };
+    unread.inspect(|unread| unread.announce(&mut response));
     // Neither the query nor most messages, which can quote what a client sent.
     let (method, path, status) = (method.as_str(), uri.path(), response.status().as_u16());
     let duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
@@ -86,15 +110,35 @@ fn check_names(site: &Site, host: Option<Authority>, headers: &HeaderMap) -> Ans
     Ok(())
 }
 
+fn credentials(site: &Site, request: &Request, dialect: Option<Dialect>) -> Answer<Credentials> {
+    let headers = request.headers();
+    let of_socket = token::in_protocols(headers);
+    let given = token::bearer(headers).or(of_socket.as_deref());
+    let (given, hint) = match dialect {
+        None => (given, "send the header Authorization: Bearer TOKEN"),
+        Some(Dialect::Control) => {
+            (text(headers, E2B_TOKEN_HEADER).or(given), "set E2B_API_KEY to a token of this server")
+        }
+        Some(_) => {
+            let Claim { sandbox, tenant, holder } = site.e2b.claim(request)?;
+            let fingerprint = Some(holder).filter(|holder| !holder.is_empty());
+            let hint = "connect to the sandbox with another";
+            return Ok(Credentials { fingerprint, tenant, sandbox: Some(sandbox), hint });
+        }
+    };
+    let given = given.filter(|given| site.token.is_some() || token::looks_like_one(given));
+    let tenant = text(headers, TENANT_HEADER).map(str::to_owned);
+    Ok(Credentials { fingerprint: given.map(token::fingerprint), tenant, sandbox: None, hint })
+}
+
 /// The server as the request's token sees it. The operator's request is given the whole site too.
-fn identify(site: &Arc<Site>, request: &mut Request) -> Answer<Arc<Server>> {
+fn identify(site: &Arc<Site>, given: &Credentials, request: &mut Request) -> Answer<Arc<Server>> {
     let pass = request.extensions().get::<Pass>().cloned().unwrap_or_default();
-    let of_socket = token::in_protocols(request.headers());
-    let given = token::bearer(request.headers()).or(of_socket.as_deref());
-    let named = text(request.headers(), TENANT_HEADER);
+    let (named, hint) = (given.tenant.as_deref(), given.hint);
+    let given = given.fingerprint.as_deref();
     let is_operator = match &site.token {
-        Some(own) => given.is_some_and(|given| own.is(given)),
-        None => !given.is_some_and(token::looks_like_one),
+        Some(own) => given.is_some_and(|given| own.has(given)),
+        None => given.is_none(),
     };
     if is_operator {
         let server = site.server_of(named)?;
@@ -103,7 +147,7 @@ fn identify(site: &Arc<Site>, request: &mut Request) -> Answer<Arc<Server>> {
         return Ok(server);
     }
     let unknown = |problem| {
-        let error = denied(problem).with_hint("send the header Authorization: Bearer TOKEN");
+        let error = denied(problem).with_hint(hint);
         Failure::new(StatusCode::UNAUTHORIZED, error)
     };
     let given = given.ok_or_else(|| unknown("the request has no token"))?.to_owned();
@@ -118,11 +162,8 @@ fn identify(site: &Arc<Site>, request: &mut Request) -> Answer<Arc<Server>> {
     if site.commons.policy.is_unrestricted() {
         return Err(denied("an --unrestricted server cannot keep tenants apart").into());
     }
-    let (server, tokens) = (site.server_of(Some(&grant.tenant))?, site.tokens.clone());
-    // Being short of descriptors revokes nothing.
-    let is_valid =
-        move || tokens.find(&given).map_or(true, |it| it.is_some_and(|it| !it.has_expired()));
-    pass.renew(&server.places[0], is_valid)?;
+    let (server, site) = (site.server_of(Some(&grant.tenant))?, site.clone());
+    pass.renew(&server.places[0], move || site.knows(&given))?;
     Ok(server.within(grant.scope))
 }
 

@@ -21,6 +21,7 @@ mod site;
 mod stall;
 mod tls;
 mod token;
+mod unread;
 mod visits;
 mod webhooks;
 
@@ -39,10 +40,12 @@ pub async fn serve(site: &Arc<Site>, listener: Listener) -> Infallible {
     let gate = axum::middleware::from_fn_with_state(site.clone(), gate::pass);
     // Without a state, axum would prepare each route anew for every request.
     let router = routes::api().into_router().layer(gate).with_state(());
+    routes::e2b::adopt(site);
     tokio::select! {
         never = connections::accept(&listener, site, router) => never,
         never = connections::release_memory(site) => never,
         never = site.keep_tidy() => never,
+        never = routes::e2b::keep_tidy(site) => never,
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use belljar::tools::ToolOptions;
 use belljar::{Belljar, Result};
+use belljar_e2b::Adapter;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -18,12 +19,12 @@ use crate::metrics::Meters;
 use crate::policy::Policy;
 use crate::previews::{Pattern, Previews};
 use crate::server::{Commons, Server};
-use crate::token::{Token, Tokens};
+use crate::token::{Grant, Token, Tokens};
 use crate::webhooks;
 
 /// How long cancelled requests have to say so, and work that cannot be cancelled has to finish.
 const FAREWELL: Duration = Duration::from_secs(2);
-const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+pub const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Site {
     pub(crate) commons: Commons,
@@ -33,6 +34,7 @@ pub struct Site {
     pub(crate) is_on_tcp: bool,
     pub(crate) client_left: Notify,
     pub(crate) meters: Meters,
+    pub(crate) e2b: Adapter,
     tenants: Mutex<HashMap<String, Arc<Server>>>,
 }
 
@@ -59,6 +61,7 @@ impl Site {
             is_on_tcp: listener.tcp_address().is_some(),
             client_left: Notify::new(),
             meters: Meters::default(),
+            e2b: Adapter::default(),
             tenants: Mutex::default(),
         }))
     }
@@ -88,6 +91,13 @@ impl Site {
         }
         let server = open(&self.commons, tenant)?;
         Ok(tenants.entry(name.to_owned()).or_insert(server).clone())
+    }
+
+    /// Whether the token with this fingerprint works. Being short of descriptors revokes nothing.
+    pub(crate) fn knows(&self, fingerprint: &str) -> bool {
+        let is_current = |found: Option<Grant>| found.is_some_and(|it| !it.has_expired());
+        self.token.as_ref().is_some_and(|own| own.has(fingerprint))
+            || self.tokens.find(fingerprint).map_or(true, is_current)
     }
 
     /// Those that have a token or have stored something, by name.

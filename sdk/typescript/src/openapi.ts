@@ -2500,6 +2500,10 @@ export interface components {
             modified_at_ms: number;
             /** @description What a link says, with invalid UTF-8 replaced. */
             target?: string | null;
+            /** @description Its owner inside the sandbox: a name, or else a number. */
+            owner?: string | null;
+            /** @description Its group, likewise. */
+            group?: string | null;
         };
         /** @description What went wrong. */
         Error: {
@@ -2927,6 +2931,10 @@ export interface components {
             modified_at_ms: number;
             /** @description What a link says, with invalid UTF-8 replaced. */
             target?: string | null;
+            /** @description Its owner inside the sandbox: a name, or else a number. */
+            owner?: string | null;
+            /** @description Its group, likewise. */
+            group?: string | null;
         };
         /**
          * @description What a sandbox's programs can connect to.
@@ -3125,6 +3133,12 @@ export interface components {
             restarts: number;
             /** @description The id of the finished command that left it behind. */
             left_by: string | null;
+            /**
+             * Format: uint32
+             * @description The number by which the sandbox's programs know it, or knew it.
+             */
+            pid?: number | null;
+            /** @description What its starter noted. */
             note?: string | null;
         };
         /** @description Why a Code Mode program failed. */
@@ -3911,7 +3925,7 @@ export interface components {
             image?: string | null;
             /** @description Take the image, variables and set-up commands from the workspace's devcontainer.json */
             devcontainer?: string | null;
-            /** @description The image's user to run as, by name or number [default: its USER, else root] */
+            /** @description The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER */
             user?: string | null;
             /** @description The image's folder that is the workspace under --no-workspace [default: its WORKDIR] */
             workdir?: string | null;

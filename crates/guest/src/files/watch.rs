@@ -97,6 +97,13 @@ impl Watch<'_> {
         let Some(&(_, change)) = CHANGES.iter().find(|(of, _)| flags.intersects(*of)) else {
             return Ok(());
         };
+        // The kernel calls a file that has no name yet `#` and its inode's number.
+        if matches!(change, FileChange::Attributes | FileChange::Written)
+            && name.as_bytes().starts_with(b"#")
+            && !self.top.join(&path).exists()
+        {
+            return Ok(());
+        }
         self.tell(&path, change)?;
         let is_folder = flags.contains(ReadFlags::ISDIR);
         match change {

@@ -27,7 +27,7 @@ pub struct RawBody {
 }
 
 impl RawBody {
-    pub(super) fn new(body: Body, limit: u64, patience: Option<Duration>) -> Result<Self> {
+    pub fn new(body: Body, limit: u64, patience: Option<Duration>) -> Result<Self> {
         if body.size_hint().lower() > limit {
             return Err(Error::new(ErrorCode::LimitExceeded, too_large(limit)));
         }

@@ -18,7 +18,7 @@ use axum::http::Method;
 use axum::response::Response;
 use axum::routing::{MethodFilter, on};
 use axum::{Extension, Router};
-use belljar::memory::Room;
+use belljar::memory::{Account, Room};
 use belljar::{Error, ErrorCode};
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
@@ -89,6 +89,19 @@ handler!(A, B);
 handler!(A, B, C);
 handler!(A, B, C, D);
 
+/// Charges `account` for the memory that an answer takes.
+pub async fn charged(
+    account: Arc<Account>,
+    respond: impl Future<Output = Answer<Response>>,
+) -> Answer<Response> {
+    let response = account.clone().scope(respond).await?;
+    let until_the_body_ends = move |error| {
+        let _ = &account;
+        error
+    };
+    Ok(response.map(|body| Body::new(body.map_err(until_the_body_ends))))
+}
+
 impl Api {
     /// Puts the routes that follow under a heading.
     pub fn group(&mut self, tag: &'static str) {
@@ -138,15 +151,11 @@ impl Api {
                 let mut call = Call::new(server, request);
                 scopes::admit(&mut call, id, is_of_sandbox).await?;
                 let account = call.server.budget.admit(room).await?;
-                let mut response = account.clone().scope(respond(call)).await?;
+                let mut response = charged(account, respond(call)).await?;
                 if wants_text {
                     reply::label_as_text(response.headers_mut());
                 }
-                let until_the_body_ends = move |error| {
-                    let _ = &account;
-                    error
-                };
-                Answer::Ok(response.map(|body| Body::new(body.map_err(until_the_body_ends))))
+                Answer::Ok(response)
             };
             router = router.route(&path, on(filter, serve));
         }

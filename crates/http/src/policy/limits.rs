@@ -39,6 +39,10 @@ impl Highest {
         Err(Error::new(ErrorCode::PermissionDenied, message))
     }
 
+    pub fn of(&self, name: &str) -> Option<f64> {
+        amount(self.limits.get(name)?)
+    }
+
     pub fn require_all(&self, options: &Options) -> Result<()> {
         let mut missing = self.limits.keys().filter(|name| !options.contains_key(*name));
         missing.try_for_each(|name| self.judge(name, &Value::Null))

@@ -181,6 +181,10 @@ impl Policy {
         SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS).disk(FALLBACK_DISK)
     }
 
+    pub fn longest_ttl(&self) -> Option<Duration> {
+        self.rules.as_ref()?.highest.of("ttl").map(Duration::from_secs_f64)
+    }
+
     /// With what the caps give where the policy says nothing.
     pub fn quota_of(&self, tenant: &str) -> Quota {
         let quota = self.quotas.of(tenant);

@@ -18,7 +18,7 @@ pub fn add(api: &mut Api) {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct CheckpointRequest {
+pub(super) struct CheckpointRequest {
     /// A name for the checkpoint.
     name: String,
     /// Take the name from a checkpoint that has it, in one step.
@@ -58,7 +58,7 @@ struct Restored {
     kept_as: String,
 }
 
-async fn create(
+pub(super) async fn create(
     server: Arc<Server>,
     sandbox: Sandbox,
     Json(CheckpointRequest { name, replace }): Json<CheckpointRequest>,

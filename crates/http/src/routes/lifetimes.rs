@@ -16,7 +16,7 @@ pub fn add(api: &mut Api) {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ExtendRequest {
+pub(super) struct ExtendRequest {
     /// It stops this long from now.
     ttl: Time,
 }
@@ -31,7 +31,7 @@ async fn resume(sandbox: Sandbox) -> Answer<Json<SandboxInfo>> {
     Ok(Json(sandbox.inspect().await?))
 }
 
-async fn extend(
+pub(super) async fn extend(
     server: Arc<Server>,
     sandbox: Sandbox,
     Json(ExtendRequest { ttl }): Json<ExtendRequest>,

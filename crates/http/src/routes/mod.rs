@@ -5,6 +5,7 @@ mod checkpoints;
 mod code;
 mod command;
 mod deploys;
+pub mod e2b;
 mod events;
 mod exec;
 mod files;

@@ -45,7 +45,7 @@ struct Filter {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct CreateRequest {
+pub(super) struct CreateRequest {
     /// Without one, it gets a random name.
     name: Option<String>,
     /// The checkpoint whose workspace and home folder it starts with.
@@ -74,7 +74,7 @@ struct FoundSandbox {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct UpdateRequest {
+pub(super) struct UpdateRequest {
     #[serde(flatten)]
     wanted: Wanted,
     /// Hosts to take off the allowed ones, with their secrets.
@@ -86,7 +86,7 @@ struct UpdateRequest {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Removal {
+pub(super) struct Removal {
     /// Remove it even if held changes or unpushed work would be lost.
     #[serde(default)]
     force: bool,
@@ -123,7 +123,7 @@ async fn list(server: Arc<Server>, Query(filter): Query<Filter>) -> Answer<Json<
     Ok(Json(described.filter(has_label).take(filter.limit.unwrap_or(usize::MAX)).collect()))
 }
 
-async fn create(
+pub(super) async fn create(
     server: Arc<Server>,
     Json(body): Json<CreateRequest>,
 ) -> Answer<Created<SandboxInfo>> {
@@ -183,7 +183,7 @@ async fn inspect(Held(sandbox): Held) -> Answer<Json<SandboxInfo>> {
     Ok(Json(sandbox.inspect().await?))
 }
 
-async fn update(
+pub(super) async fn update(
     server: Arc<Server>,
     Name(name): Name,
     Json(UpdateRequest { wanted, deny_host, unmount }): Json<UpdateRequest>,
@@ -214,7 +214,11 @@ async fn update(
     Ok(Json(updated.await?))
 }
 
-async fn remove(server: Arc<Server>, Name(name): Name, Query(how): Query<Removal>) -> Answer<()> {
+pub(super) async fn remove(
+    server: Arc<Server>,
+    Name(name): Name,
+    Query(how): Query<Removal>,
+) -> Answer<()> {
     let removed = server.finish(async move |server| {
         match server.held(&name) {
             Err(error) if error.code() == ErrorCode::NotFound => return Err(error),

@@ -46,6 +46,7 @@ fn generate_text() -> io::Result<String> {
     Ok(format!("{PREFIX}{}", random_hex::<20>()?))
 }
 
-fn digest(text: &str) -> [u8; 32] {
-    Sha256::digest(text.trim()).into()
+/// What a token is known by, wherever it is kept or compared.
+pub fn fingerprint(token: &str) -> String {
+    hex(&Sha256::digest(token.trim()))
 }

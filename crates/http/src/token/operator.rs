@@ -8,12 +8,12 @@ use std::path::Path;
 use belljar::text::read_settings;
 use belljar::{Error, ErrorCode, Result};
 
-use super::{digest, generate_text};
+use super::{fingerprint, generate_text};
 
 const VARIABLE: &str = "BELLJAR_TOKEN";
 
 /// Only its digest is kept and compared, so the time that a comparison takes tells nothing.
-pub struct Token([u8; 32]);
+pub struct Token(String);
 
 impl Token {
     pub fn from_environment() -> Result<Option<Self>> {
@@ -37,15 +37,15 @@ impl Token {
         Self::new(&read_settings(path)?, &path.to_string_lossy())
     }
 
-    pub fn is(&self, given: &str) -> bool {
-        self.0 == digest(given)
+    pub(crate) fn has(&self, fingerprint: &str) -> bool {
+        self.0 == fingerprint
     }
 
     fn new(text: &str, source: &str) -> Result<Self> {
         if text.trim().is_empty() || !text.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::invalid(format!("the token in {source} is not one word of ASCII")));
         }
-        Ok(Self(digest(text)))
+        Ok(Self(fingerprint(text)))
     }
 }
 

@@ -9,7 +9,7 @@ use belljar::{Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{digest, generate_text, hex};
+use super::{fingerprint, generate_text};
 
 const VERSION: u32 = 1;
 const ID_LENGTH: usize = 12;
@@ -64,6 +64,26 @@ impl Scope {
     pub fn covers(&self, sandbox: &str) -> bool {
         self.sandboxes.is_empty() || self.sandboxes.iter().any(|name| name == sandbox)
     }
+
+    pub(crate) fn admit_change(&self) -> Result<()> {
+        let refusal = || Error::new(ErrorCode::PermissionDenied, "the token is read-only");
+        if self.read_only { Err(refusal()) } else { Ok(()) }
+    }
+
+    /// For a request that is about this sandbox, or about none in particular.
+    pub(crate) fn admit_to(&self, sandbox: Option<&str>) -> Result<()> {
+        match sandbox {
+            _ if self.sandboxes.is_empty() => Ok(()),
+            Some(name) if self.covers(name) => Ok(()),
+            Some(name) => {
+                Err(Error::new(ErrorCode::NotFound, format!("there is no sandbox named {name}")))
+            }
+            None => Err(Error::new(
+                ErrorCode::PermissionDenied,
+                "the token is only for some sandboxes, and this route is beneath none",
+            )),
+        }
+    }
 }
 
 impl Grant {
@@ -89,7 +109,7 @@ impl Tokens {
             return Err(Error::invalid("a token's lifetime must be more than 0"));
         }
         let token = generate_text().map_err(|cause| Error::os("make a token", cause))?;
-        let (name, now) = (hex(&digest(&token)), json::now_ms());
+        let (name, now) = (fingerprint(&token), json::now_ms());
         let end = |period: Duration| {
             now.saturating_add(period.as_millis().try_into().unwrap_or(u64::MAX))
         };
@@ -105,9 +125,9 @@ impl Tokens {
         Ok(NewToken { token, grant })
     }
 
-    /// Nothing, for one that is wrong or revoked.
-    pub fn find(&self, token: &str) -> Result<Option<Grant>> {
-        load(&self.0.join(hex(&digest(token))))
+    /// By its fingerprint. Nothing, for one that is wrong or revoked.
+    pub(crate) fn find(&self, fingerprint: &str) -> Result<Option<Grant>> {
+        load(&self.0.join(fingerprint))
     }
 
     /// The oldest first. One that is damaged lets nobody in, and is left out.
@@ -119,7 +139,7 @@ impl Tokens {
 
     /// By its id, or by the token itself.
     pub fn revoke(&self, which: &str) -> Result<()> {
-        let whole = hex(&digest(which));
+        let whole = fingerprint(which);
         let is_meant = |name: &str| name == whole || name.get(..ID_LENGTH) == Some(which);
         let mut files = self.files()?.into_iter();
         let file = files.find(|it| it.file_name().and_then(|it| it.to_str()).is_some_and(is_meant));

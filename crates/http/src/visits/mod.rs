@@ -11,6 +11,7 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use belljar::network::Ports;
 use belljar::{Error, ErrorCode, Result, Sandbox, State};
+use belljar_e2b::Visit;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -18,7 +19,7 @@ use self::headers::Keys;
 use crate::failure::{Answer, Failure};
 use crate::pass::Pass;
 use crate::site::Site;
-use crate::token;
+use crate::{Server, routes, token};
 
 /// How long a process that has just been started may take to listen.
 const LONGEST_WAKING: Duration = Duration::from_secs(30);
@@ -33,6 +34,9 @@ pub async fn answer(site: &Arc<Site>, label: &str, request: Request) -> Response
 }
 
 async fn visit(site: &Arc<Site>, label: &str, mut request: Request) -> Answer<Response> {
+    if let Some(visit) = site.e2b.visit(label, request.headers_mut())? {
+        return visit_for_e2b(site, label, visit, request).await;
+    }
     let previews = site.commons.previews.clone();
     let (pattern, missing) = (previews.pattern()?.clone(), "there is no such preview");
     let preview = previews.find(label).ok().flatten();
@@ -61,27 +65,62 @@ async fn visit(site: &Arc<Site>, label: &str, mut request: Request) -> Answer<Re
     };
     let pass = request.extensions().get::<Pass>().cloned().unwrap_or_default();
     pass.renew(&server.places[1], is_valid)?;
+    let mut response =
+        pass_on(site, &server, label, (&preview.sandbox, preview.port), request).await?;
+    let cookie = cookie.and_then(|cookie| cookie.try_into().ok());
+    cookie.map(|cookie| response.headers_mut().append(header::SET_COOKIE, cookie));
+    Ok(response)
+}
+
+/// By the name that E2B's SDKs make up for a port.
+async fn visit_for_e2b(
+    site: &Arc<Site>,
+    label: &str,
+    Visit { sandbox, tenant, port, holder }: Visit,
+    request: Request,
+) -> Answer<Response> {
+    let (server, own_site) = (site.server_of(tenant.as_deref())?, site.clone());
+    let is_valid = move || holder.as_ref().is_none_or(|holder| own_site.knows(holder));
+    if !is_valid() {
+        return Err(Error::new(ErrorCode::PermissionDenied, "the token has been revoked").into());
+    }
+    let pass = request.extensions().get::<Pass>().cloned().unwrap_or_default();
+    pass.renew(&server.places[1], is_valid)?;
+    let woken = site.e2b.wake(&routes::e2b::tenant(site, server.clone()), &sandbox).await;
+    woken.map_err(|refusal| unanswered(&server, port, refusal.error))?;
+    pass_on(site, &server, label, (&sandbox, port), request).await
+}
+
+async fn pass_on(
+    site: &Site,
+    server: &Server,
+    label: &str,
+    (sandbox, port): (&str, u16),
+    mut request: Request,
+) -> Answer<Response> {
     let is_ours = |given: &str| {
-        site.token.as_ref().is_some_and(|own| own.is(given)) || token::looks_like_one(given)
+        site.token.as_ref().is_some_and(|own| own.has(&token::fingerprint(given)))
+            || token::looks_like_one(given)
     };
     if token::bearer(request.headers()).is_some_and(is_ours) {
         request.headers_mut().remove(header::AUTHORIZATION);
     }
-    headers::inward(request.headers_mut(), &pattern, label, preview.port);
+    let pattern = site.commons.previews.pattern()?;
+    headers::inward(request.headers_mut(), pattern, label, port);
     let relayed = async {
-        let sandbox = &server.served(&preview.sandbox)?.sandbox;
-        relay(reach(sandbox, &sandbox.ports()?, preview.port).await?, request).await
+        let sandbox = &server.served(sandbox)?.sandbox;
+        relay(reach(sandbox, &sandbox.ports()?, port).await?, request).await
     };
-    // The causes can name the tenant's sandbox and the server's paths, which are not for visitors.
-    let mut response = relayed.await.map_err(|error| {
-        tracing::info!(tenant = server.tenant, cause = error.message(), "a preview did not answer");
-        let message = format!("nothing answers on port {}", preview.port);
-        Failure::new(StatusCode::BAD_GATEWAY, Error::new(error.code(), message))
-    })?;
-    headers::outward(response.headers_mut(), &pattern, label, preview.port);
-    let cookie = cookie.and_then(|cookie| cookie.try_into().ok());
-    cookie.map(|cookie| response.headers_mut().append(header::SET_COOKIE, cookie));
+    let mut response = relayed.await.map_err(|error| unanswered(server, port, error))?;
+    headers::outward(response.headers_mut(), pattern, label, port);
     Ok(response)
+}
+
+/// The causes can name the tenant's sandbox and the server's paths, which are not for visitors.
+fn unanswered(server: &Server, port: u16, error: Error) -> Failure {
+    tracing::info!(tenant = server.tenant, cause = error.message(), "a preview did not answer");
+    let message = format!("nothing answers on port {port}");
+    Failure::new(StatusCode::BAD_GATEWAY, Error::new(error.code(), message))
 }
 
 /// This starts a stopped sandbox.

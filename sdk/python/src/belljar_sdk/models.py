@@ -373,6 +373,10 @@ class Metadata(Model):
     """When it was last modified, in milliseconds since 1970."""
     target: str | None = None
     """What a link says, with invalid UTF-8 replaced."""
+    owner: str | None = None
+    """Its owner inside the sandbox: a name, or else a number."""
+    group: str | None = None
+    """Its group, likewise."""
 
 
 class NewToken(Model):
@@ -1124,6 +1128,10 @@ class Entry(Model):
     """When it was last modified, in milliseconds since 1970."""
     target: str | None = None
     """What a link says, with invalid UTF-8 replaced."""
+    owner: str | None = None
+    """Its owner inside the sandbox: a name, or else a number."""
+    group: str | None = None
+    """Its group, likewise."""
 
 
 class Error(Model):
@@ -1388,7 +1396,10 @@ class ProcessInfo(Model):
     """How often the sandbox has started it again."""
     left_by: str | None
     """The id of the finished command that left it behind."""
+    pid: Annotated[int | None, Field(ge=0)] = None
+    """The number by which the sandbox's programs know it, or knew it."""
     note: str | None = None
+    """What its starter noted."""
 
 
 class Quota(Model):

@@ -514,7 +514,7 @@ class SandboxOptions(TypedDict, total=False):
     devcontainer: str | None
     """Take the image, variables and set-up commands from the workspace's devcontainer.json"""
     user: str | None
-    """The image's user to run as, by name or number [default: its USER, else root]"""
+    """The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER"""
     workdir: StrPath | None
     """The image's folder that is the workspace under --no-workspace [default: its WORKDIR]"""
     runtime: str | None
@@ -615,7 +615,7 @@ class CreateSandboxParams(TypedDict, total=False):
     devcontainer: str | None
     """Take the image, variables and set-up commands from the workspace's devcontainer.json"""
     user: str | None
-    """The image's user to run as, by name or number [default: its USER, else root]"""
+    """The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER"""
     workdir: StrPath | None
     """The image's folder that is the workspace under --no-workspace [default: its WORKDIR]"""
     runtime: str | None
@@ -720,7 +720,7 @@ class GetOrCreateSandboxParams(TypedDict, total=False):
     devcontainer: str | None
     """Take the image, variables and set-up commands from the workspace's devcontainer.json"""
     user: str | None
-    """The image's user to run as, by name or number [default: its USER, else root]"""
+    """The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER"""
     workdir: StrPath | None
     """The image's folder that is the workspace under --no-workspace [default: its WORKDIR]"""
     runtime: str | None
@@ -823,7 +823,7 @@ class UpdateSandboxParams(TypedDict, total=False):
     devcontainer: str | None
     """Take the image, variables and set-up commands from the workspace's devcontainer.json"""
     user: str | None
-    """The image's user to run as, by name or number [default: its USER, else root]"""
+    """The image's user to run as, by name or number [default: its USER, else root]; without an image, a new one who works in /home/USER"""
     workdir: StrPath | None
     """The image's folder that is the workspace under --no-workspace [default: its WORKDIR]"""
     runtime: str | None

@@ -203,7 +203,7 @@ impl Answer {
         std::iter::from_fn(|| self.line()).collect()
     }
 
-    fn chunk(&mut self) -> Option<Vec<u8>> {
+    pub fn chunk(&mut self) -> Option<Vec<u8>> {
         let mut size = String::new();
         self.stream.read_line(&mut size).unwrap();
         let mut chunk = vec![0; usize::from_str_radix(size.trim(), 16).unwrap() + 2];

@@ -6,6 +6,7 @@ mod code;
 mod commands;
 mod crowd;
 mod deploys;
+mod e2b;
 mod events;
 mod examples;
 mod files;

@@ -18,7 +18,7 @@ fn a_new_user_works_in_its_home_and_so_does_a_fork(world: World) {
     for name in ["dev", "fork"] {
         let script = "echo $(whoami) $USER $(id -u) $HOME $PWD $(cat note) $(stat -c %U note)";
         let expected = "worker worker 1000 /home/worker /home/worker kept worker";
-        assert_eq!(inside(&world, name, script), expected);
+        assert_eq!(world.belljar(&["exec", name, "--", "sh", "-c", script]).ok(), expected);
     }
 }
 
