@@ -56,8 +56,10 @@ def idle(bench: Bench) -> Iterator[Row]:
 
     time.sleep(SETTLING)
     processes = own_processes(bench)
-    each = sum(field(pid, "smaps_rollup", "Pss") for pid in processes) / 1024 / IDLE
-    yield Row("An idle sandbox's memory (PSS)", each, "limit", 0.75, 1, "MiB")
+    # A guest hides its memory from its own user.
+    if os.geteuid() == 0:
+        each = sum(field(pid, "smaps_rollup", "Pss") for pid in processes) / 1024 / IDLE
+        yield Row("An idle sandbox's memory (PSS)", each, "limit", 0.75, 1, "MiB")
     yield Row("Its processes", len(processes) / IDLE, "limit", 3, 1, "")
 
     def switches() -> int:
