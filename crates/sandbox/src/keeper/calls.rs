@@ -59,13 +59,7 @@ impl Keeper {
             }
         };
         match call {
-            KeeperCall::Start => {
-                self.start(Some(caller)).await?;
-                let replied = caller.send(&()).await;
-                // Most of what it ever takes is for the plan.
-                belljar_jail::process::release_free_memory();
-                return replied;
-            }
+            KeeperCall::Start => drop(self.start(Some(caller)).await?),
             KeeperCall::Stop => self.stop().await,
             KeeperCall::Exit => {
                 self.stop().await;
