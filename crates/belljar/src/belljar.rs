@@ -142,6 +142,12 @@ impl Belljar {
         self.0.store.names()
     }
 
+    /// As [`names`](Self::names), each with a stamp that stays the same until the sandbox is
+    /// started, or its options or ports change. One that has just changed has none.
+    pub fn stamps(&self) -> Result<Vec<(String, Option<crate::state::FolderStamp>)>> {
+        self.0.store.stamps()
+    }
+
     /// Every sandbox, by name. One whose record cannot be read is an error in its place.
     pub fn list(&self) -> Result<Vec<Result<SandboxInfo>>> {
         let described = self.names()?.into_iter().map(|name| self.open(&name)?.describe());

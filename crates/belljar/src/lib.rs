@@ -75,7 +75,8 @@ pub mod state {
     pub use belljar_base::host_path::real_path;
     pub use belljar_base::name::{check as check_name, random as random_name};
     pub use belljar_storage::{
-        HeldFolder, SECRETS_FOLDER, json, landlord, list as list_folder, make_private, unpack,
+        FolderStamp, HeldFolder, SECRETS_FOLDER, json, landlord, list as list_folder, make_private,
+        unpack,
     };
 }
 

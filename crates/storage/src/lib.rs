@@ -38,7 +38,7 @@ pub use self::last_snapshot::forget_unused_snapshots;
 pub use self::lock::Lock;
 pub use self::removal::remove_tree;
 pub use self::stack::{Cursor, Stack};
-pub use self::store::{Folder, Record, Socket, Store, tenant_number};
+pub use self::store::{Folder, FolderStamp, Record, Socket, Store, tenant_number};
 pub use self::totals::Ledger;
 pub use self::volume::curtain::Curtain;
 pub use self::volume::layers::Layer;

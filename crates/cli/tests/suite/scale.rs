@@ -82,6 +82,21 @@ fn a_page_over_http_reads_only_the_sandboxes_near_it() {
 }
 
 #[test]
+fn the_names_are_listed_again_only_when_they_have_changed() {
+    let world = World::new();
+    world.create(&[]);
+    let (library, opens) = (world.library(), Opens::of([world.state.join("sandboxes")]));
+    eventually("the folder is not read", || {
+        assert_eq!(library.names().unwrap(), ["dev"]);
+        opens.take() == 0
+    });
+    world.belljar(&["create", "other"]).ok();
+    assert_eq!(library.names().unwrap(), ["dev", "other"]);
+    world.belljar(&["rm", "dev"]).ok();
+    assert_eq!(library.names().unwrap(), ["other"]);
+}
+
+#[test]
 fn a_quota_rereads_only_the_sandboxes_that_have_changed() {
     let world = World::new();
     let server = Server::with_policy(&world, "[defaults]\ndisk = '1G'\n[quota]\ndisk = '50G'");

@@ -1,12 +1,10 @@
 //! Keeps a tenant's sandboxes within its quota, by adding up their limits whenever one starts.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
 
-use belljar::state::json;
+use belljar::state::{FolderStamp, json};
 use belljar::units::Size;
 use belljar::{Belljar, Error, ErrorCode, Guard, Options, Result, SandboxState};
 use serde::{Deserialize, Serialize};
@@ -16,9 +14,6 @@ use crate::locked;
 use crate::policy::{Policy, Quota};
 
 const VERSION: u32 = 1;
-/// A second change within this time may leave a folder's time as it is.
-const FINE_TICK: Duration = Duration::from_millis(50);
-const COARSE_TICK: Duration = Duration::from_secs(2);
 
 pub struct Rations {
     policy: Arc<Policy>,
@@ -26,12 +21,10 @@ pub struct Rations {
     /// Without a guard.
     belljar: Belljar,
     starting: Arc<Mutex<HashSet<String>>>,
-    /// Each with the stamp of its folder. A start, a new option and a new port all change that, and
-    /// a stop need not, so a share that is remembered is never too low.
-    shares: Mutex<HashMap<String, (Stamp, Share)>>,
+    /// A stop may leave a stamp as it is, so one of these can be too high, but never too low.
+    shares: Mutex<HashMap<String, (FolderStamp, Share)>>,
 }
 
-type Stamp = (u64, SystemTime);
 /// A sandbox's limits, and whether it holds or can take its memory and CPU without asking.
 type Share = (Limits, bool);
 
@@ -65,40 +58,29 @@ impl Rations {
     }
 
     fn sum(&self, starting: &HashSet<String>) -> Result<Quota> {
-        let (names, mut sum) = (self.belljar.names()?, Limits::default());
-        let mut shares = locked(&self.shares);
-        shares.retain(|name, _| names.binary_search(name).is_ok());
-        for name in &names {
-            let stamp = self.stamp(name);
-            let known = shares.get(name).filter(|(then, _)| Some(*then) == stamp).map(|it| it.1);
+        let (stamps, mut sum) = (self.belljar.stamps()?, Limits::default());
+        let (count, mut shares) = (stamps.len(), locked(&self.shares));
+        let earlier = std::mem::replace(&mut *shares, HashMap::with_capacity(count));
+        for (name, stamp) in stamps {
+            let known = earlier.get(&name).filter(|(then, _)| Some(*then) == stamp).map(|it| it.1);
             // One that has gone, or is damaged, cannot start.
-            let Some((own, is_awake)) = known.or_else(|| self.share(name).ok()) else { continue };
-            if let (None, Some(stamp)) = (known, stamp) {
-                shares.insert(name.clone(), (stamp, (own, is_awake)));
-            }
+            let Some((own, is_awake)) = known.or_else(|| self.share(&name).ok()) else { continue };
             sum.disk = sum.disk.saturating_add(own.disk);
-            if is_awake || starting.contains(name) {
+            if is_awake || starting.contains(&name) {
                 (sum.memory, sum.cpus) =
                     (sum.memory.saturating_add(own.memory), sum.cpus + own.cpus);
             }
+            shares.extend(stamp.map(|stamp| (name, (stamp, (own, is_awake)))));
         }
         let saved: u64 = self.belljar.list_checkpoints()?.iter().flatten().map(|it| it.bytes).sum();
         let images: u64 = self.belljar.images().list()?.iter().flatten().map(|it| it.bytes).sum();
         Ok(Quota {
-            sandboxes: Some(names.len()),
+            sandboxes: Some(count),
             memory: Some(Size(sum.memory)),
             cpus: Some((sum.cpus * 1000.0).round() / 1000.0),
             disk: Some(Size(sum.disk.saturating_add(saved + images))),
             connections: None,
         })
-    }
-
-    /// Nothing, while the folder could change again without that showing.
-    fn stamp(&self, name: &str) -> Option<Stamp> {
-        let folder = self.belljar.record_files(name).ok()?[0].parent()?.metadata().ok()?;
-        let tick = if folder.mtime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
-        let changed = folder.modified().ok()?;
-        (changed.elapsed().ok()? > tick).then_some((folder.ino(), changed))
     }
 
     fn share(&self, name: &str) -> Result<Share> {

@@ -3,6 +3,7 @@
 mod folder;
 
 mod record;
+mod roll;
 mod tenants;
 mod trusted;
 
@@ -15,19 +16,28 @@ use rustix::fs::{CWD, RenameFlags};
 
 pub use self::folder::{Folder, Socket};
 pub use self::record::Record;
+pub use self::roll::FolderStamp;
 pub use self::tenants::tenant_number;
 use crate::{Lock, list, make_private, remove_tree};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Store {
     root: PathBuf,
+    roll: roll::Roll,
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Store").field("root", &self.root).finish()
+    }
 }
 
 impl Store {
     pub fn new(root: &Path) -> Result<Self> {
         let absolute = std::path::absolute(root).map_err(|cause| Error::io("use", root, cause))?;
         let real = belljar_base::host_path::trace(&absolute).map(|trace| trace.real);
-        Ok(Self { root: real.ok_or_else(|| Error::io("use", root, rustix::io::Errno::LOOP))? })
+        let root = real.ok_or_else(|| Error::io("use", root, rustix::io::Errno::LOOP))?;
+        Ok(Self { root, roll: roll::Roll::default() })
     }
 
     pub fn root(&self) -> &Path {
@@ -37,11 +47,6 @@ impl Store {
     pub fn folder(&self, name: &str) -> Result<Folder> {
         name::check("a sandbox's name", name)?;
         Ok(Folder::new(name, self.root.join("sandboxes").join(name)))
-    }
-
-    /// The sandboxes' names, in order.
-    pub fn names(&self) -> Result<Vec<String>> {
-        crate::folders::names_in(&self.root.join("sandboxes"))
     }
 
     /// Makes a sandbox's folder appear whole, with its lock held.

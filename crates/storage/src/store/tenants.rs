@@ -13,7 +13,7 @@ use crate::folders::{TENANTS_FOLDER, landlord, make_private, names_in};
 impl Store {
     pub fn of_tenant(&self, tenant: &str) -> Result<Self> {
         name::check("a tenant's name", tenant)?;
-        Ok(Self { root: self.root.join(TENANTS_FOLDER).join(tenant) })
+        Ok(Self { root: self.root.join(TENANTS_FOLDER).join(tenant), roll: Default::default() })
     }
 
     /// Those that have stored something, in order.
