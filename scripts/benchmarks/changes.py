@@ -72,7 +72,13 @@ def snapshots(bench: Bench) -> Iterator[Row]:
     jobs = [run(), run("--undo"), run("--overlay"), program(*git, "status")]
     plain, undo, overlay, status = interleave(jobs, ROUNDS)
     files, copy = f"{REPOSITORY_FILES:,} files", bench.root / "first"
-    yield Row(f"First snapshot of {files}", first - plain, "`cp -a`", program("cp", "-a", tree, copy)(), None)
+    yield Row(
+        f"First snapshot of {files}",
+        first - plain,
+        "`cp -a`",
+        program("cp", "-a", tree, copy)(),
+        None,
+    )
     yield Row(f"Another snapshot of {files}", undo - plain, "`git status`", status, 3)
     yield Row(f"`run --overlay -- true`, {files}", overlay, "`git status`", status, None)
 
