@@ -27,7 +27,7 @@ export const count = (number: number, noun: string): string =>
 export const OPEN_SHELL = 'exec "$0"';
 
 export const commandLine = (command: string[]): string =>
-  command.at(-1) === OPEN_SHELL ? "Shell" : command.join(" ");
+  (command.slice(1).join(" ") === `-c ${OPEN_SHELL}` ? command.slice(0, 1) : command).join(" ");
 
 export const words = (name: string): string => name.replaceAll("_", " ");
 
