@@ -12,5 +12,7 @@ executable() { jq -r --arg name "$1" 'select(.target.name == $name) | .executabl
 export BELLJAR_TEST_BINARY=$TOOLS/engines/belljar
 strip -o "$BELLJAR_TEST_BINARY" "$(executable belljar)"
 
-# Much of a test's time goes on waiting for an engine.
-scripts/engines/run "$BELLJAR_TEST_BINARY" env -C crates/cli "$(executable suite)" --test-threads 6 on_engines::
+# Much of a test's time goes on waiting for an engine. Fifty starts would hold the others' up.
+# shellcheck disable=SC2016
+scripts/engines/run "$BELLJAR_TEST_BINARY" env -C crates/cli sh -ec \
+  '"$0" --test-threads 6 on_engines:: --skip fifty_starts; "$0" fifty_starts' "$(executable suite)"
