@@ -187,7 +187,7 @@ test("a sandbox's filesystem has its held changes, its /tmp and not its hidden f
   await files.writeFile("/tmp/t", "t");
   assert.equal((await sandbox.executeCommand("cat lib/a /tmp/t")).stdout, "at");
   assert.equal(read(workingDirectory, "src/a"), "a");
-  await assert.rejects(files.readFile(".env"), PermissionError);
+  assert.equal(await files.readFile(".env", { encoding: "utf8" }), "");
 
   await assert.rejects(files.readFile("missing"), FileNotFoundError);
   await (await sandbox.handle()).remove({ force: true });

@@ -53,6 +53,7 @@ mark_all() {
     case "$1 $PWD/" in "status $top/"* | "diff $top/"* | "describe $top/"*) ;; *) echo - && continue ;; esac
     copy=/dev/shm/.belljar-index
     index=$(cd "$top" && command -p realpath "$("$git" rev-parse --git-path index)")
+    # shellcheck disable=SC2030
     command -p cp -p "$index" "$copy.$$" && (export GIT_INDEX_FILE="$copy.$$" && mark "$top") &&
       command -p mv -f "$copy.$$" "$copy" && echo "$copy"
   done
@@ -65,6 +66,7 @@ if [ "${1:-}" = --belljar-monitor ]; then
   exit
 fi
 case ${0##*/} in git-*) set -- "${0##*/git-}" "$@" ;; esac
+# shellcheck disable=SC2031
 case $(mark_all "${1:-}" 2>/dev/null </dev/null) in
   '') exec "$git" "$@" ;;
   *.belljar-index*) export GIT_INDEX_FILE=/dev/shm/.belljar-index ;;
