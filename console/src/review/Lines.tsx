@@ -96,7 +96,7 @@ function colour(hunk: HunkData, path: string): ReturnType<typeof tokenize> {
     enhancers,
     highlight: true,
     language,
-    refractor: { highlight } as never,
+    refractor: { highlight },
   });
 }
 
