@@ -181,15 +181,15 @@ asyncio.run(main())
         world.host(&create).ok();
         let keeper = keeper_of(world).unwrap();
         let descriptors = || std::fs::read_dir(format!("/proc/{keeper}/fd")).unwrap().count();
-        let at_rest = descriptors();
 
         let _stalled = world.background(&["exec", "dev", "--", "curl", "api.test/stall"]);
         eventually("the server stalls", || internet.events().contains("/stall"));
+        let with_one = descriptors();
         world.sh("curl -sS api.test/cut").fails_with("reset");
         // The server answers none of them until all are connected.
         assert_eq!(world.belljar(&["exec", "dev", "--", "python3", "-c", CLIENTS]).ok(), "1000");
 
-        eventually("only the stalled connection is left", || descriptors() <= at_rest + 2);
+        eventually("only the stalled connection is left", || descriptors() <= with_one);
         let peak = world.host(&format!("awk '/VmHWM/ {{ print $2 }}' /proc/{keeper}/status")).ok();
         assert!(peak.parse::<u64>().unwrap() < 96 << 10, "{peak} KiB");
         assert_eq!(world.sh("curl -sS api.test").ok(), "hello");
