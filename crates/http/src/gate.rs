@@ -48,7 +48,7 @@ pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Nex
         return file;
     }
     let dialect = Dialect::of(&request);
-    let unread = dialect.map(|_| Unread::watch(&mut request));
+    let unread = Unread::watch(&mut request);
     let identified = checked.and_then(|()| {
         let given = credentials(&site, &request, dialect)?;
         Ok((identify(&site, &given, &mut request)?, given))
@@ -68,7 +68,7 @@ pub async fn pass(State(site): State<Arc<Site>>, mut request: Request, next: Nex
         (Err(Failure { status, error }), Some(dialect)) => dialect.refuse(status, error),
         (answer, _) => answer.into_response(),
     };
-    unread.inspect(|unread| unread.announce(&mut response));
+    unread.announce(&mut response);
     // Neither the query nor most messages, which can quote what a client sent.
     let (method, path, status) = (method.as_str(), uri.path(), response.status().as_u16());
     let duration_ms = began.elapsed().as_micros() as f64 / 1000.0;

@@ -42,6 +42,16 @@ fn every_route_refuses_a_missing_or_wrong_token() {
 }
 
 #[test]
+fn an_answer_that_leaves_a_body_unread_says_that_the_connection_closes() {
+    let world = World::new();
+    let server = Server::with_dev(&world);
+    let closes = |answer: Answer| answer.head.contains("connection: close");
+    assert!(closes(server.send("PUT /v1/sandboxes/absent/files?path=a", b"text")));
+    assert!(!closes(server.send(&format!("PUT {DEV}/files?path=a"), b"text")));
+    assert!(!closes(server.ask("GET /v1/sandboxes/absent")));
+}
+
+#[test]
 fn without_a_variable_the_token_is_made_once_and_kept_private() {
     let world = World::new();
     let tokens = [(); 2].map(|()| {
