@@ -77,6 +77,12 @@ impl Git {
         git.env("GIT_NO_REPLACE_OBJECTS", "1")
     }
 
+    /// Git reads `.gitattributes` from the folder that it runs in.
+    pub fn in_checkout(mut self, top: &Path) -> Self {
+        self.command.current_dir(top);
+        self.env("GIT_WORK_TREE", top)
+    }
+
     pub fn user(mut self, uid: u32, gid: u32) -> Self {
         self.command.uid(uid).gid(gid);
         self

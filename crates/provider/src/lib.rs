@@ -23,6 +23,6 @@ pub use self::native::guard::{
     Guard as Warden, Lookout, Sources, run_by_host, settings_depth, take_stored_notices,
 };
 pub use self::native::image::fits_in_memory;
-pub use self::native::{hidden_paths, limits, overlays};
+pub use self::native::{hidden_paths, limits, overlays, repository_outside};
 pub use self::site::Site;
 use self::site::guest_config;

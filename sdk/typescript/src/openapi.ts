@@ -4420,6 +4420,8 @@ export interface components {
             moved: components["schemas"]["GitRef"][];
             /** @description The ignored folders and large ignored files that have gone, and that it has no copy of. */
             missing: string[];
+            /** @description What it left, since that was moved here from where it has no copy of. */
+            kept: string[];
             /**
              * Format: uint
              * @description How many earlier starts or applies there are to go back to.

@@ -12,6 +12,5 @@ pub(super) fn conflict(problem: &str, mut paths: impl Iterator<Item = String>) -
         0 => {}
         more => named.push(format!("and {more} more")),
     }
-    Err(Error::new(ErrorCode::Conflict, format!("{problem}: {}", named.join(", ")))
-        .with_hint("apply with --markers and resolve them, discard the sandbox's changes to them, or overwrite yours with --force"))
+    Err(Error::new(ErrorCode::Conflict, format!("{problem}: {}", named.join(", "))))
 }

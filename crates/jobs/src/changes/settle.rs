@@ -190,8 +190,14 @@ impl Plan {
         }
         conflict(
             "nothing was applied, since these changed on the host too",
-            conflicts.open.into_iter(),
-        )?;
+            conflicts.open.iter().cloned(),
+        )
+        .map_err(|error| {
+            error.with_hint(conflicts.hint(
+                "apply with --markers and resolve them",
+                "discard the sandbox's changes to them, or overwrite yours with --force",
+            ))
+        })?;
         let staging = scratch.folder()?;
         if !options.dry_run {
             settlements.iter_mut().try_for_each(|it| it.copy(&import, &staging))?;
@@ -253,7 +259,13 @@ impl Plan {
 
     fn outcome(mut self, all: bool) -> Applied {
         let summary = |it: &Difference| it.summary.filter(|_| !all);
-        let applied = describe(&self.settlements, true, summary);
+        let mut applied = describe(&self.settlements, true, summary);
+        for Settlement { comparison, wanted, .. } in &self.settlements {
+            // A merge of commits can change what the sandbox has not.
+            let merged = wanted.differences.iter().filter(|it| comparison.find(&it.path).is_none());
+            let rows = wanted.describe(merged, summary).into_iter();
+            applied.extend(rows.map(|(change, _)| change));
+        }
         self.settlements
             .iter_mut()
             .for_each(|it| self.import.release(&it.comparison, &mut it.taken));

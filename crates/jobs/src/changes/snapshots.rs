@@ -6,7 +6,7 @@ use std::sync::Arc;
 use belljar_base::units::Size;
 use belljar_provider::remote::is_mirrored;
 use belljar_sandbox::{Host, Sandbox};
-use belljar_spec::SandboxSpec;
+use belljar_spec::{Caller, SandboxSpec};
 use belljar_storage::history::{self, History, Part, Step};
 use belljar_storage::snapshot::{self, Choice, MOST_BYTES, MOST_ENTRIES};
 use belljar_storage::{
@@ -140,12 +140,13 @@ async fn offer_undo(store: &Store, name: &str, spec: &SandboxSpec) -> Result<()>
 }
 
 async fn remember_start(store: &Store, name: &str, spec: &SandboxSpec) -> Result<()> {
-    if spec.workspace.is_none() || spec.is_overlay() || spec.is_read_only() {
-        return Ok(());
-    }
+    let workspace = spec.workspace.as_ref().filter(|_| !spec.is_overlay() && !spec.is_read_only());
+    let Some(workspace) = workspace else { return Ok(()) };
+    let repository = belljar_provider::repository_outside(spec, &Caller::current().home);
+    let repository = repository.iter().map(|folder| (Role::Repository, folder));
     let lock = History::lock(store, name).await?;
     let (pin, mut parts) = (pin_layers(store).await?, Vec::new());
-    for (role, _, host) in belljar_provider::overlays(&spec.clone().overlay(true))?.held() {
+    for (role, host) in [(Role::Overlay, workspace)].into_iter().chain(repository) {
         let hide = if role == Role::Overlay { &spec.hide[..] } else { &[] };
         let before = snapshot::take(store, host, choice(store, host, spec, hide)?, &pin).await?;
         let before = before.ok_or_else(|| too_large(spec))?;

@@ -152,8 +152,10 @@ impl Plan {
             }
             resolve(it, manner, &scratch, &mut conflicts)?;
         }
-        let hint =
-            "have the agent resolve them after `sync --markers`, or discard its changes to them";
+        let hint = conflicts.hint(
+            "have the agent resolve them after `sync --markers`",
+            "have it commit them and sync again, or discard its changes to them",
+        );
         conflict("nothing was synced, since your changes conflict in", conflicts.open.into_iter())
             .map_err(|error| error.with_hint(hint))?;
         let marked = conflicts.marked.into_iter().chain(import.conflicts());

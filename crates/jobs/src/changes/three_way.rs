@@ -30,6 +30,18 @@ pub(super) struct Conflicts {
     pub marked: Vec<PathBuf>,
     /// If there is one, nothing may be written.
     pub open: Vec<String>,
+    /// How many of those markers would settle.
+    markable: usize,
+}
+
+impl Conflicts {
+    /// Offers markers only where they can be written.
+    pub fn hint(&self, with_markers: &str, otherwise: &str) -> String {
+        match self.markable == self.open.len() {
+            true => format!("{with_markers}; or {otherwise}"),
+            false => format!("not all are conflicts of lines, which markers need: {otherwise}"),
+        }
+    }
 }
 
 /// Leaves in `wanted` only what is to be laid over the host's side.
@@ -43,8 +55,8 @@ pub(super) fn resolve(
     let sides = (|| Ok([open(&wanted.ours)?, open(&wanted.base)?, open(&wanted.held)?]))();
     let mut sides = sides.map_err(|cause: io::Error| Error::io("open", &wanted.host, cause))?;
     for it in wanted.differences.iter_mut().filter(|it| it.standing == Standing::Edited) {
-        match merge(it, &mut sides, manner.label, scratch)? {
-            Some((_, false)) if !manner.writes_markers => {}
+        match merge((&wanted.host, it), &mut sides, manner.label, scratch)? {
+            Some((_, false)) if !manner.writes_markers => conflicts.markable += 1,
             Some((file, is_clean)) => {
                 let [ours, new] = [it.ours, it.new].map(|side| side.map_or(0, |it| it.mode));
                 let old = it.old.filter(|old| !old.is_folder()).map_or(ours, |old| old.mode);
@@ -74,7 +86,7 @@ pub(super) fn resolve(
 
 /// The merged file, and whether it is free of markers. Nothing, if the sides are not text.
 fn merge(
-    difference: &Difference,
+    (host, difference): (&Path, &Difference),
     sides: &mut [Cursor; 3],
     label: &str,
     scratch: &Scratch,
@@ -105,6 +117,11 @@ fn merge(
         return Ok(Some((new.clone(), true)));
     }
     let git = Git::new("/dev/null".as_ref()).args(["merge-file", "-q", "-L", "host", "-L", "base"]);
+    let git = match merge_attribute(&host.join(path)).as_deref() {
+        Some("unset" | "binary") => return Ok(None),
+        Some("union") => git.args(["--union"]),
+        _ => git,
+    };
     match git.args(["-L", label]).args(files).run_blocking() {
         Ok(_) => Ok(Some((ours.clone(), true))),
         Err(error) => match error.exit_code() {
@@ -114,4 +131,13 @@ fn merge(
             None => Err(error),
         },
     }
+}
+
+/// How the repository that a host file is in would have it merged.
+fn merge_attribute(file: &Path) -> Option<String> {
+    let top = file.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
+    let git = Git::new(&top.join(".git")).offline().in_checkout(top);
+    let git = git.args(["-c", "core.fsmonitor=", "check-attr", "-z", "merge", "--"]);
+    let said = git.args([file.strip_prefix(top).ok()?]).run_blocking().ok()?;
+    Some(String::from_utf8_lossy(said.split(|byte| *byte == 0).nth(2)?).into_owned())
 }

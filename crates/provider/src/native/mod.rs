@@ -24,6 +24,7 @@ use belljar_storage::{Record, keys, make_private, tenant_number};
 use belljar_wire::{Error, Launch, Result};
 
 pub(super) use self::copies::destination as copy_destination;
+pub use self::git::repository_outside;
 use self::guard::{Orders, View};
 pub use self::hide::matcher as hidden_paths;
 use self::layout::Layout;

@@ -1,5 +1,6 @@
 //! What a snapshot holds, with enough about each original to tell that it has not changed.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -63,6 +64,14 @@ impl Item {
                 let extents = inner.0.iter().map(|(_, item)| item.extent());
                 extents.fold((1, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1))
             }
+        }
+    }
+
+    pub fn add_inodes(&self, inodes: &mut HashSet<u64>) {
+        match self {
+            Self::Leaf(Facts([.., inode, _])) => inodes.extend([*inode]),
+            Self::Folder(_, inner) => inner.0.iter().for_each(|(_, it)| it.add_inodes(inodes)),
+            Self::Shared => {}
         }
     }
 

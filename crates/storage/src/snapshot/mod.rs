@@ -7,6 +7,7 @@ mod build;
 mod listing;
 mod survey;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -74,7 +75,7 @@ pub async fn take(
         let layers = last.snapshot.iter().flat_map(|last| last.layers.clone()).collect();
         let made = blocking(move || {
             let like = choice.like.as_ref().and_then(|it| it.layers.first());
-            let like = like.and_then(|top| Item::load(&top.files(&state).with_file_name(LISTING)));
+            let like = like.and_then(|top| listing_of(top, &state));
             let (host, choice, like) = (&*host, &mut choice, like.as_ref());
             copy(Survey { host, choice, like, shares_objects: false }, layers, &state, &staged)
         });
@@ -89,6 +90,17 @@ pub async fn take(
     // What cannot be removed now, `prune` removes.
     let _ = blocking(move || remove_tree(&staging)).await;
     taken
+}
+
+/// The inodes of the host's files that it has a copy of. Nothing, if its listing is damaged.
+pub fn copied_inodes(snapshot: &Snapshot, state: &Path) -> Option<HashSet<u64>> {
+    let mut inodes = HashSet::new();
+    listing_of(snapshot.layers.first()?, state)?.add_inodes(&mut inodes);
+    Some(inodes)
+}
+
+fn listing_of(layer: &Layer, state: &Path) -> Option<Item> {
+    Item::load(&layer.files(state).with_file_name(LISTING))
 }
 
 pub fn is_staging_name(name: &OsStr) -> bool {
@@ -109,9 +121,8 @@ fn copy(
     staging: &Path,
 ) -> Result<Option<Snapshot>> {
     let load = |layer: &Layer| {
-        let files = layer.files(state);
-        let listing = Item::load(&files.with_file_name(LISTING))?;
-        Some(Made { layer: layer.clone(), files, listing })
+        let listing = listing_of(layer, state)?;
+        Some(Made { layer: layer.clone(), files: layer.files(state), listing })
     };
     // The lower layer's listing is needed only once something has changed.
     let mut made: Vec<_> = last.first().and_then(load).into_iter().collect();

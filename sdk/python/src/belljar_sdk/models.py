@@ -1686,6 +1686,8 @@ class Undone(Model):
     """The branches that it moved back after an apply."""
     missing: list[str]
     """The ignored folders and large ignored files that have gone, and that it has no copy of."""
+    kept: list[str]
+    """What it left, since that was moved here from where it has no copy of."""
     earlier: Annotated[int, Field(ge=0)]
     """How many earlier starts or applies there are to go back to."""
 

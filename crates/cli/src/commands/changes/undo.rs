@@ -51,6 +51,7 @@ impl Undo {
             section(&format!("{verb} back as it was at {when}"), &done.restored),
             section("Branches", &done.moved),
             section("Gone, and in no snapshot", &done.missing),
+            section("Left, since it came from where no snapshot reaches", &done.kept),
         ]
         .concat();
         if done.restored.is_empty() && done.moved.is_empty() {

@@ -1,6 +1,7 @@
 //! Overlays, diff, apply, discard, checkpoints and forks.
 
 mod apply;
+mod attributes;
 mod base;
 mod checkpoints;
 mod clutter;

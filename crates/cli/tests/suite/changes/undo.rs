@@ -171,3 +171,63 @@ fn an_undo_runs_nothing_and_spares_what_the_sandbox_could_not_reach() {
     assert_eq!(world.host(look).ok(), "changed\nb\nm\naside");
     assert!(!world.exists(&mark));
 }
+
+#[test]
+fn from_a_subfolder_the_repository_comes_back_too() {
+    let world = World::new();
+    project(&world);
+    let before = world.host(&format!("git branch precious; {STATE}")).ok();
+    let belljar = |words: &str| world.host(&format!("cd d; {} {words}", world.binary.display()));
+    belljar("run --name dev -- true").ok();
+    assert_eq!(world.changes(&[]), [""; 0]);
+    let tidy =
+        "echo agent >b; git commit -qam agent; git branch -qD precious; git switch -qc other";
+    for harm in [tidy, "rm -rf ../.git b 2>/dev/null; true"] {
+        belljar(&format!("exec dev -- sh -c '{harm}'")).ok();
+        assert_ne!(world.host(STATE).stdout.trim_end(), before);
+        belljar("undo dev").ok();
+        assert_eq!(world.host(STATE).ok(), before);
+    }
+}
+
+#[test]
+fn the_packed_branch_of_another_checkout_stays_where_it_is() {
+    let world = World::new();
+    project(&world);
+    world.host("git worktree add -q ../old; git worktree add -q ../new").ok();
+    world.create(&[]);
+    world.sh_in("dev", "git commit -q --allow-empty -m agent");
+    world.host("git -C ../old commit -q --allow-empty -m old; cd ../new; git switch -qc a/b").ok();
+    world.host("git -C ../new commit -q --allow-empty -m new; git gc -q").ok();
+    world.belljar(&["undo", "dev"]).ok();
+    let look =
+        "git fsck --no-dangling; for it in . ../old ../new; do git -C $it log -1 --format=%s; done";
+    assert_eq!(world.host(look).ok(), "first\nold\nnew");
+}
+
+#[test]
+fn what_was_moved_out_of_an_ignored_folder_is_not_deleted() {
+    let world = World::new();
+    world.host("mkdir modules; echo only >modules/one; echo only >modules/two").ok();
+    project(&world);
+    world.create(&[]);
+    world.sh_in("dev", "mv modules/one .; mv modules data; touch data/new; mv a z; echo more >>z");
+    let undone = world.belljar(&["undo", "dev", "--json"]).json();
+    assert_eq!(undone["kept"], serde_json::json!(["data", "one"]));
+    assert_eq!(world.host("git status -suall").ok(), "?? data/m\n?? data/two\n?? one");
+}
+
+#[test]
+fn applies_go_back_in_order_while_the_sandbox_holds_them() {
+    let world = World::new();
+    project(&world);
+    world.create(&["--overlay"]);
+    for name in ["one", "two"] {
+        world.sh_in("dev", &format!("touch {name}"));
+        world.apply(&[]);
+    }
+    assert!(world.refused(&["undo", "dev", "--skip", "1"], "CONFLICT").contains("in order"));
+    world.belljar(&["rm", "dev"]).ok();
+    world.belljar(&["undo", "dev", "--skip", "1"]).ok();
+    assert_eq!(world.host("git status -s").ok(), "?? two");
+}

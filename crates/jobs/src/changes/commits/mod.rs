@@ -29,6 +29,7 @@ use self::quarantine::Quarantine;
 use self::repository::Repository;
 pub(super) use self::repository::git_state;
 use self::tips::Tips;
+pub(super) use self::tips::only_packed;
 use super::difference::{Comparison, parents};
 use super::scratch::Scratch;
 use super::turn::Turn;
@@ -266,7 +267,7 @@ pub(super) fn fetched(all: &[&Comparison]) -> Result<Vec<Vec<bool>>> {
         }
         if let Some((head, top)) = tips.head.as_ref().zip(repository.checkout.as_ref()) {
             let tree = tree::Tree::read(repository.git()?, Some(head), top)?;
-            tree.mark_committed(all[0], top, &mut marks[0])?;
+            tree.mark_committed(&repository, all[0], top, &mut marks[0])?;
         }
     }
     Ok(marks)

@@ -53,6 +53,18 @@ impl Quarantine {
         git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
     }
 
+    /// It obeys the host's attributes, and has no filter or merge driver to run for them. Only for
+    /// commands that write nothing in a checkout.
+    pub fn git_with_attributes(&self) -> Result<Git> {
+        let mut git = self.git().in_checkout(&self.repository.top());
+        for key in ["core.autocrlf", "core.eol", "core.attributesfile"] {
+            if let Some(value) = self.repository.setting(key)? {
+                git = git.args(["-c", &format!("{key}={value}")]);
+            }
+        }
+        Ok(git)
+    }
+
     pub fn git_on_index(&self, index: &Path) -> Git {
         self.git().env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", self.path("refs"))
     }
@@ -139,8 +151,11 @@ impl Quarantine {
         }
         fs::create_dir(self.path("refs"))?;
         fs::write(self.path("HEAD"), "ref: refs/heads/none\n")?;
-        if let Some(shallow) = self.repository.host.text(&self.repository.common.join("shallow"))? {
-            fs::write(self.path("shallow"), shallow)?;
+        fs::create_dir(self.path("info"))?;
+        for name in ["shallow", "info/attributes"] {
+            if let Some(text) = self.repository.host.text(&self.repository.common.join(name))? {
+                fs::write(self.path(name), text)?;
+            }
         }
         let format = if is_sha256 { "[extensions]\nobjectformat = sha256\n" } else { "" };
         let core = "[core]\nrepositoryformatversion = 1\nbare = true\nfsync = none\n";

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belljar_storage::Kind;
 use belljar_wire::{Error, Result, Stamp};
@@ -24,7 +24,8 @@ pub(super) fn reconcile(
     let read = |commit| Tree::read(quarantine.git(), commit, &merge.top).map(|tree| tree.0);
     let (ours, theirs) = (read(merge.ours.as_ref())?, read(Some(&merge.theirs))?);
     let result = read(Some(&merge.result))?;
-    let (mut view, mut host) = (Files::open(&whole.view())?, Files::open(&whole.ours)?);
+    let open = |layers: &[PathBuf]| Files::open(layers, &quarantine.repository);
+    let (mut view, mut host) = (open(&whole.view())?, open(&whole.ours)?);
     let stage = |blob, it: &mut Difference| stage(quarantine, blob, it, scratch);
     let is_file = |side: Option<Version>| side.is_some_and(|it| it.kind == Kind::File);
 
@@ -67,7 +68,7 @@ pub(super) fn reconcile(
     Ok(())
 }
 
-fn unchanged(path: &Path, host: &mut Files) -> Difference {
+fn unchanged(path: &Path, host: &mut Files<'_>) -> Difference {
     let node = host.node(path);
     let ours = node.as_ref().map(Version::of);
     let seen = node.map(|node| (node.stat.st_ino, Stamp::of(&node.stat)));
@@ -92,7 +93,9 @@ fn stage(
     };
     let path = scratch.unused();
     let file = File::create(&path).map_err(|cause| Error::io("write", &path, cause))?;
-    quarantine.git().args(["cat-file", "blob", &blob.id]).output_file(file).run_blocking()?;
+    let git = quarantine.git_with_attributes()?.args(["cat-file", "--filters"]);
+    let git = git.args([quarantine.repository.path_option(&difference.path)]);
+    git.args([&blob.id]).output_file(file).run_blocking()?;
     let like =
         [difference.new, difference.ours].into_iter().flatten().find(|it| it.kind == Kind::File);
     let mut mode = like.map_or(0o644, |like| like.mode);

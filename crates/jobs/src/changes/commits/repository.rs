@@ -1,6 +1,7 @@
 //! The host's repositories that a sandbox has written in, and which of their files are Git's alone.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -181,6 +182,17 @@ impl Repository {
         }
     }
 
+    /// The top of its checkout on the host.
+    pub fn top(&self) -> PathBuf {
+        self.workspace.join(self.checkout.as_deref().unwrap_or("".as_ref()))
+    }
+
+    /// The option by which Git finds the attributes of a path in the workspace.
+    pub fn path_option(&self, path: &Path) -> OsString {
+        let inside = self.checkout.as_deref().and_then(|top| path.strip_prefix(top).ok());
+        OsString::from_iter(["--path=".as_ref(), inside.unwrap_or(path).as_os_str()])
+    }
+
     pub fn on_host(&self, name: &str) -> PathBuf {
         self.root.join(&self.common).join(name)
     }
@@ -243,8 +255,7 @@ impl Repository {
     fn owners_git(&self) -> Result<Git> {
         let folder = self.root.join(&self.own);
         let owner = folder.metadata().map_err(|cause| Error::io("find", &folder, cause))?;
-        let top = self.workspace.join(self.checkout.as_deref().unwrap_or("".as_ref()));
-        let git = Git::new(&folder).offline().env("GIT_WORK_TREE", top);
+        let git = Git::new(&folder).offline().env("GIT_WORK_TREE", self.top());
         let git = git.args(["-c", "core.fsmonitor=", "-c", "core.fsync=all"]);
         Ok(match rustix::process::geteuid().is_root() && owner.uid() != 0 {
             true => git.user(owner.uid(), owner.gid()).env("GIT_CONFIG_GLOBAL", "/dev/null"),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
 use belljar_wire::{Error, ErrorCode, Result};
 
@@ -102,10 +103,7 @@ impl Tips {
 
 impl<'a> Refs<'a> {
     pub fn read(repository: &'a Repository, view: &'a View) -> io::Result<Self> {
-        let text = view.text(&repository.common.join("packed-refs"))?.unwrap_or_default();
-        let rows = text.lines().filter_map(|line| line.split_once(' ')).filter(|row| is_id(row.0));
-        let packed = rows.map(|(id, name)| (name.to_owned(), id.to_owned())).collect();
-        Ok(Self { repository, view, packed })
+        Ok(Self { repository, view, packed: packed(view, &repository.common)? })
     }
 
     /// A hash, or `ref: ` and another name.
@@ -133,6 +131,19 @@ impl<'a> Refs<'a> {
         let ids = entries.filter_map(|line| line.split(' ').nth(1).map(String::from));
         Ok(ids.chain(self.value("refs/stash")?).filter(|id| is_id(id)).collect())
     }
+}
+
+/// The hash of a ref in a host's Git folder, if it has no file of its own.
+pub(in crate::changes) fn only_packed(git_folder: &Path, name: &str) -> Option<String> {
+    let view = View(vec![git_folder.to_owned()]);
+    let has_no_file = is_ref_name(name) && view.text(name.as_ref()).ok()?.is_none();
+    has_no_file.then(|| packed(&view, "".as_ref()).ok()?.remove(name))?
+}
+
+fn packed(view: &View, common: &Path) -> io::Result<BTreeMap<String, String>> {
+    let text = view.text(&common.join("packed-refs"))?.unwrap_or_default();
+    let rows = text.lines().filter_map(|line| line.split_once(' ')).filter(|row| is_id(row.0));
+    Ok(rows.map(|(id, name)| (name.to_owned(), id.to_owned())).collect())
 }
 
 fn is_id(text: &str) -> bool {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use belljar_git::Git;
@@ -12,12 +14,14 @@ use belljar_wire::{Error, Result};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
+use super::repository::Repository;
 use super::view::unless_vanished;
 use crate::changes::difference::Comparison;
 
 pub(super) const PLAIN: u32 = 0o100_644;
 pub(super) const EXECUTABLE: u32 = 0o100_755;
 const LINK: u32 = 0o120_000;
+const LONGEST_FIRST_LINE: usize = 16 << 10;
 
 #[derive(PartialEq)]
 pub(super) struct Blob {
@@ -30,7 +34,7 @@ pub(super) struct Blob {
 pub(super) struct Tree(pub BTreeMap<PathBuf, Blob>);
 
 /// One side of a comparison.
-pub(super) struct Files(Cursor);
+pub(super) struct Files<'a>(Cursor, &'a Repository);
 
 impl Tree {
     pub fn read(git: Git, commit: Option<&String>, top: &Path) -> Result<Self> {
@@ -46,8 +50,14 @@ impl Tree {
     }
 
     /// Marks the differences beneath `top` whose side in the sandbox is this tree's.
-    pub fn mark_committed(&self, all: &Comparison, top: &Path, marks: &mut [bool]) -> Result<()> {
-        let mut held = Files::open(&all.held)?;
+    pub fn mark_committed(
+        &self,
+        repository: &Repository,
+        all: &Comparison,
+        top: &Path,
+        marks: &mut [bool],
+    ) -> Result<()> {
+        let mut held = Files::open(&all.held, repository)?;
         for (index, it) in all.differences.iter().enumerate() {
             if marks[index] || !it.path.starts_with(top) || it.path.iter().any(|it| it == ".git") {
                 continue;
@@ -61,10 +71,10 @@ impl Tree {
     }
 }
 
-impl Files {
-    pub fn open(layers: &[PathBuf]) -> Result<Self> {
+impl<'a> Files<'a> {
+    pub fn open(layers: &[PathBuf], repository: &'a Repository) -> Result<Self> {
         let cursor = Cursor::open(layers, Intent::Read);
-        cursor.map(Self).map_err(|cause| Error::io("open", &layers[0], cause))
+        Ok(Self(cursor.map_err(|cause| Error::io("open", &layers[0], cause))?, repository))
     }
 
     /// Whether the file at `path` is `blob`, or there is neither. To Git, a folder is no file.
@@ -87,7 +97,9 @@ impl Files {
         let mode = if node.stat.st_mode & 0o100 == 0 { PLAIN } else { EXECUTABLE };
         match node.kind {
             Kind::File if blob.mode == mode => {
-                dir.with_file(name, |file| blob.is(node.size(), file))
+                let as_added = |file| is_when_added(blob, file, path, self.1);
+                Ok(dir.with_file(name, |file| blob.is(node.size(), file))?
+                    || dir.with_file(name, as_added)?)
             }
             Kind::Link if blob.mode == LINK => {
                 let target = dir.link_target(name)?;
@@ -96,6 +108,23 @@ impl Files {
             _ => Ok(false),
         }
     }
+}
+
+/// Git may change a file's line ends as it adds it. It is asked only where the first line has a CR.
+fn is_when_added(
+    blob: &Blob,
+    file: File,
+    path: &Path,
+    repository: &Repository,
+) -> io::Result<bool> {
+    let mut start = [0; LONGEST_FIRST_LINE];
+    let length = file.read_at(&mut start, 0)?;
+    if !start[..length].windows(2).any(|pair| pair == b"\r\n") {
+        return Ok(false);
+    }
+    let git = repository.git().map_err(io::Error::other)?.in_checkout(&repository.top());
+    let git = git.args(["hash-object", "--stdin"]).args([repository.path_option(path)]);
+    Ok(git.input_file(file).text_blocking().is_ok_and(|id| id == blob.id))
 }
 
 impl Blob {

@@ -11,7 +11,8 @@ const USAGE: i32 = 129;
 
 /// Whether it was clean; and the merged tree and the paths that conflict, each ended by a zero.
 pub(super) fn merge(quarantine: &Quarantine, ours: &str, theirs: &str) -> Result<(bool, Vec<u8>)> {
-    let git = quarantine.git().args(["merge-tree", "--write-tree", "-z", "--name-only"]);
+    let git =
+        quarantine.git_with_attributes()?.args(["merge-tree", "--write-tree", "-z", "--name-only"]);
     match git.args(["--no-messages", ours, theirs]).answer_blocking() {
         Err(error) if error.exit_code() == Some(USAGE) => in_a_folder(quarantine, ours, theirs),
         merged => merged,

@@ -1,5 +1,6 @@
 //! Puts a host folder back as it was before a start, an apply or an undo.
 
+mod checkouts;
 mod spared;
 
 use std::path::{Path, PathBuf};
@@ -9,11 +10,12 @@ use belljar_sandbox::{Host, Sandbox};
 use belljar_spec::SandboxSpec;
 use belljar_storage::events::What;
 use belljar_storage::history::{History, Move, Part, Step};
-use belljar_storage::{Lock, Record, Role, json, pin_layers, publish};
+use belljar_storage::{Lock, Record, Role, Volume, json, pin_layers, publish};
 use belljar_wire::{Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::checkouts::OtherCheckouts;
 use super::commits::Branch;
 use super::conflict::conflict;
 use super::delivery::Delivery;
@@ -53,6 +55,8 @@ pub struct Undone {
     pub moved: Vec<GitRef>,
     /// The ignored folders and large ignored files that have gone, and that it has no copy of.
     pub missing: Vec<String>,
+    /// What it left, since that was moved here from where it has no copy of.
+    pub kept: Vec<String>,
     /// How many earlier starts or applies there are to go back to.
     pub earlier: usize,
 }
@@ -78,6 +82,7 @@ struct Plan {
     deliveries: Vec<Delivery>,
     branches: Vec<Branch>,
     restored: Vec<Change>,
+    kept: Vec<PathBuf>,
     scratch: Scratch,
 }
 
@@ -173,6 +178,11 @@ impl Undo {
         let steps = usable(lists(&mut history, options).0, record.as_deref());
         let at = *steps.get(options.skip).ok_or_else(absent)?;
         let step = lists(&mut history, options).0[at].clone();
+        if options.skip > 0 && record.as_ref().is_some_and(|it| knows_volumes(&step, it)) {
+            let message =
+                format!("the applies of {name} go back only in order, while it holds them");
+            return Err(Error::new(ErrorCode::Conflict, message).with_hint("leave out --skip"));
+        }
         if let Some(sandbox) = sandbox.as_ref().filter(|_| step.is_whole() && !options.dry_run) {
             sandbox.stop_under(lock.as_ref()).await?;
         }
@@ -190,6 +200,7 @@ impl Undo {
             restored: plan.restored.clone(),
             moved: plan.branches.iter().filter_map(Branch::target).collect(),
             missing: missing(&step),
+            kept: plan.kept.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
             earlier: steps.len() - options.skip - 1,
         };
         if options.dry_run {
@@ -302,7 +313,11 @@ impl Plan {
         let mut compared = differences(sides, hide, |it| it.new.is_none())?;
         let manner = Manner { label: "undo", writes_markers: false, is_forced: options.force };
         let (mut conflicts, mut branches) = (Conflicts::default(), Vec::new());
-        for (_, wanted) in &mut compared {
+        let mut kept = Vec::new();
+        for ((_, wanted), part) in compared.iter_mut().zip(&step.parts) {
+            if step.is_whole() {
+                kept.extend(spared::keep_moved_in(wanted, (&part.before, step.at_ms), state));
+            }
             resolve(wanted, manner, &scratch, &mut conflicts)?;
         }
         for moved in &step.moves {
@@ -319,12 +334,16 @@ impl Plan {
         .map_err(|error| {
             error.with_hint("overwrite yours with --force, which can be undone too")
         })?;
+        let mut restored = Diff::new(compared.iter().map(|(_, it)| it.clone()).collect()).changes();
+        restored.iter_mut().for_each(|change| change.conflict = false);
+        for (_, wanted) in compared.iter_mut().filter(|_| step.is_whole()) {
+            OtherCheckouts::of(&wanted.host, &step.workspace())
+                .unpack_branches(wanted, &scratch)?;
+        }
         let delivery = |(role, wanted): &_| Delivery::new(*role, wanted, options.force, &scratch);
         let deliveries = compared.iter().filter(|_| !options.dry_run).map(delivery);
         let deliveries = deliveries.collect::<Result<_>>()?;
-        let mut restored = Diff::new(compared.into_iter().map(|(_, it)| it).collect()).changes();
-        restored.iter_mut().for_each(|change| change.conflict = false);
-        Ok(Self { deliveries, branches, restored, scratch })
+        Ok(Self { deliveries, branches, restored, kept, scratch })
     }
 
     /// Returns what the host would not give up.
@@ -368,6 +387,12 @@ fn usable(steps: &[Step], record: Option<&Record>) -> Vec<usize> {
         None => steps.last().map(Step::workspace),
     };
     (0..steps.len()).rev().filter(|at| Some(steps[*at].workspace()) == workspace).collect()
+}
+
+/// Whether the step would change what the sandbox counts as applied.
+fn knows_volumes(step: &Step, record: &Record) -> bool {
+    let is_known = |volume: &Volume| step.applied.iter().any(|(name, _)| name == volume.name());
+    record.volumes.by_role.values().any(is_known)
 }
 
 /// Only the very volumes that the step knew get back what had been applied before it.

@@ -1,16 +1,20 @@
 //! What an undo leaves as it is, though it differs from the snapshot.
 
+use std::cell::LazyCell;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
-use belljar_base::host_path::{normalize, read_untrusted};
-use belljar_storage::Kind;
+use belljar_storage::snapshot::copied_inodes;
+use belljar_storage::{Kind, Snapshot};
 use belljar_wire::Result;
 
+use super::checkouts::OtherCheckouts;
 use crate::changes::clutter::is_dot_git;
-use crate::changes::difference::{Comparison, Difference};
+use crate::changes::difference::{Comparison, Difference, parents};
 
-/// What a checkout has to itself, where that is the repository's main one.
-const MAIN_CHECKOUTS: [&str; 4] = ["HEAD", "ORIG_HEAD", "index", "logs/HEAD"];
+/// A file's times are up to this far behind the clock.
+const LONGEST_TICK_MS: u64 = 10;
 
 /// `is_later` says whether only the later side has a difference's path.
 pub(super) fn leave_out(
@@ -21,8 +25,8 @@ pub(super) fn leave_out(
 ) -> Result<()> {
     let (host, is_git_folder) = (comparison.host.clone(), comparison.host != workspace);
     let hidden = belljar_provider::hidden_paths(&host, if is_git_folder { &[] } else { hide })?;
-    let git_folder = if is_git_folder { host.clone() } else { host.join(".git") };
-    let others = of_other_checkouts(&git_folder, workspace);
+    let checkouts = OtherCheckouts::of(&host, workspace);
+    let (others, belljars_own) = (checkouts.paths(), checkouts.git_folder.join("belljar"));
     let is_in_git = |path: &Path| is_git_folder || path.iter().any(is_dot_git);
     // No object goes unless its repository does: a ref that is not put back may need it.
     let is_spare_object = |it: &Difference| {
@@ -38,6 +42,7 @@ pub(super) fn leave_out(
     let is_spared = |it: &Difference| {
         let whole = host.join(&it.path);
         is_spare_object(it)
+            || whole.starts_with(&belljars_own)
             || it.new.is_some_and(|new| new.kind == Kind::Pipe)
             || hidden
                 .matched_path_or_any_parents(&whole, it.is_folder() || it.was_folder())
@@ -49,26 +54,34 @@ pub(super) fn leave_out(
     Ok(())
 }
 
-/// The files of a Git folder that say where the checkouts outside the workspace stand. Their files
-/// are not put back, so their branches are not either.
-fn of_other_checkouts(git_folder: &Path, workspace: &Path) -> Vec<PathBuf> {
-    let linked = git_folder.join("worktrees").read_dir().into_iter().flatten().flatten();
-    let is_outside = |own: &PathBuf| {
-        let dot_git = read_untrusted(&own.join("gitdir"));
-        dot_git.is_some_and(|it| !normalize(&own.join(it.trim())).starts_with(workspace))
+/// Deletes no file that is older than the snapshot and not in it: that was moved here from where no
+/// snapshot reaches, and may be the only copy. Returns the outermost paths that stay for them.
+pub(super) fn keep_moved_in(
+    wanted: &mut Comparison,
+    (snapshot, at_ms): (&Snapshot, u64),
+    state: &Path,
+) -> Vec<PathBuf> {
+    let taken = UNIX_EPOCH + Duration::from_millis(at_ms.saturating_sub(LONGEST_TICK_MS));
+    let copied = LazyCell::new(|| copied_inodes(snapshot, state));
+    let is_moved_in = |it: &Difference| {
+        it.new.is_none()
+            && wanted.host.join(&it.path).symlink_metadata().is_ok_and(|file| {
+                !file.is_dir()
+                    && file.nlink() == 1
+                    && file.created().is_ok_and(|created| created < taken)
+                    && copied.as_ref().is_some_and(|copied| !copied.contains(&file.ino()))
+            })
     };
-    let mut paths: Vec<_> = linked.map(|entry| entry.path()).filter(is_outside).collect();
-    let mut heads: Vec<_> = paths.iter().map(|own| own.join("HEAD")).collect();
-    if !git_folder.starts_with(workspace) && git_folder.ends_with(".git") {
-        paths.extend(MAIN_CHECKOUTS.map(|name| git_folder.join(name)));
-        heads.push(git_folder.join("HEAD"));
+    let (parents, mut kept) = (parents(&wanted.differences), Vec::new());
+    let mut is_deleted = vec![true; parents.len()];
+    for index in (0..parents.len()).filter(|at| is_moved_in(&wanted.differences[*at])) {
+        let above = std::iter::successors(Some(index), |at| parents[*at]);
+        let added = above.take_while(|at| wanted.differences[*at].new.is_none());
+        let outermost = &wanted.differences[added.last().unwrap_or(index)];
+        is_deleted[index] = false;
+        kept.push(wanted.prefix.join(&outermost.path));
     }
-    for head in heads.iter().filter_map(|head| read_untrusted(head)) {
-        if let Some(branch) = head.trim_end().strip_prefix("ref: refs/heads/") {
-            paths.extend(
-                ["refs/heads", "logs/refs/heads"].map(|it| git_folder.join(it).join(branch)),
-            );
-        }
-    }
-    paths
+    kept.dedup();
+    wanted.keep(is_deleted);
+    kept
 }

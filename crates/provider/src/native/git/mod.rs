@@ -35,7 +35,9 @@ pub(super) fn add(
     if let Some(repository) = own.filter(|it| !layout.shows(it)) {
         layout.add(Mount::host(repository, access));
     }
-    let checkout = checkout_around(layout, spec, &caller.home);
+    let checkout = checkout_around(spec, &caller.home).filter(|Checkout { top, .. }| {
+        !layout.shows(top) && !layout.places().any(|place| place == top)
+    });
     if let Some(Checkout { top, repository }) = &checkout {
         layout.add(Mount::host(top, Access::Read));
         if !layout.places().any(|place| place == repository) {
@@ -67,15 +69,21 @@ pub(super) fn amend(guest: &mut GuestConfig, is_in_subfolder: bool) {
     }
 }
 
+/// The Git folder that a direct workspace may write to, where that lies outside it.
+pub fn repository_outside(spec: &SandboxSpec, home: &Path) -> Option<PathBuf> {
+    let workspace = spec.workspace.as_deref()?;
+    let around = || Some(checkout_around(spec, home).filter(|_| !spec.is_remote())?.repository);
+    repository_that_points_back(workspace).or_else(around).filter(|it| !it.starts_with(workspace))
+}
+
 /// The checkout of which the workspace is a part. One that only lies above it, such as a home
 /// folder that is kept in Git, does not count.
-fn checkout_around(layout: &Layout, spec: &SandboxSpec, home: &Path) -> Option<Checkout> {
+fn checkout_around(spec: &SandboxSpec, home: &Path) -> Option<Checkout> {
     let workspace = spec.workspace.as_deref().filter(|_| !spec.is_confined())?;
     let top = workspace.ancestors().find(|it| it.join(".git").symlink_metadata().is_ok())?;
     let (dot_git, owner) =
         (top.join(".git"), |path: &Path| path.metadata().ok().map(|it| it.uid()));
-    let is_part = !layout.shows(top)
-        && !layout.places().any(|place| place == top)
+    let is_part = top != workspace
         && !home.starts_with(top)
         && owner(&dot_git) == owner(workspace)
         && !IgnoreRules::of(top).ignores(workspace, true);
