@@ -186,7 +186,13 @@ impl Remote {
 
     /// A guest that can only read the records of the stopped sandbox.
     pub async fn reader(&self) -> Result<Guest> {
-        relay::lend_guest(order(self.connect().await?.0, &Order::Read).await?)
+        let connected = self.connect().await;
+        // It takes no lock, so it may have made again what a removal had just taken away.
+        if self.engine.is_container() && !self.folder.path().exists() {
+            Box::pin(self.engine.remove()).await?;
+            return Err(Error::new(ErrorCode::NotFound, "the sandbox was removed meanwhile"));
+        }
+        relay::lend_guest(order(connected?.0, &Order::Read).await?)
     }
 }
 

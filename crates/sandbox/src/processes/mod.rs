@@ -54,7 +54,12 @@ impl Processes {
         if !sandbox.supports(Capability::Exec) || !sandbox.is_running()? {
             return Ok(Vec::new());
         }
-        let mut processes = Self::for_logs(sandbox).list().await?;
+        // To read the records of one that has stopped meanwhile would start its container.
+        let mut processes: Vec<ProcessInfo> =
+            match sandbox.call(&Call::List, Purpose::Running).await {
+                Err(error) if error.code() == ErrorCode::SandboxStopped => return Ok(Vec::new()),
+                listed => collect(listed.map(|((), connection)| connection)?).await?,
+            };
         processes.retain(|process| !process.outcome.has_ended());
         Ok(processes)
     }

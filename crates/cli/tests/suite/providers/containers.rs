@@ -11,6 +11,7 @@ on_engines!(
         a_deploy_proves_the_containers_limits_and_a_memory_kill_is_named,
         a_missing_image_is_pulled,
         prune_finds_its_own_orphans_by_label,
+        a_list_that_crosses_a_removal_starts_nothing,
         an_allowed_address_is_refused_by_name,
     )
 );
@@ -52,6 +53,15 @@ fn objects(world: &World, id: &str) -> usize {
         _ => world.kubectl(&["get", "pod,pvc,networkpolicy", "-l", &label, "-o", "name"]),
     };
     listed.ok().lines().count()
+}
+
+fn a_list_that_crosses_a_removal_starts_nothing(world: World) {
+    world.create(&["--no-workspace"]);
+    let id = world.remote_id();
+    let removal = world.background(&["rm", "dev"]);
+    eventually("it is gone", || world.belljar(&["ls", "--json"]).json() == json!([]));
+    removal.finish().ok();
+    assert_eq!(objects(&world, &id), 0);
 }
 
 fn prune_finds_its_own_orphans_by_label(world: World) {

@@ -133,9 +133,16 @@ impl<'a> Cluster<'a> {
     }
 
     pub async fn halt(&self) -> Result<()> {
-        self.delete::<Pod>().await?;
-        let gone = tokio::time::timeout(LONGEST_WAIT, self.watch(|pod| Ok(pod.is_none()))).await;
-        gone.unwrap_or_else(|_| Err(self.stuck(LONGEST_WAIT, "it is still being deleted")))
+        let is_going = |pod: &Pod| pod.metadata.deletion_timestamp.is_some();
+        let gone = tokio::time::timeout(LONGEST_WAIT, async {
+            // A reader of its records can make another of the same name.
+            while self.find().await?.is_some() {
+                self.delete::<Pod>().await?;
+                self.watch(|pod| Ok(!pod.is_some_and(is_going))).await?;
+            }
+            Ok(())
+        });
+        gone.await.unwrap_or_else(|_| Err(self.stuck(LONGEST_WAIT, "it is still being deleted")))
     }
 
     pub async fn remove(&self) -> Result<()> {
