@@ -204,6 +204,16 @@ impl Belljar {
         belljar_jobs::prune(&self.0).await
     }
 
+    /// Removes the cached repositories and warm bases that no session uses, as `prune` does too.
+    pub async fn prune_caches(&self) -> Result<()> {
+        belljar_jobs::prune_caches(&self.0).await
+    }
+
+    /// About how much of the disk its images, checkpoints, warm bases and cached repositories take.
+    pub fn shared_bytes(&self) -> Result<u64> {
+        belljar_jobs::shared_bytes(&self.0)
+    }
+
     /// Tries each capability of a provider in temporary sandboxes, which connect to nothing but
     /// servers of its own. Of `spec` it uses the provider and that provider's own options, such as
     /// its image.

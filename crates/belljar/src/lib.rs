@@ -39,9 +39,9 @@ pub use belljar_base::{text, units, with};
 pub use belljar_jobs::Overview;
 pub use belljar_sandbox::Lifetime;
 pub use belljar_sandbox::{
-    Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec, FileReader,
-    Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo, SandboxState,
-    Watcher, WriteOptions,
+    Admission, Child, ChildControl, ChildStdin, Command, CommandOptions, Entry, Event, Exec,
+    FileReader, Files, Guard, LogChunk, LogOptions, Logs, Origin, Output, Processes, SandboxInfo,
+    SandboxState, Watcher, WriteOptions,
 };
 pub use belljar_spec::project::Grant;
 pub use belljar_spec::{Network, Options, Pair, Provider, SandboxSpec};
@@ -74,6 +74,7 @@ pub mod options {
 pub mod state {
     pub use belljar_base::host_path::real_path;
     pub use belljar_base::name::{check as check_name, random as random_name};
+    pub use belljar_jobs::DiskUse;
     pub use belljar_storage::{
         FolderStamp, HeldFolder, SECRETS_FOLDER, json, landlord, list as list_folder, make_private,
         unpack,

@@ -59,6 +59,11 @@ impl Sandbox {
         self.0.start_as(&spec.resolve(&belljar_spec::Caller::current())?, None).await
     }
 
+    /// While this is on, neither work nor a connection starts it. [`start`](Self::start) turns it off.
+    pub fn keep_stopped(&self, is_on: bool) -> Result<()> {
+        self.0.keep_stopped(is_on)
+    }
+
     /// Ends every process, with SIGTERM and then SIGKILL. Its files and logs stay.
     pub async fn stop(&self) -> Result<()> {
         self.0.stop().await

@@ -33,14 +33,18 @@ pub fn seconds(count: u32) -> Duration {
     Duration::from_secs(count.into())
 }
 
+pub fn longest(tenant: &dyn Tenant, limit: &str) -> Duration {
+    tenant.longest(limit).unwrap_or(FOR_EVER)
+}
+
 pub fn timeout_or_usual(tenant: &dyn Tenant, given: Option<u32>) -> Duration {
-    let usual = || seconds(USUAL_TIMEOUT).min(tenant.longest_ttl().unwrap_or(FOR_EVER));
+    let usual = || seconds(USUAL_TIMEOUT).min(longest(tenant, "ttl"));
     given.map_or_else(usual, seconds)
 }
 
 /// It is never less than `timeout`, so the policy refuses a timeout that is too long.
 pub fn ttl(tenant: &dyn Tenant, timeout: Duration) -> Duration {
-    timeout.max((timeout + MARGIN).min(tenant.longest_ttl().unwrap_or(FOR_EVER)))
+    timeout.max((timeout + MARGIN).min(longest(tenant, "ttl")))
 }
 
 pub fn from_now(timeout: Duration) -> u64 {
@@ -184,7 +188,7 @@ impl Turn {
         let held = self.held()?;
         if keeps_memory && is_running(&held)? {
             let sandbox = self.served()?;
-            self.tenant.extend(&sandbox, self.tenant.longest_ttl().unwrap_or(FOR_EVER)).await?;
+            self.tenant.extend(&sandbox, longest(&*self.tenant, "ttl")).await?;
             sandbox.pause().await?;
         } else {
             held.stop().await?;
@@ -215,6 +219,6 @@ impl Turn {
     }
 }
 
-fn is_running(sandbox: &Sandbox) -> Answer<bool> {
+pub fn is_running(sandbox: &Sandbox) -> Answer<bool> {
     Ok(sandbox.describe()?.state == SandboxState::Running)
 }

@@ -25,7 +25,8 @@ pub trait Tenant: Send + Sync {
     /// The options that each new sandbox gets.
     fn defaults(&self) -> Result<Options>;
     fn may_run(&self, image: &str) -> bool;
-    fn longest_ttl(&self) -> Option<Duration>;
+    /// The highest that the policy allows of a limit that is a time.
+    fn longest(&self, limit: &str) -> Option<Duration>;
     /// Where the names beneath it lead to the server, with a port if that is unusual.
     fn preview_domain(&self) -> Option<String>;
 
@@ -38,6 +39,7 @@ pub trait Tenant: Send + Sync {
     fn change_hosts(&self, name: &str, allowed: &[String], denied: &[String]) -> Step;
     /// It takes the place of any that has the name.
     fn checkpoint(&self, sandbox: &Sandbox, name: &str) -> Step;
+    fn remove_checkpoint(&self, name: &str) -> Step;
     fn remove(&self, name: &str) -> Step;
 
     fn json(&self, body: Body) -> BoxFuture<'static, Result<Vec<u8>>>;

@@ -21,7 +21,6 @@ use crate::{console, routes, token, visits};
 
 /// With the operator's token, it names the tenant to act for.
 const TENANT_HEADER: &str = "belljar-tenant";
-const E2B_TOKEN_HEADER: &str = "x-api-key";
 
 /// Who a request says that it is from.
 struct Credentials {
@@ -116,9 +115,10 @@ fn credentials(site: &Site, request: &Request, dialect: Option<Dialect>) -> Answ
     let given = token::bearer(headers).or(of_socket.as_deref());
     let (given, hint) = match dialect {
         None => (given, "send the header Authorization: Bearer TOKEN"),
-        Some(Dialect::Control) => {
-            (text(headers, E2B_TOKEN_HEADER).or(given), "set E2B_API_KEY to a token of this server")
-        }
+        Some(Dialect::Control) => (
+            text(headers, token::E2B_HEADER).or(given),
+            "set E2B_API_KEY to a token of this server",
+        ),
         Some(_) => {
             let Claim { sandbox, tenant, holder } = site.e2b.claim(request)?;
             let fingerprint = Some(holder).filter(|holder| !holder.is_empty());
@@ -141,7 +141,8 @@ fn identify(site: &Arc<Site>, given: &Credentials, request: &mut Request) -> Ans
         None => given.is_none(),
     };
     if is_operator {
-        let server = site.server_of(named)?;
+        let can_make = matches!(*request.method(), Method::POST | Method::PUT);
+        let server = if can_make { site.server_of(named) } else { site.view_of(named) }?;
         pass.give_up();
         request.extensions_mut().insert(site.clone());
         return Ok(server);

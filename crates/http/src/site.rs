@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use belljar::tools::ToolOptions;
 use belljar::{Belljar, Result};
@@ -25,6 +25,8 @@ use crate::webhooks;
 /// How long cancelled requests have to say so, and work that cannot be cancelled has to finish.
 const FAREWELL: Duration = Duration::from_secs(2);
 pub const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+/// Of tenants' unused caches, which they cannot prune by themselves.
+const PRUNE_PERIOD: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub struct Site {
     pub(crate) commons: Commons,
@@ -93,6 +95,16 @@ impl Site {
         Ok(tenants.entry(name.to_owned()).or_insert(server).clone())
     }
 
+    /// For a request that can make nothing, and so must not make a tenant either.
+    pub(crate) fn view_of(&self, tenant: Option<&str>) -> Result<Arc<Server>> {
+        match tenant {
+            Some(name) if !self.commons.belljar.of_tenant(name)?.state_folder().exists() => {
+                Server::new(self.commons.clone(), tenant).map(Arc::new)
+            }
+            _ => self.server_of(tenant),
+        }
+    }
+
     /// Whether the token with this fingerprint works. Being short of descriptors revokes nothing.
     pub(crate) fn knows(&self, fingerprint: &str) -> bool {
         let is_current = |found: Option<Grant>| found.is_some_and(|it| !it.has_expired());
@@ -113,9 +125,20 @@ impl Site {
     }
 
     pub(crate) async fn keep_tidy(&self) -> Infallible {
+        let mut next_pruning = Instant::now();
         loop {
+            let prunes = Instant::now() >= next_pruning;
+            if prunes {
+                next_pruning = Instant::now() + PRUNE_PERIOD;
+            }
             for server in self.servers().unwrap_or_default() {
                 server.tidy().await;
+                if prunes
+                    && server.tenant.is_some()
+                    && let Err(error) = Box::pin(server.unguarded.prune_caches()).await
+                {
+                    tracing::warn!(tenant = server.tenant, cause = error.message(), "not pruned");
+                }
             }
             self.commons.previews.sweep();
             tokio::time::sleep(SWEEP_PERIOD).await;
@@ -125,6 +148,7 @@ impl Site {
 
 fn open(commons: &Commons, tenant: Option<&str>) -> Result<Arc<Server>> {
     let server = Arc::new(Server::new(commons.clone(), tenant)?);
+    server.screen();
     server.belljar.keep_history()?;
     for hook in &commons.policy.webhooks {
         tokio::spawn(webhooks::keep_sending(server.clone(), hook.clone()));

@@ -15,6 +15,7 @@ mod overview;
 mod prune;
 pub mod save_hosts;
 pub mod session;
+mod stored;
 pub mod tools;
 pub mod trust;
 
@@ -22,7 +23,8 @@ use belljar_sandbox::Hooks;
 
 pub use self::expiry::remove_expired;
 pub use self::overview::{Overview, overview};
-pub use self::prune::prune;
+pub use self::prune::{prune, prune_caches};
+pub use self::stored::{DiskUse, shared_bytes};
 
 /// What a sandbox must ask of its jobs.
 pub const HOOKS: Hooks = Hooks {

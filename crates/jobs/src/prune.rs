@@ -18,15 +18,20 @@ pub async fn prune(host: &Host) -> Result<Vec<String>> {
     }
     removed.extend(belljar_provider::remote::prune(&host.store, |spec| host.binary(spec)).await?);
     belljar_jail::cgroup::sweep();
-    session::prune(&host.store).await?;
-    crate::checkpoint::prune_internal(host)?;
     belljar_storage::history::History::prune(&host.store)?;
     belljar_storage::forget_unused_snapshots(&host.store, std::time::Duration::ZERO)?;
-    belljar_storage::collect(&host.store).await?;
+    prune_caches(host).await?;
     belljar_storage::forget_unused_secrets(&host.store).await?;
     host.store.sweep().await?;
     belljar_storage::sealed::seal_all(host.store.root())?;
     Ok(removed)
+}
+
+/// Removes the cached repositories, warm bases and layers that nothing uses.
+pub async fn prune_caches(host: &Host) -> Result<()> {
+    session::prune(&host.store).await?;
+    crate::checkpoint::prune_internal(host)?;
+    belljar_storage::collect(&host.store).await
 }
 
 /// Says whether it was a temporary sandbox that had lost its keeper, and held no changes.

@@ -9,6 +9,7 @@ use belljar_base::units::Size;
 use belljar_provider::remote::is_mirrored;
 use belljar_provider::{check_way_to_binary, locate_binary};
 use belljar_spec::{Caller, Options, Provider, SandboxSpec};
+use belljar_storage::events::StartCause;
 use belljar_storage::images::Pinned;
 use belljar_storage::{Folder, Record, Saved, Shelf, Store};
 use belljar_wire::{Capability, Result};
@@ -22,11 +23,20 @@ pub trait Guard: Send + Sync {
     /// Decides on a checkpoint that is restored or forked, by the rights that its sandbox had.
     fn admit_checkpoint(&self, rights: Option<Options>) -> Result<()>;
 
-    /// Decides whether a stopped sandbox may start. The result is dropped once it has, or has failed to.
-    fn admit_start(&self, _name: &str) -> Result<Box<dyn Send + Sync>> {
+    /// Decides whether a stopped sandbox may start. Its keeper cannot ask, so with `Port` the question
+    /// comes when a port is published, whether or not the sandbox runs.
+    fn admit_start(&self, _name: &str, _cause: StartCause) -> Result<Admission> {
         Ok(Box::new(()))
     }
+
+    /// Decides whether one more checkpoint may be stored.
+    fn admit_storing(&self) -> BoxFuture<'_, Result<Admission>> {
+        Box::pin(async { Ok(Box::new(()) as Admission) })
+    }
 }
+
+/// It is dropped once what a [`Guard`] has admitted is done, or has failed.
+pub type Admission = Box<dyn Send + Sync>;
 
 #[derive(Clone)]
 pub struct Host {
@@ -98,6 +108,12 @@ impl Host {
             guard.admit_checkpoint(saved.rights.clone())?;
         }
         Ok(saved)
+    }
+
+    /// Before any layer is pinned, since the guard may collect some to make room.
+    pub async fn admit_storing(&self) -> Result<Option<Admission>> {
+        let Some(guard) = &self.guard else { return Ok(None) };
+        guard.admit_storing().await.map(Some)
     }
 
     pub(crate) fn admit(&self, spec: &SandboxSpec) -> Result<()> {

@@ -21,7 +21,7 @@ pub use self::handle::{
     EventOptions, Events, Grant, Lifetime, Origin, Purpose, Sandbox, SandboxInfo, SandboxState,
     destroy, is_reserved, keep, new_record, on_a_thread,
 };
-pub use self::host::{FallbackLimits, Furnished, Guard, Hooks, Host};
+pub use self::host::{Admission, FallbackLimits, Furnished, Guard, Hooks, Host};
 pub use self::keeper::{KEEPER_ARGUMENT, Keeper, KeeperCall, Resident};
 pub use self::ports::{Ports, TemporaryPort};
 pub use self::processes::{LogChunk, LogOptions, Logs, Processes};

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use belljar_network::ports::{Key, Request, stored_ports};
 use belljar_network::{Inside, PublishedPort};
+use belljar_storage::events::StartCause;
 use belljar_wire::network::{Carry, NetworkCall};
 use belljar_wire::{Call, Capability, Connection, Error, ErrorCode, Result};
 use serde::de::DeserializeOwned;
@@ -132,6 +133,10 @@ impl Ports {
         address: Option<SocketAddr>,
         lasts: bool,
     ) -> Result<(PublishedPort, Connection)> {
+        // A connection to it starts the sandbox, and asks nobody.
+        let is_guarded = self.sandbox.host().guard.is_some();
+        let _admitted =
+            is_guarded.then(|| self.sandbox.admit_start(StartCause::Port)).transpose()?;
         self.ask(Request::Open { key, port: checked(port)?, address, lasts }).await
     }
 

@@ -150,6 +150,15 @@ pub async fn make(
     let defaults = tenant.defaults()?;
     options.insert("no_workspace".into(), true.into());
     options.insert("ttl".into(), json!(Time(life::ttl(tenant, timeout))));
+    // Its timeout and its retention decide when it ends, as far as the policy's bounds let them.
+    for limit in
+        ["idle_timeout", "delete_after"].into_iter().filter(|it| defaults.contains_key(*it))
+    {
+        options.insert(limit.into(), json!(Time(life::longest(tenant, limit))));
+    }
+    if defaults.contains_key("idle_by_requests") {
+        options.insert("idle_by_requests".into(), false.into());
+    }
     if record.egress.denies_the_rest && network::is_the_hosts(&defaults) {
         options.insert("network".into(), "off".into());
     }

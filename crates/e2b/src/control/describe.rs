@@ -1,10 +1,10 @@
 //! Sandboxes, as E2B describes them.
 
-use belljar::Options;
+use belljar::{Options, Sandbox};
 use serde_json::{Value, json};
 
 use crate::call::{Call, timestamp};
-use crate::life::Turn;
+use crate::life::{self, Turn};
 use crate::network::{self, ALL_TRAFFIC};
 use crate::record::{Ending, Keys, Record};
 use crate::refusal::Answer;
@@ -52,14 +52,17 @@ pub fn with_keys(tenant: &dyn Tenant, id: &str, record: &Record, keys: &Keys) ->
 
 /// It has no token, since a read-only client may see it.
 pub fn detail(tenant: &dyn Tenant, id: &str, record: &Record) -> Answer<Value> {
-    let rights = tenant.held(id)?.rights()?;
+    let sandbox = tenant.held(id)?;
+    let (rights, state) = (sandbox.rights()?, state(&sandbox, record)?);
+    let bound = tenant.longest("delete_after").and(sandbox.describe()?.lifetime.deletes_at_ms);
+    let expiry = record.due_at_ms().filter(|_| record.is_paused).into_iter().chain(bound).min();
     let (resources, is_open) = (Resources::of(&rights), network::is_the_hosts(&rights));
     let more = json!({
-        "state": state(record),
+        "state": state,
         "metadata": record.metadata,
         "startedAt": timestamp(record.started_at_ms),
         "endAt": timestamp(record.ends_at_ms),
-        "expiresAt": record.due_at_ms().filter(|_| record.is_paused).map(timestamp),
+        "expiresAt": expiry.map(timestamp),
         "pausedRetentionSeconds": record.kept_for,
         "cpuCount": resources.cpu_count(),
         "memoryMB": resources.memory >> 20,
@@ -78,8 +81,9 @@ pub fn detail(tenant: &dyn Tenant, id: &str, record: &Record) -> Answer<Value> {
     Ok(identified(tenant, id, record, more))
 }
 
-pub fn state(record: &Record) -> &'static str {
-    if record.is_paused { "paused" } else { "running" }
+/// One that something else has stopped is as if it had been paused without its memory.
+pub fn state(sandbox: &Sandbox, record: &Record) -> Answer<&'static str> {
+    Ok(if record.is_paused || !life::is_running(sandbox)? { "paused" } else { "running" })
 }
 
 fn identified(tenant: &dyn Tenant, id: &str, record: &Record, mut fields: Value) -> Value {

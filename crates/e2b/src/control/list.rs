@@ -59,9 +59,10 @@ pub async fn sandboxes(call: &Call) -> Answer<Response> {
         states = vec!["running"];
     }
     let after = filter.started_after.as_deref().map(time_in_ms).transpose()?;
-    let is_wanted = |record: &Record| {
+    let is_wanted = |id: &str, record: &Record| {
+        let state = || describe::state(&tenant.held(id)?, record);
         pairs.iter().all(|(key, value)| record.metadata.get(key) == Some(value))
-            && (states.is_empty() || states.contains(&describe::state(record)))
+            && (states.is_empty() || state().is_ok_and(|state| states.contains(&state)))
             && filter.template.as_ref().is_none_or(|name| *name == record.template)
             && after.is_none_or(|after| record.started_at_ms as i64 >= after)
     };
@@ -72,7 +73,7 @@ pub async fn sandboxes(call: &Call) -> Answer<Response> {
         }
         // As on the server's own routes, a damaged one is not listed.
         if let Ok(Turn { record, .. }) = Turn::take(&call.registry, &call.tenant, &id).await
-            && is_wanted(&record)
+            && is_wanted(&id, &record)
         {
             found.push((place(record.started_at_ms, &id), (id, record)));
         }
@@ -85,6 +86,7 @@ pub async fn snapshots(call: &Call) -> Answer<Response> {
     let all = call.tenant.belljar().list_checkpoints()?.into_iter().flatten();
     let found = all.filter(|it| {
         it.workspace.is_none()
+            && call.tenant.reach(Some(&it.sandbox)).is_ok()
             && sandbox.as_ref().is_none_or(|id| *id == it.sandbox)
             && name.as_ref().is_none_or(|name| *name == it.name)
     });

@@ -50,6 +50,8 @@ pub async fn answer(call: &Call, body: Body) -> Answer<Response> {
         (call.parts.method.as_str(), path.iter().map(AsRef::as_ref).collect());
     match (method, &path[..]) {
         ("GET", ["sandboxes"]) => return list::sandboxes(call).await,
+        ("GET", ["snapshots"]) => return list::snapshots(call).await,
+        ("DELETE", ["templates", name]) => return snapshots::remove(call, name).await,
         ("GET", ["sandboxes", "metrics"]) => return Err(unknown(call)),
         (_, ["sandboxes", id, rest @ ..]) => {
             call.tenant.reach(Some(id))?;
@@ -59,8 +61,6 @@ pub async fn answer(call: &Call, body: Body) -> Answer<Response> {
     }
     match (method, &path[..]) {
         ("POST", ["sandboxes"]) => create::create(call, body).await,
-        ("GET", ["snapshots"]) => list::snapshots(call).await,
-        ("DELETE", ["templates", name]) => snapshots::remove(call, name).await,
         ("GET", ["templates", "aliases", name]) => templates::describe(call, name).await,
         (_, ["templates", ..]) => Err(Refusal::unsupported("building or listing templates")
             .with_hint("a template is base, a snapshot, or an image of `belljar image build`")),

@@ -48,7 +48,7 @@ pub async fn take(call: &Call, turn: Turn, wanted: Snapshot) -> Answer<Response>
 
 pub async fn remove(call: &Call, name: &str) -> Answer<Response> {
     check_name("", name).map_err(|_| Refusal::missing("the snapshot"))?;
-    call.tenant.belljar().remove_checkpoint(name).await?;
+    call.tenant.remove_checkpoint(name).await?;
     done()
 }
 

@@ -9,7 +9,7 @@ use belljar::{Error, ErrorCode, FileKind, Files};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Inside, entries, watch};
+use super::{Inside, entries, moving, watch};
 use crate::call::ok;
 use crate::refusal::Answer;
 
@@ -43,7 +43,7 @@ pub(super) async fn answer(inside: &Inside, method: &str, body: Body) -> Answer<
         "MakeDir" => make_folder(files, path).await.map(|()| path)?,
         "Move" => {
             let to = inside.absolute(&wanted.destination).await?;
-            rename(files, &inside.absolute(&wanted.source).await?, &to).await?;
+            moving::rename(&inside.sandbox, &inside.absolute(&wanted.source).await?, &to).await?;
             return ok(json!({ "entry": entries::stat(files, &to).await? })).await;
         }
         "ListDir" => return ok(json!({ "entries": list(files, path, wanted.depth).await? })).await,
@@ -65,23 +65,6 @@ async fn make_folder(files: &Files, path: &Path) -> Answer<()> {
         Err(_) => return Ok(files.mkdir(path).await?),
     };
     Err(Error::new(code, format!("{} {problem}", path.display())).into())
-}
-
-async fn rename(files: &Files, from: &Path, to: &Path) -> Answer<()> {
-    let kind = files.stat_link(from).await?.kind;
-    files.mkdir(to.parent().unwrap_or(to)).await?;
-    let refusal = match files.rename(from, to).await {
-        Err(error) if error.code() == ErrorCode::IoError => error,
-        renamed => return Ok(renamed?),
-    };
-    // On E2B the home folder and /tmp are one filesystem. Here they need not be.
-    match (kind, files.stat_link(to).await.ok().map(|there| there.kind)) {
-        (FileKind::File, None | Some(FileKind::File)) | (FileKind::Directory, None) => {
-            files.copy(from, to).await?;
-            Ok(files.remove_all(from).await?)
-        }
-        _ => Err(refusal.into()),
-    }
 }
 
 /// Each folder is followed by what it holds.

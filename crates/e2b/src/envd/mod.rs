@@ -3,6 +3,7 @@
 mod entries;
 mod filesystem;
 mod interpreter;
+mod moving;
 mod output;
 mod processes;
 mod signature;

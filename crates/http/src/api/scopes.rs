@@ -7,8 +7,16 @@ use super::{Answer, Call, Input, Name};
 /// They are not `GET`s, but change nothing.
 const ONLY_READING: [&str; 3] = ["waitForProcess", "waitForWorker", "declareTools"];
 /// They name no sandbox, and show none that the token does not cover.
-const OF_NO_SANDBOX: [&str; 5] =
-    ["getHealth", "getOpenApi", "listOverviews", "listSandboxes", "upload"];
+const OF_NO_SANDBOX: [&str; 8] = [
+    "getHealth",
+    "getOpenApi",
+    "listCheckpoints",
+    "removeCheckpoint",
+    "removeCheckpoints",
+    "listOverviews",
+    "listSandboxes",
+    "upload",
+];
 
 pub async fn admit(call: &mut Call, id: &str, is_of_sandbox: bool) -> Answer<()> {
     let server = call.server.clone();

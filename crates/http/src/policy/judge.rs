@@ -79,10 +79,17 @@ impl Policy {
 
     /// Whether a change only lowers the limits that a sandbox has.
     pub fn only_lowers(rights: &Options, changes: &Options) -> bool {
-        changes.iter().all(|(name, value)| {
-            let present = rights.get(name).and_then(amount).unwrap_or(f64::INFINITY);
-            rule(name) == Some(Rule::Limit) && amount(value).is_some_and(|new| new <= present)
-        })
+        changes.keys().all(|name| rule(name) == Some(Rule::Limit))
+            && Self::raised(rights, changes).is_none()
+    }
+
+    /// The first limit that a change raises.
+    pub fn raised<'a>(rights: &Options, changes: &'a Options) -> Option<&'a str> {
+        let raised = changes.iter().find(|(name, value)| {
+            let present = rights.get(*name).and_then(amount).unwrap_or(f64::INFINITY);
+            rule(name) == Some(Rule::Limit) && amount(value).is_none_or(|new| new > present)
+        });
+        raised.map(|(name, _)| name.as_str())
     }
 
     /// For a limit on what the server itself holds in memory.

@@ -181,8 +181,8 @@ impl Policy {
         SandboxSpec::new().memory(half.min(FALLBACK_MEMORY)).pids(FALLBACK_PIDS).disk(FALLBACK_DISK)
     }
 
-    pub fn longest_ttl(&self) -> Option<Duration> {
-        self.rules.as_ref()?.highest.of("ttl").map(Duration::from_secs_f64)
+    pub fn longest(&self, limit: &str) -> Option<Duration> {
+        self.rules.as_ref()?.highest.of(limit).map(Duration::from_secs_f64)
     }
 
     /// With what the caps give where the policy says nothing.

@@ -64,7 +64,6 @@ pub(super) async fn create(
     Json(CheckpointRequest { name, replace }): Json<CheckpointRequest>,
 ) -> Answer<Created<CheckpointInfo>> {
     let checkpoints = sandbox.checkpoints()?;
-    server.rations.require_disk()?;
     let replaces = replace
         && match server.judge_checkpoint(&name) {
             // One that appears meanwhile has not been judged, so it must not be replaced.
@@ -84,7 +83,6 @@ async fn restore(
     Json(RestoreRequest { checkpoint }): Json<RestoreRequest>,
 ) -> Answer<Json<Restored>> {
     server.judge_checkpoint(&checkpoint)?;
-    server.rations.require_disk()?;
     let restored = server.finish(async move |_| {
         let kept_as = sandbox.checkpoints()?.restore(&checkpoint).await?.kept_as;
         Ok(Restored { sandbox: sandbox.inspect().await?, kept_as })
@@ -94,17 +92,20 @@ async fn restore(
 
 async fn list(server: Arc<Server>, Query(page): Query<Page>) -> Answer<Json<Vec<CheckpointInfo>>> {
     let all = server.belljar.list_checkpoints()?.into_iter().flatten();
+    let all = all.filter(|it| server.scope.covers(&it.sandbox));
     Ok(Json(all.skip(page.offset).take(page.limit.unwrap_or(usize::MAX)).collect()))
 }
 
-async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {
+pub(super) async fn remove(server: Arc<Server>, Item(name): Item) -> Answer<()> {
+    server.reach_checkpoint(&name)?;
     Ok(server.finish(async move |server| server.belljar.remove_checkpoint(&name).await).await?)
 }
 
 async fn remove_many(server: Arc<Server>, Json(body): Json<RemovalRequest>) -> Answer<()> {
     let removed = server.finish(async move |server| {
-        let failures = server.belljar.remove_checkpoints(&body.names).await;
-        failures.into_iter().next().map_or(Ok(()), Err)
+        let (names, unreached) = server.reach_checkpoints(body.names)?;
+        let failures = server.belljar.remove_checkpoints(&names).await;
+        unreached.into_iter().chain(failures).next().map_or(Ok(()), Err)
     });
     Ok(removed.await?)
 }

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{checkpoints, lifetimes, sandboxes};
 use crate::Server;
-use crate::api::{Answer, Failure, Json, Name, Query, RawBody, charged};
+use crate::api::{Answer, Failure, Item, Json, Name, Query, RawBody, charged};
 use crate::site::{SWEEP_PERIOD, Site};
 
 struct Tenancy {
@@ -112,8 +112,8 @@ impl Tenant for Tenancy {
         self.server.policy.judge_image(image).is_ok()
     }
 
-    fn longest_ttl(&self) -> Option<Duration> {
-        self.server.policy.longest_ttl()
+    fn longest(&self, limit: &str) -> Option<Duration> {
+        self.server.policy.longest(limit)
     }
 
     fn preview_domain(&self) -> Option<String> {
@@ -147,6 +147,10 @@ impl Tenant for Tenancy {
     fn checkpoint(&self, sandbox: &Sandbox, name: &str) -> Step {
         let (sandbox, body) = (sandbox.clone(), json!({ "name": name, "replace": true }));
         self.step(body, |server, body| checkpoints::create(server, sandbox, Json(body)))
+    }
+
+    fn remove_checkpoint(&self, name: &str) -> Step {
+        self.step(json!(name), |server, name| checkpoints::remove(server, Item(name)))
     }
 
     fn remove(&self, name: &str) -> Step {

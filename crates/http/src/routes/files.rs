@@ -1,10 +1,14 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use axum::body::{Body, Bytes};
-use belljar::{Error, FileReader, Metadata, Sandbox, WriteOptions, with};
+use belljar::{Error, ErrorCode, FileReader, Metadata, Sandbox, WriteOptions, with};
 use futures_util::stream::try_unfold;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::yes;
+use crate::Server;
 use crate::api::{Answer, Api, Failure, Json, Query, Raw, RawBody};
 
 pub fn add(api: &mut Api) {
@@ -96,10 +100,19 @@ struct RealPath {
 }
 
 async fn read(
+    server: Arc<Server>,
     sandbox: Sandbox,
     Query(ReadQuery { path, offset }): Query<ReadQuery>,
 ) -> Answer<Raw> {
-    let reader = sandbox.files()?.open(path, offset).await.map_err(Failure::from_inside)?;
+    let (files, mut path) = (sandbox.files()?, PathBuf::from(path));
+    if server.scope.read_only {
+        path = files.real_path(path).await.map_err(Failure::from_inside)?;
+        if path.starts_with("/proc") {
+            let message = "a token that only looks cannot read /proc, which holds the variables";
+            return Err(Error::new(ErrorCode::PermissionDenied, message).into());
+        }
+    }
+    let reader = files.open(path, offset).await.map_err(Failure::from_inside)?;
     let pieces = try_unfold(reader, async |mut reader: FileReader| {
         let piece = reader.next().await?.map(Bytes::copy_from_slice);
         Ok::<_, Error>(piece.map(|piece| (piece, reader)))

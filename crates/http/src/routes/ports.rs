@@ -6,7 +6,7 @@ use belljar::{Error, Result, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::api::{Answer, Api, Failure, Item, Json};
+use crate::api::{Answer, Api, Failure, Held, Item, Json};
 use crate::{Policy, Server};
 
 pub fn add(api: &mut Api) {
@@ -22,7 +22,7 @@ struct PublishRequest {
     listen: Option<String>,
 }
 
-async fn list(sandbox: Sandbox) -> Answer<Json<Vec<PublishedPort>>> {
+async fn list(Held(sandbox): Held) -> Answer<Json<Vec<PublishedPort>>> {
     Ok(Json(sandbox.ports()?.list().await?))
 }
 
@@ -40,7 +40,7 @@ async fn publish(
     published.map(Json).map_err(Failure::from_inside)
 }
 
-async fn close(sandbox: Sandbox, Item(port): Item) -> Answer<()> {
+async fn close(Held(sandbox): Held, Item(port): Item) -> Answer<()> {
     Ok(sandbox.ports()?.close(parse_port(&port).map_err(Error::invalid)?).await?)
 }
 

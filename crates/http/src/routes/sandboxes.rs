@@ -189,19 +189,23 @@ pub(super) async fn update(
     Json(UpdateRequest { wanted, deny_host, unmount }): Json<UpdateRequest>,
 ) -> Answer<Json<SandboxInfo>> {
     let unjudged = server.unguarded.open(&name)?;
-    let lowering = wanted.lowering(&unjudged.rights()?).filter(|_| unmount.is_none());
-    let (sandbox, changes, making) = match lowering {
+    // It may be running with the folder still there, and would then be served as it is.
+    let must_stop = unmount.is_some() && server.served(&name).is_err();
+    let (sandbox, changes, making) = match wanted.lowering(&unjudged.rights()?) {
         Some(changes) => (unjudged, changes, None),
         None => {
             let sandbox = server.served(&name)?.sandbox.clone();
             let (changes, making) =
                 server.prepare_as(&name, wanted, Variables::OfSandbox, false).await?;
-            server.rations.admit_change(&name, &changes.options()?)?;
             (sandbox, changes, Some(making))
         }
     };
-    let updated = server.finish(async move |_| {
-        let _making = making;
+    let admitted = server.rations.admit_change(&name, &changes.options()?)?;
+    let updated = server.finish(async move |server| {
+        let _held = (making, admitted);
+        if must_stop {
+            sandbox.stop().await?;
+        }
         if !deny_host.is_empty() {
             sandbox.deny_hosts(&deny_host).await?;
         }
@@ -209,6 +213,8 @@ pub(super) async fn update(
             sandbox.unmount(&inside).await?;
         }
         sandbox.update(changes).await?;
+        // Judged anew, so that its ports can start it if the policy has come to allow it.
+        let _ = server.served(&name);
         sandbox.inspect().await
     });
     Ok(Json(updated.await?))

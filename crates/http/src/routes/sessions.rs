@@ -180,7 +180,11 @@ async fn start(
     spec = body.allow_submodule.into_iter().fold(spec, SessionSpec::allow_submodule);
     spec = body.setup_input.into_iter().fold(spec, SessionSpec::setup_input);
     spec = body.setup_allow_host.into_iter().fold(spec, SessionSpec::setup_allow_host);
-    let (options, _making) = server.prepare(&name, body.wanted, Variables::OfSandbox).await?;
+    let (options, making) = server.prepare(&name, body.wanted, Variables::OfSandbox).await?;
+    if making.is_new {
+        // Its repository is fetched before its sandbox is judged.
+        server.rations.require_disk().await?;
+    }
     Ok(Json(server.belljar.start_session(&name, spec.sandbox(options)).await?.1))
 }
 
@@ -198,6 +202,7 @@ async fn fetch(
     Json(body): Json<RemoteRequest>,
 ) -> Answer<Json<SessionStatus>> {
     let session = body.credential.lend_to(session, &server)?;
+    server.rations.require_disk().await?;
     session.fetch().await?;
     status(session).await
 }
@@ -208,6 +213,7 @@ async fn sync(
     Json(body): Json<SyncRequest>,
 ) -> Answer<Json<Synced>> {
     let session = body.credential.lend_to(session, &server)?;
+    server.rations.require_disk().await?;
     Ok(Json(if body.with_base { session.sync_with_base().await? } else { session.sync().await? }))
 }
 

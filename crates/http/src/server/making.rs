@@ -119,6 +119,7 @@ impl Server {
         let asked =
             SandboxSpec::from_options(options.0).map_err(|error| error.context("options"))?;
         self.policy.judge_request(&asked.options()?)?;
+        self.keep_scope_to_its_limits(name, &asked.options()?, is_new)?;
         let mut making = Making {
             server: self.clone(),
             name: name.to_owned(),
@@ -134,6 +135,9 @@ impl Server {
         if is_new {
             spec = self.tools.seal_files(self.policy.complete(&spec)?)?;
         }
+        if let Some(disk) = spec.options()?.get("disk").and_then(Value::as_u64) {
+            self.rations.make_room(disk).await?;
+        }
         let has_variables =
             variables == Variables::OfSandbox && spec.options()?.contains_key("env");
         if has_variables && !self.policy.is_unrestricted() {
@@ -143,6 +147,22 @@ impl Server {
             spec = spec.confined();
         }
         Ok((spec, making))
+    }
+
+    /// A token for some sandboxes can raise no limit, not even by making its sandbox anew.
+    fn keep_scope_to_its_limits(&self, name: &str, asked: &Options, is_new: bool) -> Result<()> {
+        if self.scope.sandboxes.is_empty() {
+            return Ok(());
+        }
+        let present = if is_new {
+            let defaults = self.policy.complete(&SandboxSpec::new())?;
+            self.policy.fallback_limits().overlaid_with(&defaults)?.options()?
+        } else {
+            self.unguarded.open(name)?.rights()?
+        };
+        let Some(limit) = Policy::raised(&present, asked) else { return Ok(()) };
+        let message = format!("the token is only for some sandboxes, and cannot raise {limit}");
+        Err(Error::new(ErrorCode::PermissionDenied, message))
     }
 
     /// A policy lets a checkpoint be forked only if clients may see the variables that it passes on.

@@ -130,9 +130,10 @@ impl Server {
     pub async fn tidy(&self) {
         // One that cannot be listed now is tried again at the next round.
         let _ = self.unguarded.remove_expired().await;
+        self.screen();
         self.handles.forget_stale();
         self.disown_removed();
         self.sweep_all_secrets().await;
-        self.sweep_old_uploads().await;
+        self.sweep_uploads(None).await;
     }
 }

@@ -1,32 +1,42 @@
-//! Keeps a tenant's sandboxes within its quota, by adding up their limits whenever one starts.
+//! Keeps a tenant within its quota, by adding up what it has whenever it asks for more.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use belljar::state::{FolderStamp, json};
+use belljar::events::StartCause;
+use belljar::state::{DiskUse, FolderStamp, json};
 use belljar::units::Size;
-use belljar::{Belljar, Error, ErrorCode, Guard, Options, Result, SandboxState};
+use belljar::{Admission, Belljar, Error, ErrorCode, Guard, Options, Result, SandboxState};
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::{served, uploads};
 use crate::failure::QUOTA_HINT;
 use crate::locked;
 use crate::policy::{Policy, Quota};
 
 const VERSION: u32 = 1;
+const MEBIBYTE: u64 = 1 << 20;
 
 pub struct Rations {
     policy: Arc<Policy>,
     pub quota: Quota,
     /// Without a guard.
     belljar: Belljar,
-    starting: Arc<Mutex<HashSet<String>>>,
+    /// Its lock is held for the whole of each decision.
+    claims: Mutex<Vec<Weak<Claim>>>,
     /// A stop may leave a stamp as it is, so one of these can be too high, but never too low.
     shares: Mutex<HashMap<String, (FolderStamp, Share)>>,
+    /// Held by whatever stores an amount that is known only afterwards.
+    storing: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// A sandbox's limits, and whether it holds or can take its memory and CPU without asking.
 type Share = (Limits, bool);
+
+/// What a sandbox is about to have. It counts until the sandbox's own files show it.
+struct Claim(String, Share);
 
 /// A sandbox's limits. Those of its last start are stored, since a change waits for the next.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -37,105 +47,135 @@ struct Limits {
     disk: u64,
 }
 
-struct Starting(Arc<Mutex<HashSet<String>>>, String);
-
 impl Rations {
     pub fn new(policy: Arc<Policy>, quota: Quota, belljar: Belljar) -> Self {
-        Self { policy, quota, belljar, starting: Arc::default(), shares: Mutex::default() }
+        let (claims, shares, storing) = Default::default();
+        Self { policy, quota, belljar, claims, shares, storing }
     }
 
     pub fn used(&self) -> Result<Quota> {
-        let starting = locked(&self.starting);
+        let claims = locked(&self.claims);
         locked(&self.shares).clear();
-        self.sum(&starting)
+        self.sum(&claims, true)
     }
 
-    /// For what is about to store something outside any sandbox.
-    pub fn require_disk(&self) -> Result<()> {
-        let Some(most) = self.quota.disk else { return Ok(()) };
-        let used = self.used()?.disk.unwrap_or(Size(0));
-        if used.0 < most.0 { Ok(()) } else { Err(exceeded("disk", used, most)) }
+    /// For what is about to store something outside any sandbox. Returns the bytes that are left.
+    pub async fn require_disk(&self) -> Result<u64> {
+        let Some(Size(most)) = self.quota.disk else { return Ok(u64::MAX) };
+        self.make_room(1).await?;
+        let used = self.used()?.disk.map_or(0, |size| size.0);
+        let [quota, taken] = in_one_unit(most, used);
+        let full = || refusal(format!("the tenant's quota of disk is {quota}, and it has {taken}"));
+        most.checked_sub(used).filter(|left| *left > 0).ok_or_else(full)
     }
 
-    fn sum(&self, starting: &HashSet<String>) -> Result<Quota> {
+    /// Removes the tenant's unused caches, if so many bytes more would not fit beside them.
+    pub async fn make_room(&self, bytes: u64) -> Result<()> {
+        let Some(Size(most)) = self.quota.disk else { return Ok(()) };
+        let used = self.sum(&locked(&self.claims), true)?.disk.map_or(0, |size| size.0);
+        if used.saturating_add(bytes) <= most {
+            return Ok(());
+        }
+        Box::pin(self.belljar.prune_caches()).await
+    }
+
+    /// As [`require_disk`](Self::require_disk), and no other is judged until this one can be counted.
+    pub async fn turn_to_store(&self) -> Result<(Admission, u64)> {
+        let turn = match self.quota.disk {
+            Some(_) => Some(self.storing.clone().lock_owned().await),
+            None => None,
+        };
+        let left = self.require_disk().await?;
+        Ok((Box::new(turn), left))
+    }
+
+    /// Refuses options that would take the tenant further past its quota.
+    pub fn admit_change(&self, name: &str, changes: &Options) -> Result<Admission> {
+        if !self.bounds_limits() {
+            return Ok(Box::new(()));
+        }
+        let mut claims = locked(&self.claims);
+        let wakes = claims.iter().filter_map(Weak::upgrade).any(|it| it.0 == name && it.1.1);
+        let ((own, is_awake), asked) = (self.share(name)?, Limits::of(changes));
+        let is_awake = is_awake || wakes;
+        let at_stake = Quota {
+            memory: self.quota.memory.filter(|_| is_awake && asked.memory > own.memory),
+            cpus: self.quota.cpus.filter(|_| is_awake && asked.cpus > own.cpus),
+            disk: self.quota.disk.filter(|_| asked.disk > own.disk),
+            ..Quota::default()
+        };
+        let claim = self.claim(&mut claims, Claim(name.to_owned(), (asked, false)), at_stake)?;
+        // A connection may have started it with higher limits than any that were noted.
+        json::save_unflushed(&self.file(name)?, &own).map(|()| claim)
+    }
+
+    fn bounds_limits(&self) -> bool {
+        self.quota.memory.is_some() || self.quota.cpus.is_some() || self.quota.disk.is_some()
+    }
+
+    fn sum(&self, claims: &[Weak<Claim>], with_disk: bool) -> Result<Quota> {
+        // First, so that one which ends meanwhile is not missed both here and in the files.
+        let claims: Vec<_> = claims.iter().filter_map(Weak::upgrade).collect();
         let (stamps, mut sum) = (self.belljar.stamps()?, Limits::default());
         let (count, mut shares) = (stamps.len(), locked(&self.shares));
         let earlier = std::mem::replace(&mut *shares, HashMap::with_capacity(count));
         for (name, stamp) in stamps {
             let known = earlier.get(&name).filter(|(then, _)| Some(*then) == stamp).map(|it| it.1);
             // One that has gone, or is damaged, cannot start.
-            let Some((own, is_awake)) = known.or_else(|| self.share(&name).ok()) else { continue };
+            let Some(share) = known.or_else(|| self.share(&name).ok()) else { continue };
+            let claimed = claims.iter().filter(|claim| claim.0 == name).map(|claim| claim.1);
+            let (own, is_awake) = claimed.fold(share, |a, b| (a.0.or_higher(b.0), a.1 || b.1));
             sum.disk = sum.disk.saturating_add(own.disk);
-            if is_awake || starting.contains(&name) {
+            if is_awake {
                 (sum.memory, sum.cpus) =
                     (sum.memory.saturating_add(own.memory), sum.cpus + own.cpus);
             }
-            shares.extend(stamp.map(|stamp| (name, (stamp, (own, is_awake)))));
+            shares.extend(stamp.map(|stamp| (name, (stamp, share))));
         }
-        let saved: u64 = self.belljar.list_checkpoints()?.iter().flatten().map(|it| it.bytes).sum();
-        let images: u64 = self.belljar.images().list()?.iter().flatten().map(|it| it.bytes).sum();
+        let disk = || -> Result<Size> {
+            let uploaded = DiskUse::of(&uploads::folder(&self.belljar)).bytes;
+            Ok(Size(sum.disk.saturating_add(self.belljar.shared_bytes()? + uploaded)))
+        };
         Ok(Quota {
             sandboxes: Some(count),
             memory: Some(Size(sum.memory)),
             cpus: Some((sum.cpus * 1000.0).round() / 1000.0),
-            disk: Some(Size(sum.disk.saturating_add(saved + images))),
+            disk: with_disk.then(disk).transpose()?,
             connections: None,
         })
     }
 
     fn share(&self, name: &str) -> Result<Share> {
-        let sandbox = self.belljar.open(name)?;
-        let next = Limits::of(&sandbox.rights()?);
-        if sandbox.describe()?.state != SandboxState::Running {
-            let can_wake = sandbox.ports().and_then(|ports| ports.can_wake()).unwrap_or(false);
-            return Ok((next, can_wake));
+        let (sandbox, file) = (self.belljar.open(name)?, self.file(name)?);
+        let mut next = Limits::of(&sandbox.rights()?);
+        let last: Limits = json::load(&file, VERSION, "").ok().flatten().unwrap_or_default();
+        if sandbox.describe()?.state == SandboxState::Running {
+            return Ok((next.or_higher(last), true));
         }
-        let last: Option<Limits> = json::load(&self.file(name)?, VERSION, "").unwrap_or_default();
-        Ok((next.or_higher(last.unwrap_or_default()), true))
+        // A lower limit deletes no file.
+        if last.disk > next.disk {
+            let DiskUse { bytes, is_whole } = DiskUse::of(&file.with_file_name("data"));
+            next.disk = if is_whole { bytes.clamp(next.disk, last.disk) } else { last.disk };
+        }
+        Ok((next, sandbox.ports().and_then(|ports| ports.can_wake()).unwrap_or(false)))
     }
 
     fn file(&self, name: &str) -> Result<PathBuf> {
         Ok(self.belljar.record_files(name)?[0].with_file_name("started-with.json"))
     }
 
-    /// Refuses options that would take the tenant further past its quota.
-    pub fn admit_change(&self, name: &str, changes: &Options) -> Result<()> {
-        let starting = locked(&self.starting);
-        let ((own, is_awake), asked) = (self.share(name)?, Limits::of(changes));
-        let is_awake = is_awake || starting.contains(name);
-        let more = Limits {
-            memory: asked.memory.saturating_sub(own.memory) * u64::from(is_awake),
-            cpus: (asked.cpus - own.cpus).max(0.0) * f64::from(is_awake),
-            disk: asked.disk.saturating_sub(own.disk),
-            ..own
-        };
-        let is_more = more.memory > 0 || more.cpus > 0.0 || more.disk > 0;
-        if is_more { self.require_room(&starting, more) } else { Ok(()) }
-    }
-
-    /// It refuses only after it has read every sandbox afresh.
-    fn require_room(&self, starting: &HashSet<String>, more: Limits) -> Result<()> {
-        self.judge(self.sum(starting)?, more).or_else(|_| {
+    /// `at_stake` is the part of the quota that the claim takes more of. It is refused only after
+    /// every sandbox has been read afresh.
+    fn claim(&self, all: &mut Vec<Weak<Claim>>, new: Claim, at_stake: Quota) -> Result<Admission> {
+        let claim = Arc::new(new);
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(&claim));
+        let judged = || judge(self.sum(all, at_stake.disk.is_some())?, at_stake);
+        judged().or_else(|_| {
             locked(&self.shares).clear();
-            self.judge(self.sum(starting)?, more)
-        })
-    }
-
-    fn judge(&self, used: Quota, more: Limits) -> Result<()> {
-        let sizes = [
-            ("memory", used.memory, more.memory, self.quota.memory),
-            ("disk", used.disk, more.disk, self.quota.disk),
-        ];
-        for (what, used, more, most) in sizes {
-            let needed = Size(used.map_or(0, |size| size.0).saturating_add(more));
-            most.filter(|most| needed.0 > most.0)
-                .map_or(Ok(()), |most| Err(exceeded(what, needed, most)))?;
-        }
-        let needed = used.cpus.unwrap_or_default() + more.cpus;
-        self.quota
-            .cpus
-            .filter(|most| needed > *most)
-            .map_or(Ok(()), |most| Err(exceeded("cpus", needed, most)))
+            judged()
+        })?;
+        Ok(Box::new(claim))
     }
 }
 
@@ -148,12 +188,15 @@ impl Guard for Rations {
         self.policy.admit_checkpoint(rights)
     }
 
-    fn admit_start(&self, name: &str) -> Result<Box<dyn Send + Sync>> {
-        let Quota { memory, cpus, disk, .. } = self.quota;
-        if memory.is_none() && cpus.is_none() && disk.is_none() {
+    fn admit_start(&self, name: &str, cause: StartCause) -> Result<Admission> {
+        if cause == StartCause::Port && !self.policy.is_unrestricted() {
+            served::note_published(&self.belljar, name)?;
+        }
+        if !self.bounds_limits() {
             return Ok(Box::new(()));
         }
-        let rights = self.belljar.open(name)?.rights()?;
+        let (sandbox, Quota { memory, cpus, disk, .. }) = (self.belljar.open(name)?, self.quota);
+        let rights = sandbox.rights()?;
         let set =
             [("memory", memory.is_some()), ("cpus", cpus.is_some()), ("disk", disk.is_some())];
         if let Some((limit, _)) =
@@ -163,13 +206,19 @@ impl Guard for Rations {
                 format!("{name} has no limit of {limit}, and its tenant has a quota of it");
             return Err(Error::new(ErrorCode::PermissionDenied, message).with_hint("give it one"));
         }
-        let mut starting = locked(&self.starting);
-        starting.insert(name.to_owned());
-        let judged = self.require_room(&starting, Limits::default());
-        let noted =
-            judged.and_then(|()| json::save_unflushed(&self.file(name)?, &Limits::of(&rights)));
-        noted.inspect_err(|_| _ = starting.remove(name))?;
-        Ok(Box::new(Starting(self.starting.clone(), name.to_owned())))
+        let mut claims = locked(&self.claims);
+        let (own, is_awake) = self.share(name)?;
+        let at_stake = match cause {
+            StartCause::Created => self.quota,
+            StartCause::Port if is_awake => Quota::default(),
+            _ => Quota { disk: None, ..self.quota },
+        };
+        let claim = self.claim(&mut claims, Claim(name.to_owned(), (own, true)), at_stake)?;
+        json::save_unflushed(&self.file(name)?, &own).map(|()| claim)
+    }
+
+    fn admit_storing(&self) -> BoxFuture<'_, Result<Admission>> {
+        Box::pin(async { Ok(self.turn_to_store().await?.0) })
     }
 }
 
@@ -194,13 +243,32 @@ impl Limits {
     }
 }
 
-impl Drop for Starting {
-    fn drop(&mut self) {
-        locked(&self.0).remove(&self.1);
+fn judge(needed: Quota, quota: Quota) -> Result<()> {
+    let exceeded = |what: &str, [most, needed]: [String; 2]| {
+        Err(refusal(format!(
+            "the tenant's quota of {what} is {most}, and this would need {needed}"
+        )))
+    };
+    for (what, sizes) in
+        [("memory", quota.memory.zip(needed.memory)), ("disk", quota.disk.zip(needed.disk))]
+    {
+        if let Some((most, needed)) = sizes.filter(|(most, needed)| needed.0 > most.0) {
+            return exceeded(what, in_one_unit(most.0, needed.0));
+        }
+    }
+    match quota.cpus.zip(needed.cpus) {
+        Some((most, needed)) if needed > most => {
+            exceeded("cpus", [most, needed].map(|count| count.to_string()))
+        }
+        _ => Ok(()),
     }
 }
 
-fn exceeded(what: &str, needed: impl std::fmt::Display, most: impl std::fmt::Display) -> Error {
-    let message = format!("the tenant's quota of {what} is {most}, and this would need {needed}");
+fn in_one_unit(most: u64, other: u64) -> [String; 2] {
+    let (unit, name) = if most.is_multiple_of(MEBIBYTE) { (MEBIBYTE, "M") } else { (1, " bytes") };
+    [most, other].map(|bytes| format!("{}{name}", bytes.div_ceil(unit)))
+}
+
+fn refusal(message: String) -> Error {
     Error::new(ErrorCode::LimitExceeded, message).with_hint(QUOTA_HINT)
 }

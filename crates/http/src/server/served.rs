@@ -1,6 +1,6 @@
 //! The sandboxes that clients may use. Handles are kept only for as long as their records last.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -8,13 +8,15 @@ use std::sync::{Arc, Mutex};
 
 use belljar::code_mode::Servers;
 use belljar::tools::Tools;
-use belljar::{Error, ErrorCode, Result, Sandbox};
+use belljar::{Belljar, Error, ErrorCode, Result, Sandbox};
 use tokio::sync::OnceCell;
 
 use super::Server;
 use crate::locked;
 
 const MOST_KEPT: usize = 256;
+/// Marks a sandbox that a port was published for under a policy.
+const PUBLISHED: &str = "served-ports";
 
 #[derive(Default)]
 pub struct Handles(Mutex<HashMap<String, Arc<Served>>>);
@@ -57,14 +59,45 @@ impl Server {
         self.served(name).map(|it| it.sandbox.clone()).or_else(|_| self.unguarded.open(name))
     }
 
-    pub fn judge_checkpoint(&self, name: &str) -> Result<()> {
-        if !self.scope.sandboxes.is_empty() {
-            let mut all = self.belljar.list_checkpoints()?.into_iter().flatten();
-            if !all.any(|it| it.name == name && self.scope.covers(&it.sandbox)) {
-                let message = format!("there is no checkpoint named {name}");
-                return Err(Error::new(ErrorCode::NotFound, message));
-            }
+    /// Has those that the policy refuses kept stopped, since a connection does not ask the server.
+    pub fn screen(&self) {
+        let names = self.unguarded.names().unwrap_or_default().into_iter();
+        for sandbox in names.filter(|it| self.governs(it)).flat_map(|it| self.unguarded.open(&it)) {
+            // A refusal has had its effect.
+            let _ = self.judge(&sandbox);
         }
+    }
+
+    /// Whether it is more than a sandbox of the operator's own that happens to lie in this folder.
+    fn governs(&self, name: &str) -> bool {
+        let is_published = || published_marker(&self.belljar, name).is_ok_and(|it| it.exists());
+        !self.policy.is_unrestricted() && (self.tenant.is_some() || is_published())
+    }
+
+    /// Those that the token covers, and the error for the first other one, which to it does not exist.
+    pub fn reach_checkpoints(
+        &self,
+        mut names: Vec<String>,
+    ) -> Result<(Vec<String>, Option<Error>)> {
+        if self.scope.sandboxes.is_empty() {
+            return Ok((names, None));
+        }
+        let all = self.belljar.list_checkpoints()?.into_iter().flatten();
+        let own: HashSet<_> =
+            all.filter(|it| self.scope.covers(&it.sandbox)).map(|it| it.name).collect();
+        let missing = names.iter().find(|name| !own.contains(*name)).map(|name| {
+            Error::new(ErrorCode::NotFound, format!("there is no checkpoint named {name}"))
+        });
+        names.retain(|name| own.contains(name));
+        Ok((names, missing))
+    }
+
+    pub fn reach_checkpoint(&self, name: &str) -> Result<()> {
+        self.reach_checkpoints(vec![name.to_owned()])?.1.map_or(Ok(()), Err)
+    }
+
+    pub fn judge_checkpoint(&self, name: &str) -> Result<()> {
+        self.reach_checkpoint(name)?;
         if self.policy.is_unrestricted() {
             return Ok(());
         }
@@ -77,8 +110,22 @@ impl Server {
             return Ok(());
         }
         let judged = self.policy.judge_sandbox(&sandbox.rights()?);
+        if self.governs(sandbox.name())
+            && let Err(error) = sandbox.keep_stopped(judged.is_err())
+        {
+            tracing::warn!(cause = error.message(), "a sandbox's ports may not follow the policy");
+        }
         judged.map_err(|error| error.context(format_args!("{} is not served", sandbox.name())))
     }
+}
+
+pub fn note_published(belljar: &Belljar, name: &str) -> Result<()> {
+    let marker = published_marker(belljar, name)?;
+    std::fs::write(&marker, "").map_err(|cause| Error::io("write", &marker, cause))
+}
+
+fn published_marker(belljar: &Belljar, name: &str) -> Result<PathBuf> {
+    Ok(belljar.record_files(name)?[0].with_file_name(PUBLISHED))
 }
 
 impl Handles {

@@ -14,6 +14,7 @@ pub use self::tenants::{Grant, NewToken, Scope, Tokens};
 
 /// Some of E2B's SDKs take only keys that are spelt like their own.
 const PREFIX: &str = "e2b_";
+pub const E2B_HEADER: &str = "x-api-key";
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

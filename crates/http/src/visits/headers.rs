@@ -6,6 +6,7 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::previews::{KEY_PARAMETER, Pattern};
+use crate::token;
 
 const KEY_HEADER: &str = "belljar-preview-key";
 
@@ -17,17 +18,14 @@ pub struct Keys {
 
 impl Keys {
     pub fn take(request: &mut Request, pattern: &Pattern, label: &str) -> Self {
-        let (in_query, rest) =
-            part(request.uri().query().unwrap_or_default().split('&'), KEY_PARAMETER);
-        let query = Some(rest.join("&")).filter(|query| !query.is_empty());
-        let target = format!(
-            "{}{}",
-            request.uri().path(),
-            query.map_or(String::new(), |it| format!("?{it}"))
-        );
+        let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
+        let (in_query, target) = without_keys(target);
         *request.uri_mut() = target.parse().unwrap_or_default();
 
         let headers = request.headers_mut();
+        if let Some(page) = headers.get(header::REFERER).map(lossy) {
+            set(headers, header::REFERER, without_keys(&page).1);
+        }
         let jar: Vec<_> = headers.get_all(header::COOKIE).iter().map(lossy).collect();
         let cookies = jar.iter().flat_map(|line| line.split(';')).map(str::trim);
         let (mut others, rest) = part(cookies, cookie_name(pattern));
@@ -48,6 +46,28 @@ impl Keys {
 
     pub fn all(&self) -> impl Iterator<Item = &str> {
         self.in_query.iter().chain(&self.others).map(String::as_str)
+    }
+}
+
+/// Whether a browser will show the answer in a window or a frame.
+pub fn is_for_a_page(headers: &HeaderMap) -> bool {
+    match headers.get("sec-fetch-dest").map(lossy) {
+        Some(place) => ["document", "iframe", "frame", "embed", "object"].contains(&&*place),
+        // Browsers name the place only over TLS and on loopback.
+        None => headers.get(header::ACCEPT).is_some_and(|it| lossy(it).starts_with("text/html")),
+    }
+}
+
+/// From each header in which the server's own routes take one.
+pub fn remove_tokens(headers: &mut HeaderMap, is_ours: impl Fn(&str) -> bool) {
+    if token::bearer(headers).is_some_and(&is_ours) {
+        headers.remove(header::AUTHORIZATION);
+    }
+    if token::in_protocols(headers).is_some_and(|given| is_ours(&given)) {
+        headers.remove(header::SEC_WEBSOCKET_PROTOCOL);
+    }
+    if headers.get_all(token::E2B_HEADER).iter().any(|given| is_ours(&lossy(given))) {
+        headers.remove(token::E2B_HEADER);
     }
 }
 
@@ -90,6 +110,14 @@ pub fn outward(headers: &mut HeaderMap, pattern: &Pattern, label: &str, port: u1
 
 fn cookie_name(pattern: &Pattern) -> &'static str {
     if pattern.scheme == "https" { "__Host-belljar-preview" } else { "belljar-preview" }
+}
+
+/// The keys in an address's query, and the address without them.
+fn without_keys(address: &str) -> (Vec<String>, String) {
+    let (path, query) = address.split_once('?').unwrap_or((address, ""));
+    let (keys, rest) = part(query.split('&'), KEY_PARAMETER);
+    let query = rest.join("&");
+    (keys, if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") })
 }
 
 /// The values of the pairs that have this name, and the other pairs.

@@ -49,8 +49,8 @@ async fn visit(site: &Arc<Site>, label: &str, mut request: Request) -> Answer<Re
     }
     let linked = valid.as_ref().filter(|(key, _)| keys.in_query.as_ref() == Some(key));
     let cookie = linked.map(|(key, left)| headers::cookie(&pattern, key, *left));
-    let is_page = request.headers().get("sec-fetch-dest").is_some_and(|it| it == "document");
-    // The address bar and the history then hold no key.
+    let is_page = headers::is_for_a_page(request.headers());
+    // Its address, which its scripts can read, and the history then hold no key.
     if let Some(cookie) = cookie.as_ref().filter(|_| is_page && request.method() == Method::GET) {
         let clean = format!("{}{}", pattern.origin(label), request.uri());
         let lines = [(header::LOCATION, clean), (header::SET_COOKIE, cookie.clone())];
@@ -102,9 +102,7 @@ async fn pass_on(
         site.token.as_ref().is_some_and(|own| own.has(&token::fingerprint(given)))
             || token::looks_like_one(given)
     };
-    if token::bearer(request.headers()).is_some_and(is_ours) {
-        request.headers_mut().remove(header::AUTHORIZATION);
-    }
+    headers::remove_tokens(request.headers_mut(), is_ours);
     let pattern = site.commons.previews.pattern()?;
     headers::inward(request.headers_mut(), pattern, label, port);
     let relayed = async {

@@ -49,6 +49,7 @@ impl Checkpoints {
         let lock = sandbox.lock().await?;
         let record = sandbox.reload()?;
         Checkpoints::of(sandbox)?;
+        let _admitted = sandbox.host().admit_storing().await?;
         let pin = belljar_storage::pin_layers(store).await?;
         let saved = sandbox.host().checkpoint_to_use(self.shelf, name)?;
         check(&saved)?;
@@ -94,6 +95,7 @@ impl Checkpoints {
     ) -> Result<CheckpointInfo> {
         let store = &self.sandbox.host().store;
         self.shelf.check_free(store, name, if_taken)?;
+        let _admitted = self.sandbox.host().admit_storing().await?;
         let taken = self.save(name, alias, if_taken, lock).await;
         if taken.is_err() {
             let _ = belljar_storage::collect(store).await;

@@ -39,6 +39,7 @@ pub use self::push::Pushed;
 use self::record::SessionRecord;
 pub use self::record::record_file;
 use self::remote::Access;
+pub(crate) use self::remote::Mirrors;
 pub use self::rescue::refuse_loss;
 pub use self::retire::{Retired, Retirement};
 pub use self::rights::GitPlace;

@@ -126,8 +126,7 @@ impl Sandbox {
     pub(super) async fn start_because(&self, cause: StartCause, lock: Option<&Lock>) -> Result<()> {
         self.reload()?;
         let was_running = self.is_kept()?;
-        let guard = self.host().guard.as_ref().filter(|_| !was_running && self.folder().is_some());
-        let _admitted = guard.map(|guard| guard.admit_start(self.name())).transpose()?;
+        let _admitted = if was_running { None } else { self.admit_start(cause)? };
         let _supplied = if was_running { None } else { self.supply_secrets(lock).await? };
         if !was_running {
             let (host, name) = (self.host().clone(), self.name().to_owned());

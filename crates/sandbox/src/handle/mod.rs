@@ -1,5 +1,6 @@
 //! The one handle that every feature works through.
 
+mod admission;
 mod calls;
 mod copies;
 mod custody;

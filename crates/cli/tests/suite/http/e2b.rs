@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use belljar::units::Time;
 use serde_json::{Value, json};
 
 use super::client::{Answer, Server, text};
@@ -124,4 +125,50 @@ fn a_sandbox_of_e2bs_is_one_of_belljars_but_not_the_reverse() {
     server.ask(&format!("DELETE {own}")).ok();
     server.create(id, json!({}));
     assert_eq!(health(), 502);
+}
+
+#[test]
+fn its_own_timeout_decides_when_it_sleeps_and_goes_and_its_state_is_the_true_one() {
+    let world = World::new();
+    let policy = "highest.delete-after = '100d'\n\
+                  [defaults]\nidle-timeout = '1h'\nidle-by-requests = true\ndelete-after = '1s'";
+    let server = Server::with_policy(&world, policy);
+    let made = Made::on(&server);
+    let own = format!("/v1/sandboxes/{}", made.id());
+    let described = || server.ask(&format!("GET /sandboxes/{}", made.id())).ok();
+    assert_eq!(described()["state"], "running");
+
+    let stopped = server.ask(&format!("POST {own}/stop")).ok();
+    let [from, to] = ["last_used_at_ms", "deletes_at_ms"].map(|it| stopped[it].as_u64().unwrap());
+    assert_eq!(to - from, 100 * 24 * 3_600_000);
+    let idle: Time = text(&stopped["options"]["idle_timeout"]).parse().unwrap();
+    assert!(idle.0.as_secs() > 365 * 24 * 3600 && stopped["options"]["idle_by_requests"] == false);
+    assert!(described()["state"] == "paused" && described()["expiresAt"].is_string());
+    assert_eq!(server.ask("GET /v2/sandboxes?state=running").ok(), json!([]));
+}
+
+#[test]
+fn a_move_between_mounts_takes_everything_along_or_changes_nothing() {
+    let world = World::new();
+    let server = Server::start(&world, &[]);
+    let made = Made::on(&server);
+    let sh = |script: &str| {
+        let route = format!("POST /v1/sandboxes/{}/exec", made.id());
+        server.call(&route, json!({ "command": script })).ok()["stdout"].take()
+    };
+    let rename = |from, to| {
+        let body = json!({ "source": from, "destination": to }).to_string();
+        made.send("POST /filesystem.Filesystem/Move", JSON, body.as_bytes())
+    };
+    sh("mkdir -p top/shut stuck full /tmp/to/full/other; mkfifo top/shut/pipe; ln -s absent link
+        touch stuck/file full/file; chmod 555 top/shut stuck");
+    rename("top", "/tmp/to/top").ok();
+    rename("link", "/tmp/to/link").ok();
+    refused(rename("full", "/tmp/to/full"), 409, "not empty");
+    refused(rename("stuck/file", "/tmp/to/file"), 403, "Permission denied");
+    assert_eq!(
+        sh("echo $(find ./* /tmp/to/* -printf '%p:%y\\n' | LC_ALL=C sort)"),
+        "./full/file:f ./full:d ./stuck/file:f ./stuck:d /tmp/to/full/other:d /tmp/to/full:d \
+         /tmp/to/link:l /tmp/to/top/shut/pipe:p /tmp/to/top/shut:d /tmp/to/top:d\n"
+    );
 }

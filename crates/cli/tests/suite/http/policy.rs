@@ -252,6 +252,7 @@ fn the_operators_sandboxes_and_checkpoints_are_served_only_within_the_policy() {
                 "deployApp" | "deployWorker" => deploy.clone(),
                 "startSession" => json!({ "repo": origin.path }),
                 "getSandbox" | "stopSandbox" | "removeSandbox" | "removePreview" => continue,
+                "listPorts" | "closePort" => continue,
                 "updateSandbox" => json!({ "options": { "env": { "A": "b" } } }),
                 _ => json!({}),
             };

@@ -50,10 +50,18 @@ fn only_a_signed_link_opens_a_preview_and_the_sandbox_sees_no_key_or_token() {
     assert!(seen.starts_with("/?a=1\n") && seen.contains("cookie: a=1\n"), "{seen}");
     assert!(seen.contains("host: localhost:8000") && !seen.contains(key) && !seen.contains(TOKEN));
 
-    let page = visit(&red, &url, "Sec-Fetch-Dest: document\r\n");
-    assert!(
-        page.status == 303 && page.head.contains("/?a=1\r\n") && page.head.contains("httponly")
-    );
+    let lines = format!("X-API-Key: {}\r\nReferer: {}\r\n", red.token, text(&url));
+    let seen = visit(&red, &url, &lines).text();
+    assert!(seen.contains(&format!("referer: {}/?a=1\n", text(origin))), "{seen}");
+    assert!(!seen.contains(key) && !seen.contains(&red.token), "{seen}");
+    assert!(visit(&red, &url, "X-API-Key: its-own\r\n").text().contains("x-api-key: its-own"));
+
+    for line in ["Sec-Fetch-Dest: document", "Sec-Fetch-Dest: iframe", "Accept: text/html,*/*"] {
+        let page = visit(&red, &url, &format!("{line}\r\n"));
+        assert!(
+            page.status == 303 && page.head.contains("/?a=1\r\n") && page.head.contains("httponly")
+        );
+    }
     let cookie = format!("Cookie: belljar-preview={key}\r\n");
     assert_eq!(status(&cookie), 200);
     assert_eq!(status(&format!("{cookie}Origin: {}\r\n", text(&other["origin"]))), 403);

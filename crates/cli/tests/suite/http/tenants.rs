@@ -106,8 +106,13 @@ fn every_route_keeps_to_a_tokens_scope() {
         let answer = route.ask(&narrow);
         match &*route.id {
             "getHealth" | "getOpenApi" | "upload" => assert_ne!(answer.status, 403),
-            "listSandboxes" | "listOverviews" => assert_eq!(answer.ok(), json!([])),
-            _ if route.line.contains(DEV) => drop(answer.error(404, "NOT_FOUND")),
+            "listSandboxes" | "listOverviews" | "listCheckpoints" => {
+                assert_eq!(answer.ok(), json!([]))
+            }
+            "removeCheckpoints" => drop(answer.error(400, "INVALID_ARGUMENT")),
+            id if id == "removeCheckpoint" || route.line.contains(DEV) => {
+                drop(answer.error(404, "NOT_FOUND"))
+            }
             _ => drop(answer.denied()),
         }
     }
@@ -120,6 +125,71 @@ fn every_route_keeps_to_a_tokens_scope() {
     own("POST /checkpoints", json!({ "name": "own" })).ok();
     own("POST /restore", json!({ "checkpoint": "own" })).ok();
     assert_eq!(names(&red, "GET /v1/sandboxes"), ["dev", "own"]);
+
+    let mut saved = names(&narrow, "GET /v1/checkpoints");
+    assert_eq!((saved.len(), narrow.ask("GET /snapshots").ok().as_array().unwrap().len()), (2, 2));
+    assert_eq!(narrow.ask("DELETE /templates/dev").status, 404);
+    narrow.ask("DELETE /v1/checkpoints/own").ok();
+    saved[0] = json!("dev");
+    narrow.call("POST /v1/checkpoint-removals", json!({ "names": saved })).error(404, "NOT_FOUND");
+    assert_eq!(names(&red, "GET /v1/checkpoints"), ["dev"]);
+}
+
+#[test]
+fn a_token_for_one_sandbox_raises_no_limit_and_pushes_out_only_its_own_uploads() {
+    let world = World::new();
+    let server = Server::with_policy(&world, "defaults.memory = '100M'");
+    let red = server.client(&world, &["red"]);
+    let narrow = server.client(&world, &["red", "--sandbox", "dev"]);
+    let ask = |client: &Client, method, memory| {
+        client.call(&format!("{method} {DEV}"), json!({ "options": { "memory": memory } }))
+    };
+    ask(&narrow, "PUT", "200M").denied();
+    ask(&narrow, "PUT", "100M").ok();
+    ask(&narrow, "PATCH", "90M").ok();
+    assert!(ask(&narrow, "PATCH", "100M").denied().contains("cannot raise memory"));
+    ask(&red, "PATCH", "100M").ok();
+
+    let archive = world.host("touch file; tar c file").bytes.0;
+    let send = |client: &Client| client.send("POST /v1/uploads", &archive).ok()["id"].take();
+    let deploy = |id| narrow.call("PUT workers/a", json!({ "upload": id, "command": "true" }));
+    let kept = send(&red);
+    let own: Vec<_> = (0..40).map(|_| send(&narrow)).collect();
+    deploy(&own[0]).error(404, "NOT_FOUND");
+    deploy(&kept).ok();
+}
+
+#[test]
+fn a_read_only_token_reads_no_variable_from_proc() {
+    let world = World::new();
+    let server = Server::start(&world, &[]);
+    let [red, reader] = [&["red"][..], &["red", "--read-only"]].map(|it| server.client(&world, it));
+    red.create("dev", json!({ "env": { "HIDDEN": "sesame" } }));
+    red.spawn("echo shown >file; ln -s file plain; ln -s /proc/$$ link; sleep 1000; :");
+    let folder = red.sh("until readlink link; do sleep .02; done");
+    for path in [&format!("{folder}/environ"), "link/environ"] {
+        let route = format!("GET files?path={path}");
+        assert!(red.ask(&route).text().contains("sesame"));
+        reader.ask(&route).denied();
+    }
+    assert_eq!(reader.ask("GET files?path=plain").text(), "shown\n");
+}
+
+#[test]
+fn the_operator_makes_no_tenant_by_looking_for_one() {
+    let world = World::new();
+    let server = Server::start(&world, &[]);
+    let ask = |route: &str| Answer::from(server.begin(route, "Belljar-Tenant: new\r\n"));
+    for route in Route::all(&server).iter().filter(|it| !it.line.starts_with('P')) {
+        assert!(ask(&route.line).status < 500, "{}", route.line);
+    }
+    assert_eq!(ask("GET /v1/sandboxes").ok(), json!([]));
+    assert_eq!(server.ask("GET /v1/tenants").ok(), json!([]));
+    let mut events = ask("GET /v1/events?follow=true");
+    ask(&format!("PUT {DEV}")).ok();
+    assert_eq!(names(&server, "GET /v1/tenants"), ["new"]);
+    assert_eq!(events.line().unwrap()["event"]["sandbox"], "dev");
+    assert_eq!(ask("GET /v1/overview").ok()[0]["paused"], false);
 }
 
 #[test]

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belljar::state::{HeldFolder, check_name, random_name};
-use belljar::{Error, ErrorCode, Result};
+use belljar::{Belljar, Error, ErrorCode, Result};
 use tokio::io::AsyncRead;
 
 use super::Server;
+use crate::token::fingerprint;
 
 const LIFETIME: Duration = Duration::from_secs(60 * 60);
 const MOST_KEPT: usize = 32;
@@ -18,9 +19,11 @@ const FILES: &str = "files";
 impl Server {
     /// Takes a tar archive, and returns the upload's id.
     pub async fn receive_upload(&self, mut body: impl AsyncRead + Unpin) -> Result<String> {
-        self.sweep_uploads(MOST_KEPT - 1).await;
-        let id = random_name("upload")?;
-        let folder = HeldFolder::open(self.uploads().join(&id)).await?;
+        let prefix = self.upload_prefix();
+        self.sweep_uploads(Some(&prefix)).await;
+        self.rations.require_disk().await?;
+        let id = random_name(&prefix)?;
+        let folder = HeldFolder::open(folder(&self.belljar).join(&id)).await?;
         let (path, limit) = (folder.path.clone(), self.policy.caps.upload.0);
         let received = async {
             let failed = |cause| Error::os("receive the upload", cause);
@@ -28,12 +31,13 @@ impl Server {
             let mut archive = tokio::fs::File::from_std(archive);
             tokio::io::copy(&mut body, &mut archive).await.map_err(failed)?;
             let mut archive = archive.into_std().await;
+            let (turn, room) = self.rations.turn_to_store().await?;
             let unpacked = tokio::task::spawn_blocking(move || {
                 // All of it, so that it is held for as long as this runs.
-                let folder = folder;
+                let (folder, _turn) = (folder, turn);
                 archive.rewind().map_err(failed)?;
                 let staged = folder.path.join("staged");
-                belljar::state::unpack(archive, &staged, limit)?;
+                belljar::state::unpack(archive, &staged, limit.min(room))?;
                 std::fs::rename(staged, folder.path.join(FILES)).map_err(failed)
             });
             unpacked.await.map_err(|cause| failed(cause.into()))?
@@ -48,7 +52,7 @@ impl Server {
     /// An upload's files, which stay while the folder is held.
     pub async fn upload(&self, id: &str) -> Result<(PathBuf, HeldFolder)> {
         check_name("an upload's id", id)?;
-        let folder = self.uploads().join(id);
+        let folder = folder(&self.belljar).join(id);
         let files = folder.join(FILES);
         if files.exists() {
             let held = HeldFolder::open(folder).await?;
@@ -60,27 +64,36 @@ impl Server {
             .with_hint("it may have expired: send it again"))
     }
 
-    /// Removes those that have expired or were never finished, and all but the newest `room`.
-    pub async fn sweep_uploads(&self, room: usize) {
-        let entries = std::fs::read_dir(self.uploads()).into_iter().flatten().flatten();
+    /// Removes those that have expired or were never finished, and makes room for one more with
+    /// the prefix `coming`.
+    pub async fn sweep_uploads(&self, coming: Option<&str>) {
+        let entries = std::fs::read_dir(folder(&self.belljar)).into_iter().flatten().flatten();
         let mut uploads: Vec<_> = entries.map(|it| (age(&it.path()), it.path())).collect();
         uploads.sort();
-        for (rank, (age, folder)) in uploads.into_iter().enumerate() {
-            let is_due =
-                move |it: &Path| Ok(rank >= room || age >= LIFETIME || !it.join(FILES).exists());
+        let mut rank = 0;
+        for (age, folder) in uploads {
+            let prefix = folder.file_name().and_then(|id| Some(id.to_str()?.rsplit_once('-')?.0));
+            let is_rival = coming.is_some() && prefix == coming;
+            rank += usize::from(is_rival);
+            let is_old = is_rival && rank >= MOST_KEPT || age >= LIFETIME;
+            let is_due = move |it: &Path| Ok(is_old || !it.join(FILES).exists());
             if let Err(error) = HeldFolder::tidy(folder, is_due).await {
                 tracing::warn!(cause = error.message(), "an old upload was not removed");
             }
         }
     }
 
-    pub async fn sweep_old_uploads(&self) {
-        self.sweep_uploads(MOST_KEPT).await;
+    /// Tokens push out each other's uploads only if they are for the same sandboxes.
+    fn upload_prefix(&self) -> String {
+        match &self.scope.sandboxes[..] {
+            [] => "upload".to_owned(),
+            names => format!("upload-{}", &fingerprint(&names.join("/"))[..12]),
+        }
     }
+}
 
-    fn uploads(&self) -> PathBuf {
-        self.belljar.state_folder().join("uploads")
-    }
+pub fn folder(belljar: &Belljar) -> PathBuf {
+    belljar.state_folder().join("uploads")
 }
 
 fn age(folder: &Path) -> Duration {
