@@ -83,7 +83,8 @@ class Server:
         self.belljar("image", "build", "--tag", name, context, tenant="acme")
 
     def folders(self):
-        return list((self.folder / "state").glob("**/sandboxes/e2b*"))
+        state = self.folder / "state"
+        return [*state.glob("sandboxes/e2b*"), *state.glob("belljar-tenants/*/sandboxes/e2b*")]
 
     def fetch(self, url, method="GET", body=None, headers=None):
         """The status and the body. Whatever the URL's host is called, it must be this server."""
