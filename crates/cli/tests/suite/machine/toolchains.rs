@@ -6,6 +6,8 @@ for_each_user!(
     a_virtual_environment_opens_nothing_but_an_installed_python,
     another_projects_environment_cannot_lead_out_of_itself,
     programs_in_local_bin_find_what_they_need_and_no_more,
+    a_linked_package_runs_without_the_keys_in_its_checkout,
+    personal_folders_show_only_programs_and_their_modules,
     a_lasting_sandbox_follows_an_upgrade_on_the_host,
     packages_of_pip_install_user_are_found_and_more_can_be_added,
     downloaded_pythons_and_browsers_are_shown_without_profiles,
@@ -121,6 +123,63 @@ fn programs_in_local_bin_find_what_they_need_and_no_more(mut world: World) {
     let all = "flat; cloud; wrapped; script; deploy";
     assert_eq!(world.run(&[], all).ok(), "flat1\ncloud\nwrapped\nscript\ndeploy");
     assert_unseen(&world, &secrets);
+}
+
+fn a_linked_package_runs_without_the_keys_in_its_checkout(mut world: World) {
+    let beside = "#!/bin/sh\ncd \"$(dirname \"$(readlink -f \"$0\")\")\"/..; cat";
+    program(
+        &world,
+        "src/cli/bin/cli",
+        &format!("{beside} dist/a.js auth/token.js node_modules/.b/c"),
+    );
+    program(&world, "src/mono/app/bin/app", &format!("{beside} lib/modules/a.rb"));
+    let needed = "cli/dist/a.js cli/auth/token.js cli/node_modules/.b/c mono/app/lib/modules/a.rb";
+    let secrets = "cli/.env cli/.npmrc cli/.git/config cli/dist/.env cli/bin/.env cli/mine.json \
+        cli/data/a cli/auth/prod.json cli/a.pem mono/.git/config mono/app/.env mono/app/lib/.env \
+        mono/app/ssl/a mono/app/bin/notes";
+    for (paths, text) in [(needed, "1"), (secrets, "hush")] {
+        paths
+            .split(' ')
+            .for_each(|path| drop(world.write(world.home.join("src").join(path), text)));
+    }
+    world.write(world.home.join("src/cli/.gitignore"), "dist\nnode_modules\nmine.json\ndata");
+    let link = "mkdir -p ~/.npm-global/bin ~/.npm-global/lib/node_modules; cd ~/.npm-global
+        ln -s ../../../src/cli lib/node_modules; ln -s ../lib/node_modules/cli/bin/cli bin";
+    world.host(link).ok();
+    let home = world.home.display().to_string();
+    with_local_bin(&mut world, &format!("{home}/.npm-global/bin:{home}/src/mono/app/bin:"));
+    assert_eq!(world.run(&[], "cli; app; grep -Rs hush ~").stdout, "1111");
+}
+
+fn personal_folders_show_only_programs_and_their_modules(mut world: World) {
+    let python = "#!/usr/bin/python3\nimport helper";
+    program(&world, "tools/mytool/main.py", python);
+    program(&world, "scripts/report", python);
+    program(&world, "bin/get-token", "#!/bin/sh\n. ~/bin/common.sh");
+    let needed = [
+        ("tools/mytool/helper.py", "import parts"),
+        ("tools/mytool/parts/__init__.py", "print(1)"),
+        ("scripts/helper.py", "print(2)"),
+        ("bin/common.sh", "echo 3"),
+    ];
+    needed.iter().for_each(|(path, text)| drop(world.write(world.home.join(path), text)));
+    for folder in ["tools/mytool", "scripts", "bin", ".local/bin"] {
+        for name in [".env", "token.txt", "notes", "other.py", "old/a", "lib/.env", "parts/.env"] {
+            world.write(world.home.join(folder).join(name), "hush");
+        }
+    }
+    world
+        .host("ln -s ~/tools/mytool/main.py ~/.local/bin/mytool; ln -s get-token ~/bin/short")
+        .ok();
+    let home = world.home.display().to_string();
+    with_local_bin(&mut world, &format!("{home}/bin:{home}/scripts:"));
+    world.create(&[]);
+    let all = "mytool; report; short; grep -Rs hush ~ /run/belljar/host";
+    assert_eq!(world.sh(all).stdout, "1\n2\n3\n");
+    // A file and a link change places.
+    world.host("cd ~/bin; mv get-token short; ln -s short get-token").ok();
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(world.sh("short; get-token").ok(), "3\n3");
 }
 
 fn a_lasting_sandbox_follows_an_upgrade_on_the_host(mut world: World) {

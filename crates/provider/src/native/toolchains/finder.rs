@@ -1,15 +1,18 @@
 //! What has been found so far, and what may never be.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs::DirEntry;
+use std::fs::{DirEntry, File};
+use std::io::Read;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::{Trace, is_under, is_under_any, trace_with};
 use belljar_jail::{Access, Source};
 use belljar_spec::{Caller, SandboxSpec};
 use belljar_wire::Seed;
+use rustix::fs::OFlags;
 
 use crate::native::layout::Layout;
 
@@ -17,6 +20,8 @@ use crate::native::layout::Layout;
 const RELOCATED: &str = "/run/belljar/host";
 /// Folders in the home that many programs share.
 const SHARED: [&str; 6] = [".local", ".local/share", ".local/state", ".config", ".cache", ".cargo"];
+/// Each is a mount, and takes a descriptor during the start.
+const MOST_PIECES: usize = 600;
 
 pub(super) struct Finder<'a> {
     pub layout: &'a Layout,
@@ -27,17 +32,26 @@ pub(super) struct Finder<'a> {
     /// By its place inside.
     found: BTreeMap<PathBuf, Source>,
     visited: HashSet<OsString>,
+    /// How many paths are shown without their folders.
+    pieces: usize,
+    /// The places of those folders.
+    split: BTreeSet<PathBuf>,
     /// The same few folders lead to everything, and this is on the path of every start.
     links: RefCell<HashMap<OsString, Option<PathBuf>>>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(layout: &'a Layout, spec: &'a SandboxSpec, caller: &'a Caller) -> Self {
-        let (seeds, found, visited, links) = Default::default();
-        Self { layout, caller, untrusted: spec.writable_host_paths(), seeds, found, visited, links }
+        let (seeds, found, visited, split, links) = Default::default();
+        let untrusted = spec.writable_host_paths();
+        Self { layout, caller, untrusted, seeds, found, visited, pieces: 0, split, links }
     }
 
-    pub fn finish(self) -> (BTreeMap<PathBuf, Source>, Vec<Seed>) {
+    pub fn finish(mut self) -> (BTreeMap<PathBuf, Source>, Vec<Seed>) {
+        // In the private home, the links of one start would be in the way of the next.
+        for folder in self.split {
+            self.found.entry(folder).or_insert(Source::Memory(Vec::new()));
+        }
         (self.found, self.seeds)
     }
 
@@ -80,11 +94,41 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Shows a folder of the home somewhere else, and says where.
-    pub fn relocate(&mut self, real: &Path, in_home: &Path) -> PathBuf {
+    /// Shows these real paths of a folder, as [`Self::show`] does.
+    pub fn show_only(&mut self, named: &Path, real: &Path, kept: &[PathBuf]) {
+        if kept == [real] {
+            return self.show(named);
+        }
+        if self.is_personal(real) || kept.is_empty() {
+            return;
+        }
+        for top in [real, named] {
+            if !self.is_found(top) {
+                self.put(top, real, kept);
+                self.split.insert(top.to_owned());
+            }
+        }
+    }
+
+    /// Shows these paths of a folder of the home somewhere else, and says where.
+    pub fn relocate(&mut self, real: &Path, in_home: &Path, kept: &[PathBuf]) -> PathBuf {
         let place = Path::new(RELOCATED).join(in_home);
-        self.mount(&place, real);
+        self.put(&place, real, kept);
         place
+    }
+
+    fn put(&mut self, top: &Path, real: &Path, kept: &[PathBuf]) {
+        for path in kept.iter().filter(|it| it.to_str().and(top.to_str()).is_some()) {
+            let place: PathBuf = top.iter().chain(path.iter().skip(real.iter().count())).collect();
+            match (path != real).then(|| path.read_link().ok()).flatten() {
+                Some(target) => self.link(&place, &target),
+                None if path == real || self.pieces < MOST_PIECES => {
+                    self.pieces += usize::from(path != real);
+                    self.mount(&place, path);
+                }
+                None => {}
+            }
+        }
     }
 
     pub fn is_found(&self, path: &Path) -> bool {
@@ -118,4 +162,16 @@ impl<'a> Finder<'a> {
 /// Nothing, if the folder cannot be read.
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+pub(super) fn is_executable(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+/// Nothing, if the file cannot be read.
+pub(super) fn start_of(file: &Path, length: usize) -> String {
+    let mut start = vec![0; length];
+    let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(file);
+    let length = file.and_then(|mut file| file.read(&mut start)).unwrap_or(0);
+    String::from_utf8_lossy(&start[..length]).into_owned()
 }

@@ -2,7 +2,9 @@
 //! around them, where credentials are kept.
 
 mod finder;
+mod folders;
 mod managers;
+mod own_work;
 mod programs;
 mod python;
 

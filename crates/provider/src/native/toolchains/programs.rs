@@ -1,17 +1,18 @@
 //! From a program to what it needs: through links and scripts, to the libraries beside it.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::normalize;
 use belljar_spec::{Caller, USER_BINS};
 use belljar_wire::Seed;
-use rustix::fs::OFlags;
 
-use super::finder::{Finder, entries};
+use super::finder::{Finder, entries, is_executable, start_of};
+use super::folders::{
+    installed_programs, is_collection, is_environment, is_in_checkout, is_library, own_programs,
+};
+use super::own_work::Sieve;
 
 /// Where an installation keeps code and the data that came with it. Its settings are not among
 /// them, since those can hold a token.
@@ -32,6 +33,8 @@ const PARTS: [&str; 14] = [
     "conda-meta/history",
     "x86_64-conda-linux-gnu",
 ];
+/// Those of a checkout.
+const CODE: [&str; 5] = ["include", "lib", "lib64", "libexec", "share"];
 /// Toolchains that need their whole folder, each known by a path in it.
 const WHOLE_IF_PRESENT: [&str; 3] = ["pkg/tool", "lib/modules", "tools/inventory"];
 /// How much of a script is searched for the program that it hands over to.
@@ -54,15 +57,16 @@ pub(super) fn in_folder(finder: &mut Finder<'_>, named: &Path) {
     }
     let home = &finder.caller.home;
     let user_bin = USER_BINS.iter().map(Path::new).find(|bin| home.join(bin) == real);
+    let all: Vec<_> = entries(&real).collect();
     let relocated = match user_bin {
-        _ if !real.is_dir() => return,
+        _ if all.is_empty() && !real.is_dir() => return,
         _ if finder.is_found(&real) => {
             finder.show(named);
             None
         }
-        Some(bin) => Some((bin, finder.relocate(&real, bin))),
+        Some(bin) => Some((bin, finder.relocate(&real, bin, &own_programs(&real, &all)))),
         None => {
-            show_with_surroundings(finder, named, &real);
+            show_with_surroundings(finder, named, &real, &all);
             None
         }
     };
@@ -71,7 +75,7 @@ pub(super) fn in_folder(finder: &mut Finder<'_>, named: &Path) {
         return;
     }
     let has_wrappers = real == home.join(USER_BINS[0]) || real == home.join("bin");
-    for entry in entries(&real) {
+    for entry in all {
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
         let target = is_link.then(|| entry.path().read_link().ok()).flatten();
         match &target {
@@ -101,12 +105,6 @@ pub(super) fn is_of_project(caller: &Caller, folder: &Path) -> bool {
         || active.map(Path::new).any(|environment| folder.parent() == Some(environment))
 }
 
-fn is_environment(folder: &Path) -> bool {
-    let marks = ["pyvenv.cfg", "conda-meta", "lib/node_modules"];
-    folder.ends_with("node_modules/.bin")
-        || folder.ends_with("bin") && marks.iter().any(|mark| folder.with_file_name(mark).exists())
-}
-
 fn stays_beside(finder: &Finder<'_>, link: &Path, folder: &Path) -> bool {
     finder.trusted(link).zip(folder.parent()).is_some_and(|(real, top)| real.starts_with(top))
 }
@@ -120,45 +118,89 @@ pub(super) fn follow(finder: &mut Finder<'_>, program: &Path) {
         return;
     }
     if let Some(package) = node_package(program) {
-        finder.show(package);
+        show_package(finder, package);
     } else if folder.ends_with("bin") {
         in_folder(finder, folder);
     } else {
         finder.show(program);
         let is_beside = finder.trusted(folder).as_deref() == real.parent();
-        show_libraries_beside(finder, if is_beside { program } else { &real });
+        show_libraries_beside(finder, if is_beside { program } else { &real }, &real);
     }
     follow_script(finder, &real);
 }
 
-pub(super) fn is_executable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+/// One that `npm link` has put there is a project of the user's.
+fn show_package(finder: &mut Finder<'_>, named: &Path) {
+    match finder.trusted(named).filter(|real| node_package(real).is_none()) {
+        Some(real) if finder.is_personal(&real) || finder.layout.shows(&real) => {
+            finder.link(named, &real)
+        }
+        Some(real) => {
+            finder.show_only(&real, &real, &Sieve::new(&real).all_of(&real));
+            finder.link(named, &real);
+        }
+        None => finder.show(named),
+    }
 }
 
-fn show_with_surroundings(finder: &mut Finder<'_>, named: &Path, real: &Path) {
-    finder.show(named);
-    let Some(prefix) = real.parent().filter(|prefix| !finder.is_personal(prefix)) else { return };
+fn show_with_surroundings(finder: &mut Finder<'_>, named: &Path, real: &Path, all: &[DirEntry]) {
     let is_bin = ["bin", "sbin", "condabin"].iter().any(|name| real.ends_with(name));
-    let is_whole = real.ends_with("shims")
-        || is_bin && WHOLE_IF_PRESENT.iter().any(|mark| prefix.join(mark).exists());
+    let prefix =
+        real.parent().filter(|it| (is_bin || real.ends_with("shims")) && !finder.is_personal(it));
+    let Some(prefix) = prefix else {
+        let is_own = is_in_checkout(finder, real, all) || is_collection(finder, real, all);
+        let kept = if is_own { own_programs(real, all) } else { installed_programs(real, all) };
+        return finder.show_only(named, real, &kept);
+    };
+    let beside: Vec<_> = entries(prefix).collect();
+    let has = |name: &str| beside.iter().any(|it| it.file_name() == name);
+    // Version managers are installed by cloning them.
+    if !has("versions") && !has("installs") && is_in_checkout(finder, prefix, &beside) {
+        finder.show_only(named, real, &own_programs(real, all));
+        let mut sieve = Sieve::new(prefix);
+        for part in
+            CODE.iter().map(|it| prefix.join(it)).filter(|it| !it.is_symlink() && it.exists())
+        {
+            finder.show_only(&part, &part, &sieve.all_of(&part));
+        }
+        return;
+    }
+    finder.show_only(named, real, &installed_programs(real, all));
+    let is_marked =
+        |mark: &&str| mark.split('/').next().is_some_and(has) && prefix.join(mark).exists();
+    let is_whole = !is_bin || WHOLE_IF_PRESENT.iter().any(is_marked);
     let named_prefix =
         named.parent().filter(|named| finder.trusted(named).as_deref() == Some(prefix));
     let prefix = named_prefix.unwrap_or(prefix);
     if is_whole {
         finder.show(prefix);
-    } else if is_bin {
-        entries(prefix).for_each(|entry| show_parts(finder, prefix, &entry.file_name()));
+    } else {
+        let others = beside.iter().map(DirEntry::file_name).filter(|it| !real.ends_with(it));
+        others.for_each(|name| show_parts(finder, prefix, &name));
     }
 }
 
-/// For a program that was unpacked with its libraries, and has no `bin`. In a checkout they would be
-/// the user's own work.
-fn show_libraries_beside(finder: &mut Finder<'_>, program: &Path) {
-    let is_installation = |it: &&Path| !finder.is_personal(it) && !it.join(".git").exists();
-    let Some(folder) = program.parent().filter(is_installation) else { return };
-    for name in entries(folder).map(|entry| entry.file_name()) {
-        let mut endings = name.to_str().unwrap_or_default().split('.').skip(1);
-        match endings.any(|ending| ["so", "jar"].contains(&ending)) {
+/// For a program that has no `bin`: the modules of a script, and the libraries that were unpacked
+/// with it. In a checkout those would be the user's own work.
+fn show_libraries_beside(finder: &mut Finder<'_>, program: &Path, real: &Path) {
+    let Some((folder, real_folder)) = program.parent().zip(real.parent()) else { return };
+    if finder.is_personal(folder) {
+        return;
+    }
+    let all: Vec<_> = entries(real_folder).collect();
+    let is_script = start_of(real, 2) == "#!";
+    if is_script {
+        let modules = Sieve::new(real_folder).needed_by(&[real.to_owned()], &all);
+        finder.show_only(folder, real_folder, &modules);
+    }
+    if is_in_checkout(finder, real_folder, &all)
+        || is_script && is_collection(finder, real_folder, &all)
+    {
+        let libraries = all.iter().map(DirEntry::file_name).filter(|it| is_library(it));
+        return libraries.for_each(|name| finder.show_part(folder, name));
+    }
+    for name in all.iter().map(DirEntry::file_name) {
+        match is_library(&name) {
             true => finder.show_part(folder, name),
             false => show_parts(finder, folder, &name),
         }
@@ -172,12 +214,9 @@ fn show_parts(finder: &mut Finder<'_>, top: &Path, name: &OsStr) {
 
 /// Follows a script to its interpreter, and a wrapper to the program that it executes.
 fn follow_script(finder: &mut Finder<'_>, script: &Path) {
-    let mut start = [0; SCRIPT_START];
-    let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(script);
-    let length = file.and_then(|mut file| file.read(&mut start)).unwrap_or(0);
-    if let Some(text) = start[..length].strip_prefix(b"#!") {
+    if let Some(text) = start_of(script, SCRIPT_START).strip_prefix("#!") {
         let home = &finder.caller.home;
-        handed_to(&String::from_utf8_lossy(text), home).iter().for_each(|it| follow(finder, it));
+        handed_to(text, home).iter().for_each(|it| follow(finder, it));
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use belljar_base::host_path::normalize;
 use belljar_wire::Seed;
 
-use super::finder::{Finder, entries};
-use super::programs::{is_executable, is_of_project};
+use super::finder::{Finder, entries, is_executable};
+use super::programs::is_of_project;
 
 /// Beside its program, all that an interpreter needs to run and to build extensions.
 const PARTS: [&str; 7] = [
@@ -98,7 +98,7 @@ pub(super) fn add_user_packages(finder: &mut Finder<'_>) {
         let real = home.join(&in_home);
         let is_plain = version.chars().all(|it| it.is_ascii_alphanumeric() || it == '.');
         if is_plain && real.is_dir() && finder.trusted(&real).as_ref() == Some(&real) {
-            let place = finder.relocate(&real, &in_home);
+            let place = finder.relocate(&real, &in_home, std::slice::from_ref(&real));
             let text = format!("import site; site.addsitedir('{}')\n", place.display());
             finder.seeds.push(Seed::File { path: in_home.join("belljar-host.pth"), text });
         }
