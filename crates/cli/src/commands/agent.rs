@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use belljar::agent::{self, AgentInfo};
-use belljar::{Capability, Command, Options, Result, Sandbox, SandboxSpec};
+use belljar::{Capability, Command, Options, ProcessInfo, Result, Sandbox, SandboxSpec};
 
 use super::{Context, network};
 use crate::options::{Capture, ProgramOptions};
@@ -9,6 +9,8 @@ use crate::report::{self, Format};
 use crate::{foreground, terminal};
 
 const NOT_FOUND: u8 = 127;
+/// Tells an agent from the other processes of its sandbox.
+const MARK: &str = "agent";
 const MOST_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
@@ -77,7 +79,7 @@ async fn attend(
     if !can_detach {
         return foreground::run(sandbox, command, options, format).await.map(Some);
     }
-    let outcome = foreground::attach::start(sandbox, command).await?;
+    let outcome = foreground::attach::start(sandbox, command.note(MARK)).await?;
     Ok(outcome.inspect(report::note_intervention).map(|outcome| outcome.shell_status()))
 }
 
@@ -88,6 +90,21 @@ fn list(context: &Context) -> Result<u8> {
     context
         .format
         .print(&agents, || report::table(["NAME", "AGENT", "KEYS"], agents.iter().map(row)))
+}
+
+/// In place of attaching to an agent that has ended, says how it did. Returns its status.
+pub async fn report_if_ended(sandbox: &Sandbox, id: Option<&str>) -> Option<u8> {
+    let all = sandbox.processes().ok()?.list().await.ok()?;
+    let agents = all.iter().filter(|it| it.note.as_deref() == Some(MARK));
+    let last =
+        agents.filter(|it| id.is_none_or(|id| it.id == id)).max_by_key(|it| it.started_at_ms);
+    let ProcessInfo { id, outcome, .. } = last.filter(|it| it.outcome.has_ended())?;
+    let (name, end) = (sandbox.name(), report::describe(outcome));
+    report::note(format!(
+        "the agent has ended ({end}); `belljar logs {name} {id}` shows its output"
+    ));
+    conclude(sandbox).await;
+    Some(outcome.shell_status())
 }
 
 /// After an agent has ended. Nothing here takes the place of its status.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use belljar::units::Time;
-use belljar::{ProcessInfo, Result, signal_number};
+use belljar::{ErrorCode, ProcessInfo, Result, signal_number};
 
 use super::Context;
 use crate::options::{ProgramOptions, Variables};
@@ -113,7 +113,15 @@ pub async fn ps(context: &Context, name: &str) -> Result<u8> {
 impl Attach {
     pub async fn run(self, context: &Context) -> Result<u8> {
         let sandbox = context.belljar.open(&self.name)?;
-        let outcome = foreground::attach::resume(&sandbox, self.id.as_deref()).await?;
+        let id = self.id.as_deref();
+        let outcome = match foreground::attach::resume(&sandbox, id).await {
+            Err(error)
+                if [ErrorCode::NotFound, ErrorCode::SandboxStopped].contains(&error.code()) =>
+            {
+                return super::agent::report_if_ended(&sandbox, id).await.ok_or(error);
+            }
+            outcome => outcome?,
+        };
         outcome.iter().for_each(report::note_intervention);
         match outcome.is_some() && belljar::agent::works_in(&sandbox) {
             true => super::agent::conclude(&sandbox).await,

@@ -11,7 +11,8 @@ const LEFT_OUT: &str = "askpass editor external forcesignannotated fsmonitor \
     gitproxy gpgsign hookspath ignorerevsfile orderfile pager showsignature signaturefile \
     signingkey sshcommand template templatedir verifysignatures";
 const SECRET_WORDS: &str = "token passw secret bearer authorization extraheader api_key apikey \
-    api-key credential oauth ghp_ gho_ github_pat_ glpat- --user";
+    api-key credential oauth --user";
+const KEY_PREFIXES: &str = "ghp_ gho_ github_pat_ glpat- sk- sk_ xoxb- xoxp-";
 /// A random key is at least this long.
 const SHORTEST_KEY: usize = 20;
 
@@ -40,6 +41,12 @@ fn may_hold_credential(Entry { key, value, .. }: &Entry) -> bool {
     let subsection = key.subsection.as_deref().filter(|name| name.contains("://"));
     let text =
         format!("{} {}", subsection.unwrap_or_default(), value.as_deref().unwrap_or_default());
+    let lower = format!("{} {} {text}", key.section, key.name).to_lowercase();
+    has_form_of_credential(&text) || SECRET_WORDS.split(' ').any(|it| lower.contains(it))
+}
+
+/// Whether a text holds a login or a key, whatever it is called.
+pub fn has_form_of_credential(text: &str) -> bool {
     let has_login = text.match_indices("://").any(|(at, _)| {
         let authority = text[at + 3..].split(['/', ' ']).next().unwrap_or_default();
         authority
@@ -55,7 +62,9 @@ fn may_hold_credential(Entry { key, value, .. }: &Entry) -> bool {
     let mut words = text.split(' ').filter(|word| !word.starts_with('/'));
     let has_key =
         words.any(|word| word.split(|it: char| !it.is_ascii_alphanumeric()).any(is_random));
-    let lower = format!("{} {} {text}", key.section, key.name).to_lowercase();
-    let has_curl_login = lower.contains("curl ") && lower.contains(" -u");
-    has_login || has_key || has_curl_login || SECRET_WORDS.split(' ').any(|it| lower.contains(it))
+    let has_curl_login = text.contains("curl ") && text.contains(" -u");
+    let has_prefix = text
+        .split(|it: char| !it.is_ascii_alphanumeric() && !"-_".contains(it))
+        .any(|word| KEY_PREFIXES.split(' ').any(|it| word.starts_with(it)));
+    has_login || has_key || has_curl_login || has_prefix
 }

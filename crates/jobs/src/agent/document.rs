@@ -7,19 +7,6 @@ use serde_json::{Map, Value};
 
 pub(super) type Table = Map<String, Value>;
 
-/// How the names of credentials end, in lower case and with letters only.
-const CREDENTIALS: [&str; 9] = [
-    "apikey",
-    "apikeyhelper",
-    "accesskey",
-    "secretkey",
-    "privatekey",
-    "token",
-    "secret",
-    "password",
-    "authorization",
-];
-
 /// The format is told by the file's ending, and is JSON by default.
 pub(super) fn parse(file: &Path, text: &str) -> Result<Table> {
     let unreadable =
@@ -81,33 +68,4 @@ pub(super) fn unmerge(table: &mut Table, merged: &Table) {
         }
         (value, merged) => Some(&*value) != merged,
     });
-}
-
-/// Removes each value that is named as a credential or holds one of `secrets`, and each such
-/// `NAME=VALUE` in a list.
-pub(super) fn drop_credentials(table: &mut Table, secrets: &[String]) {
-    table.retain(|name, value| keep(name, value, secrets));
-}
-
-fn keep(name: &str, value: &mut Value, secrets: &[String]) -> bool {
-    match value {
-        Value::Object(inner) => drop_credentials(inner, secrets),
-        Value::Array(items) => items.retain_mut(|item| keep(name, item, secrets)),
-        Value::String(text) => {
-            // These name a variable.
-            let is_reference = text.contains("${") || text.contains("{env:");
-            let is_named = is_credential(name)
-                || text
-                    .split_once('=')
-                    .is_some_and(|it| !it.0.contains(' ') && is_credential(it.0));
-            return (is_reference || !is_named) && !secrets.iter().any(|it| text.contains(it));
-        }
-        _ => {}
-    }
-    true
-}
-
-fn is_credential(name: &str) -> bool {
-    let letters = name.replace(|symbol: char| !symbol.is_ascii_alphabetic(), "").to_lowercase();
-    CREDENTIALS.iter().any(|ending| letters.ends_with(ending))
 }

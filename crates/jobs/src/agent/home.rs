@@ -10,6 +10,7 @@ use belljar_wire::{ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::credentials;
 use super::document::{self, Table};
 use super::login::{Found, Source};
 use super::preset::{HomePath, Preset, Settings};
@@ -42,7 +43,7 @@ impl Furniture {
         let mut settings = BTreeMap::<_, Table>::new();
         for (wanted, login) in preset.settings.iter().map(|it| (it, None)).chain(of_logins) {
             let mut own = users(wanted, &preset.on_host(&wanted.file, caller))?;
-            document::drop_credentials(&mut own, &secrets);
+            credentials::remove(&mut own, &secrets);
             let fill = |table| fill_table(table, &|text| fill(text, workspace, login));
             for layer in [fill(&wanted.defaults), own, fill(&wanted.set)] {
                 document::merge(settings.entry(wanted.file.clone()).or_default(), layer);

@@ -1,5 +1,6 @@
 //! Readies a sandbox for a coding agent: its key, its hosts, its home and its command.
 
+mod credentials;
 mod document;
 mod home;
 mod login;
@@ -38,6 +39,9 @@ struct Memory {
     version: u32,
     added: SandboxSpec,
     furniture: Furniture,
+    /// Nobody has seen the agent end.
+    #[serde(default)]
+    is_open: bool,
 }
 
 pub async fn prepare(
@@ -78,18 +82,24 @@ pub async fn prepare(
     record.spec.check(&caller)?;
     let (sandbox, was_running) = place::start(host, &name, record).await?;
     // A start takes its own. While another agent works, the one from before that must stay.
-    if was_running && !place::is_busy(&sandbox).await? {
+    let is_idle = was_running && !place::is_busy(&sandbox).await?;
+    if is_idle && before.is_open {
+        notes.push(format!(
+            "the last agent ended while detached; `belljar diff {name}` and `undo` cover its changes too"
+        ));
+    } else if is_idle {
         let failure = snapshot_for_undo(&sandbox).await.err();
         notes
             .extend(failure.map(|it| format!("`belljar undo` cannot go back to this start: {it}")));
     }
 
     let workspace = sandbox.workspace();
-    let mut memory = Memory { version: VERSION, added, furniture: before.furniture };
+    let mut memory =
+        Memory { version: VERSION, added, furniture: before.furniture, is_open: false };
     json::save(&file, &memory)?;
     let furniture = Furniture::gather(&preset, &logins, &workspace, &caller)?;
     furniture.put_in(&sandbox, &memory.furniture).await?;
-    memory.furniture = furniture;
+    (memory.furniture, memory.is_open) = (furniture, true);
     json::save(&file, &memory)?;
     forget_old_tokens(&sandbox, &secrets)?;
 
@@ -163,5 +173,10 @@ pub fn works_in(sandbox: impl AsRef<Sandbox>) -> bool {
 /// Stops an agent's sandbox, and so what the agent has left running, unless other work goes on in it.
 pub async fn finish(sandbox: impl AsRef<Sandbox>) -> Result<()> {
     let sandbox = sandbox.as_ref();
+    if let Some(file) = sandbox.folder().map(|folder| folder.path().join(FILE))
+        && let Some(memory) = json::load::<Memory>(&file, VERSION, "delete it")?
+    {
+        json::save(&file, &Memory { is_open: false, ..memory })?;
+    }
     if place::is_busy(sandbox).await? { Ok(()) } else { sandbox.stop().await }
 }

@@ -48,9 +48,40 @@ fn settings_come_in_without_credentials_and_follow_the_users_changes() {
 }
 
 #[test]
+fn a_key_stays_outside_in_whatever_form_the_settings_hold_it() {
+    let world = offline_world();
+    let harmless = json!({
+        "env": { "ANTHROPIC_MODEL": "m", "AWS_REGION": "r", "SKIP_AUTH": "1", "A_KEY": "Bearer $A" },
+        "deny": ["Read(./secrets/**)", "Bash(gh auth:*)"],
+        "env_key": "OPENAI_API_KEY",
+        "args": ["-y", "a", "--header", "Authorization: Bearer ${A}", "--port", "80", "-e", "A_KEY"],
+    });
+    let mut all = harmless.clone();
+    let variables = [
+        ("AWS_BEARER_TOKEN_BEDROCK", "made-up-a"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "x-portkey-api-key: made-up-a"),
+        ("OPENAPI_MCP_HEADERS", r#"{"Authorization": "Bearer made-up-a"}"#),
+        ("GITHUB_PAT", "made-up-a"),
+        ("OPENAI_KEY", "made-up-a"),
+        ("DB_PASS", "1234"),
+        ("UNHEARD_OF", "made-up-a"),
+        ("B_TOKEN", "${B:-made-up-a}"),
+        ("A_URL", "postgres://me:made-up-a@example.com"),
+        ("B_URL", "https://example.com/?apiKey=made-up-a"),
+    ];
+    variables.iter().for_each(|(name, value)| all["env"][name] = json!(value));
+    let arguments = "--api-key|made-up-a|--header|Authorization: Bearer made-up-a|-H|X-Own: made-up-a|\
+        -e|OWN=made-up-a|sk-made-up-a|tool --token made-up-a";
+    all["args"].as_array_mut().unwrap().extend(arguments.split('|').map(|it| json!(it)));
+    write_home(&world, ".claude/settings.json", json!({ "own": all }));
+    assert_eq!(agent(&world, &["claude"], "cat ~/.claude/settings.json").json()["own"], harmless);
+    assert_never_stored(&world, "made-up-");
+}
+
+#[test]
 fn settings_in_toml_and_yaml_lose_their_credentials_too() {
     let mut world = offline_world();
-    let config = "model = 'm'\n[mcp_servers.a]\nargs = ['-v', '--api-key=made-up-a']\nenv = { API_KEY = 'made-up-b' }";
+    let config = "model = 'm'\n[mcp_servers.a]\nargs = ['-v', '--api-key=made-up-a', '--key', 'made-up-e']\nenv = { API_KEY = 'made-up-b' }";
     let moved = write_home(&world, "elsewhere/config.toml", config);
     set(&mut world, "CODEX_HOME", moved.parent().unwrap().to_str().unwrap());
     let inside = agent(&world, &["codex"], "cat ~/.codex/config.toml").ok();

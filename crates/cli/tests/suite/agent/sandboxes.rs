@@ -5,6 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::{agent, offline_world, with_model, write_home};
+use crate::conformance::terminal::Person;
 use crate::support::{Background, Run, processes_with};
 
 #[test]
@@ -117,4 +118,33 @@ fn at_the_end_it_says_what_this_run_changed_and_how_to_undo_that() {
     assert!(!said.contains("first") && !said.contains("between"), "{said}");
     world.belljar(&["undo", "a"]).ok();
     assert_eq!(world.host("cat old first between").ok(), "oldfirst");
+}
+
+#[test]
+fn an_agent_that_ends_while_detached_is_still_accounted_for() {
+    let world = offline_world();
+    let options = ["claude", "--name", "dev", "--undo"];
+    let work_detached = |file: &str| {
+        let script = format!(
+            "echo ready; until rm go 2>/dev/null; do sleep 0.05; done; touch {file}; exit 3"
+        );
+        let mut person = Person::at(&world, &[&["agent"], &options[..], &["--", &script]].concat());
+        person.sees("ready");
+        person.types("\x1c");
+        person.sees("belljar attach dev ");
+        let id = person.sees("`");
+        assert!(person.client.wait().unwrap().success());
+        world.write("go", "");
+        assert_eq!(world.belljar(&["wait", "dev", &id]).status, 3);
+    };
+    work_detached("first");
+    // The second time, the sandbox has stopped.
+    for _ in 0..2 {
+        let attached = world.belljar(&["attach", "dev"]);
+        let has = |text| attached.stderr.contains(text);
+        assert!(attached.status == 3 && has("has ended") && has("added    first"), "{attached:?}");
+    }
+    work_detached("second");
+    let next = agent(&world, &options, "true").stderr;
+    assert!(next.contains("added    second") && !next.contains("first"), "{next}");
 }

@@ -5,5 +5,5 @@ mod background;
 mod commands;
 mod files;
 mod output;
-mod terminal;
+pub mod terminal;
 mod watch;

@@ -14,7 +14,7 @@ for_each_system!(
 );
 
 /// Belljar on a terminal, as a person has it.
-pub(super) struct Person {
+pub struct Person {
     pub terminal: File,
     pub client: Child,
     seen: String,
