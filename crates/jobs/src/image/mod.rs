@@ -7,7 +7,6 @@ mod devcontainer;
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use belljar_image::{LARGEST_IMAGE, PullOptions};
 use belljar_sandbox::{Host, Sandbox};
@@ -18,6 +17,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::build::BuildSpec;
+pub(crate) use self::build::hidden_by;
 pub(crate) use self::devcontainer::furnish;
 
 /// A description of a stored image.
@@ -140,7 +140,8 @@ impl Images {
     /// Builds a Dockerfile, and gives the image this name. Each `RUN` is a sandbox of its own.
     pub async fn build(&self, name: &str, spec: &BuildSpec) -> Result<ImageInfo> {
         let name = name.parse()?;
-        let built = Box::pin(build::build(&self.host, spec, Arc::new(|_, _| false))).await;
+        let withheld = build::hidden_in_context(&self.host, spec)?;
+        let built = Box::pin(build::build(&self.host, spec, withheld)).await;
         self.keep(&name, built).await
     }
 

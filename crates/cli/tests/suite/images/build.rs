@@ -54,6 +54,21 @@ fn stages_arguments_and_settings_make_the_image(world: World) {
 }
 
 #[test]
+fn what_the_project_hides_stays_out_of_the_image() {
+    let world = with_base(World::new());
+    for path in ["app/.env", "app/keys/a", "app/token", "app/shown"] {
+        world.write(path, "text");
+    }
+    // The second is not trusted.
+    for more in ["", "allow-host = ['example.com']"] {
+        world.write("belljar.toml", format!("hide = ['.env', '/app/keys']\n{more}"));
+        build(&world, "FROM BASE\nCOPY app /app", &["--secret", "A@example.com=app/token"]).ok();
+        world.host("rm belljar.toml").ok();
+        assert_eq!(shown(&world, NAME, "ls -A /app"), "shown");
+    }
+}
+
+#[test]
 fn here_documents_are_scripts_inputs_and_files() {
     let world = with_base(World::new());
     let dockerfile = "FROM BASE\nARG WORD=word\nWORKDIR /out

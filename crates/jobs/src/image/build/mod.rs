@@ -4,6 +4,7 @@ mod additions;
 mod copy;
 mod dockerfile;
 mod here_documents;
+mod hidden;
 mod layers;
 mod patterns;
 mod spec;
@@ -24,6 +25,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use self::dockerfile::{Action, Dockerfile, Step, unsupported};
+pub use self::hidden::{hidden_by, hidden_in_context};
 use self::layers::Workshop;
 pub use self::layers::as_set_up_failure;
 use self::patterns::Ignored;

@@ -60,7 +60,7 @@ pub struct BuildSpec {
     disk: Option<Size>,
 
     #[arg(skip)]
-    sandbox: SandboxSpec,
+    pub(super) sandbox: SandboxSpec,
 
     #[arg(skip)]
     pub(super) observer: Observer,

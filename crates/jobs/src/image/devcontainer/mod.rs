@@ -18,7 +18,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use self::file::File;
-use super::build::{BuildSpec, Withheld, build};
+use super::build::{BuildSpec, Withheld, build, hidden_by};
 use crate::session::{Observer, Progress, run_observed};
 
 /// What `${...}` can stand for.
@@ -107,13 +107,8 @@ async fn set_up(host: Host, name: String, commands: Vec<(&str, Vec<String>)>) ->
 
 /// All that the sandbox would not see in its workspace.
 fn withheld(workspace: &Path, spec: &SandboxSpec) -> Result<Withheld> {
-    let hidden = belljar_provider::hidden_paths(workspace, &spec.hide)?;
-    let (workspace, secrets) = (workspace.to_owned(), spec.secret_files().collect::<Vec<_>>());
-    Ok(Arc::new(move |path, is_folder| {
-        !path.starts_with(&workspace)
-            || secrets.iter().any(|secret| secret == path)
-            || hidden.matched_path_or_any_parents(path, is_folder).is_ignore()
-    }))
+    let (hidden, workspace) = (hidden_by(spec, workspace)?, workspace.to_owned());
+    Ok(Arc::new(move |path, is_folder| !path.starts_with(&workspace) || hidden(path, is_folder)))
 }
 
 fn reachable(path: &Path, withheld: &Withheld) -> Result<PathBuf> {
