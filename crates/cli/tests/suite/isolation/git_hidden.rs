@@ -3,7 +3,10 @@
 use super::settle;
 use crate::support::World;
 
-for_each_user!(git_never_sees_a_hidden_file_as_changed_or_commits_it);
+for_each_user!(
+    git_never_sees_a_hidden_file_as_changed_or_commits_it,
+    no_commit_deletes_a_hidden_file
+);
 
 const HIDE: [&str; 6] = ["--hide", ".env*", "--hide", "keys", "--hide", "/my key"];
 
@@ -38,4 +41,28 @@ fn git_never_sees_a_hidden_file_as_changed_or_commits_it(world: World) {
     let elsewhere =
         "git clone -q . /tmp/c; cd /tmp/c; echo own >.env; git commit -qam e; git show :.env";
     assert_eq!(world.sh(elsewhere).ok(), "own");
+}
+
+fn no_commit_deletes_a_hidden_file(world: World) {
+    super::identified_repository(&world);
+    for path in [".env", "sub/.env", "sub/a/.env", "sub/keys/k", "sub/text"] {
+        world.write(path, path);
+    }
+    world
+        .host("git add .; git commit -qm a; mkdir sub/own; echo hush | tee .env >sub/own/.env")
+        .ok();
+    let tree = || world.host("git ls-tree -r HEAD").ok();
+    let before = tree();
+    let commit = "git commit -q --allow-empty -am b";
+    for (work, folder) in [
+        ("git rm -rq --cached .; git add -A", "sub/"),
+        ("mv sub lib; git add -A", "lib/"),
+        ("git mv lib src", "src/"),
+    ] {
+        world.run(&HIDE, &format!("set -e; {work}; {commit}")).ok();
+        assert_eq!(tree(), before.replace("sub/", folder), "{work}");
+    }
+    world.host("rm src/.env").ok();
+    world.run(&HIDE, commit).ok();
+    assert_eq!(world.host("git show --format= --name-status").ok(), "D\tsrc/.env");
 }

@@ -5,6 +5,8 @@ use crate::support::{World, eventually};
 
 for_each_user!(
     the_users_ignore_file_aliases_and_filters_apply_and_no_credential_does,
+    a_start_takes_the_users_identity_as_it_is,
+    a_switch_that_would_change_a_sealed_file_is_refused,
     a_list_of_patterns_cannot_be_turned_into_a_key,
     ordinary_commands_change_the_hosts_configuration,
     no_key_that_starts_a_program_is_ever_in_the_hosts_file,
@@ -43,6 +45,31 @@ fn the_users_ignore_file_aliases_and_filters_apply_and_no_credential_does(world:
     );
     let seen = world.sh("git config -l; grep -r '' /run/belljar/git ~/.config").ok();
     assert!(seen.contains("alias.last") && !seen.contains("hush"), "{seen}");
+}
+
+fn a_start_takes_the_users_identity_as_it_is(world: World) {
+    world.host("git config --global user.name Old").ok();
+    world.create(&[]);
+    assert_eq!(world.sh("git config user.name").ok(), "Old");
+    world.host("git config --global user.name New").ok();
+    world.belljar(&["stop", "dev"]).ok();
+    assert_eq!(world.sh("git config user.name").ok(), "New");
+}
+
+fn a_switch_that_would_change_a_sealed_file_is_refused(world: World) {
+    super::identified_repository(&world);
+    let set_up =
+        "git switch -qc one; echo 1 >.mcp.json; git add .; git commit -qm a; git branch same
+        git switch -qc two; echo 2 >.mcp.json; git commit -qam b; git switch -q one";
+    world.host(set_up).ok();
+    for switch in
+        ["git switch two", "git -C . checkout -q -b new two", "git checkout -", "git merge two"]
+    {
+        world.run(&[], switch).fails_with("--write");
+        assert_eq!(world.host("git status -sb").ok(), "## one");
+    }
+    world.run(&[], "git switch -q same").ok();
+    assert_eq!(world.run(&["--write", ".mcp.json"], "git switch -q two; cat .mcp.json").ok(), "2");
 }
 
 fn a_list_of_patterns_cannot_be_turned_into_a_key(world: World) {

@@ -5,6 +5,7 @@ use crate::support::World;
 
 for_each_user!(
     git_works_from_a_subfolder_which_alone_is_writable,
+    no_commit_from_a_subfolder_changes_what_is_outside_it,
     a_checkout_that_only_lies_above_the_workspace_is_not_shown,
 );
 
@@ -40,6 +41,24 @@ fn git_works_from_a_subfolder_which_alone_is_writable(world: World) {
         world.run(&["--workspace", "apps/web", "--read", "notes"], "cat ../../notes/a").ok(),
         "hush"
     );
+}
+
+fn no_commit_from_a_subfolder_changes_what_is_outside_it(world: World) {
+    super::identified_repository(&world);
+    let set_up = "git switch -qc one; mkdir sub; echo 1 | tee a >sub/s; git add .; git commit -qm a
+        git switch -qc near; echo 2 >sub/s; git commit -qam b
+        git switch -qc far; echo 2 | tee a >b; git add .; git commit -qm c; git switch -q one";
+    world.host(set_up).ok();
+    world.create(&["--workspace", "sub"]);
+    world.sh("git checkout far").fails_with("start the sandbox from");
+    assert_eq!(world.host("git status -sb").ok(), "## one");
+    assert_eq!(world.sh("git checkout -q near; cat s").ok(), "2");
+    for work in ["git rm -rq --cached ..", "git -c alias.go=checkout go far"] {
+        world.sh(&format!("{work}; echo n >>n; git add -A; git commit -qam n")).ok();
+        assert_eq!(world.host("git show --format= --name-only").ok(), "sub/n", "{work}");
+        world.sh("git reset -q --hard HEAD~").ok();
+    }
+    world.sh("echo x >../a").fails_with("--write");
 }
 
 fn a_checkout_that_only_lies_above_the_workspace_is_not_shown(world: World) {

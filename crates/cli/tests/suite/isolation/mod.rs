@@ -22,6 +22,11 @@ fn repository(world: &World, folder: &str) {
     world.host(&format!("git init -q {folder}; cd {folder}; {COMMIT}")).ok();
 }
 
+fn identified_repository(world: &World) {
+    repository(world, ".");
+    world.host("git config user.name t; git config user.email t@example.com").ok();
+}
+
 #[track_caller]
 fn assert_refused(world: &World, attempts: &[&str]) {
     for attempt in attempts {

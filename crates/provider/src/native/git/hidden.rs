@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use belljar_base::host_path::is_under_any;
 use belljar_git::config::Key;
 use belljar_jail::{Access, Mount, Source};
-use belljar_spec::{Caller, SandboxSpec};
+use belljar_spec::SandboxSpec;
 
 use super::FOLDER;
 use crate::native::guard::Checkout;
@@ -71,12 +71,10 @@ impl Hidden {
     }
 
     /// Git calls a file changed as soon as its size differs, before any filter runs. So a script
-    /// stands in for the host's Git, and has it pass over hidden files.
-    pub fn wrap_git(&self, layout: &mut Layout, caller: &Caller) {
-        if self.lists[0].is_empty() && self.outside.is_none() {
-            return;
-        }
-        let folders = caller.search_path().into_iter().chain(["/usr/bin".into()]);
+    /// stands in for the host's Git, and has it pass over what the sandbox cannot see or change.
+    pub fn wrap_git(&self, layout: &mut Layout, folders: Vec<PathBuf>, around: Option<&Checkout>) {
+        let top = around.map(|it| it.top.to_string_lossy().replace('\'', r"'\''"));
+        let folders = folders.into_iter().chain(["/usr/bin".into()]);
         let found = folders.filter_map(|folder| folder.join("git").canonicalize().ok());
         let view = layout.view();
         let is_fixed = |it: &PathBuf| {
@@ -85,7 +83,10 @@ impl Hidden {
         let programs: BTreeSet<_> = found.filter(is_fixed).collect();
         for (number, path) in programs.into_iter().enumerate() {
             let real = format!("{FOLDER}/{number}/git");
-            let script = include_str!("hidden.sh").replace("@GIT@", &real);
+            let script = include_str!("hidden.sh")
+                .replace("@GIT@", &real)
+                .replace("@HIDES@", if self.lists[0].is_empty() { "" } else { "yes" })
+                .replace("@AROUND@", top.as_deref().unwrap_or_default());
             let is_system = is_under_any(&path, &["/usr", "/bin", "/opt", "/nix", "/gnu"]);
             let access = if is_system { Access::System } else { Access::Read };
             layout.add(Mount::new(real, Source::Host { path: path.clone(), access }));

@@ -45,9 +45,15 @@ pub(super) fn add(
         }
     }
     let hidden = Hidden::of(spec, checkout.as_ref());
-    hidden.wrap_git(layout, caller);
+    let is_checkout = || spec.workspace.as_ref().is_some_and(|it| it.join(".git").exists());
+    let is_needed = !hidden.lists[0].is_empty() || checkout.is_some();
+    if is_needed || access == Access::Write && spec.image.is_none() && is_checkout() {
+        // A switch can meet a sealed file in any checkout, which is worth a script only for the system's Git.
+        let folders = if is_needed { caller.search_path() } else { vec!["/usr/local/bin".into()] };
+        hidden.wrap_git(layout, folders, checkout.as_ref());
+    }
     let mut files = belljar_git::config::outer_files(&caller.home);
-    files.extend(preferences::add(layout, spec, &caller.home, &hidden));
+    files.extend(preferences::add(layout, spec, caller, &hidden));
     Shown { checkout, files }
 }
 

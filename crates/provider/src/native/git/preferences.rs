@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use belljar_base::host_path::{read_untrusted, trace};
-use belljar_git::config::{self, DEEPEST_INCLUDE, Entry, Key, sharing};
+use belljar_git::config::{self, DEEPEST_INCLUDE, Entry, Identity, Key, sharing};
 use belljar_jail::{Mount, Source};
-use belljar_spec::SandboxSpec;
+use belljar_spec::{Caller, SandboxSpec};
 
 use super::FOLDER;
 use super::hidden::Hidden;
@@ -25,15 +25,17 @@ struct Writer<'a> {
     usual: [String; 2],
     lists_read: Vec<PathBuf>,
     files_left: usize,
+    identity: Identity,
 }
 
 /// Returns the host's lists of patterns. A workload must not turn one into a link to a key.
 pub(super) fn add(
     layout: &mut Layout,
     spec: &SandboxSpec,
-    home: &Path,
+    caller: &Caller,
     hidden: &Hidden,
 ) -> Vec<PathBuf> {
+    let home = &caller.home;
     let mut writer = Writer {
         layout,
         home,
@@ -42,11 +44,16 @@ pub(super) fn add(
         usual: Default::default(),
         lists_read: Vec::new(),
         files_left: MOST_FILES,
+        identity: caller.git.clone(),
     };
     writer.usual = LISTS.map(|(_, name)| writer.read_list(&config::own_folder(home).join(name)));
     let files = config::global_files(home);
     let own: String = files.iter().map(|file| writer.translate(file, 0, false)).collect();
     let mut text = hidden.settings();
+    // The private home has the one that the sandbox was made with.
+    if writer.identity.as_config() != caller.git.as_config() {
+        text += &writer.identity.as_config();
+    }
     for (list, patterns) in writer.usual.clone().iter().enumerate() {
         if !patterns.is_empty() || !hidden.lists[list].is_empty() {
             text += &writer.list(list, patterns);
@@ -93,8 +100,13 @@ impl Writer<'_> {
                         false => self.usual[list] = patterns,
                     }
                 }
-                // The sandbox has had its identity since it was made.
-                ("user", "name" | "email", _) if !is_conditional => {}
+                ("user", name @ ("name" | "email"), _) if !is_conditional => {
+                    let Identity { name: own_name, email } = &mut self.identity;
+                    let given = std::env::var(format!("GIT_AUTHOR_{}", name.to_uppercase())).ok();
+                    if let Some(value) = given.or(value.clone()).filter(|it| !it.is_empty()) {
+                        *(if name == "name" { own_name } else { email }) = value;
+                    }
+                }
                 _ if sharing::is_preference(&entry) => text += &key.setting(value.as_deref()),
                 _ => {}
             }
