@@ -32,6 +32,12 @@ const FOLDERS: [&str; 19] = [
     // Runtimes count the processors here.
     "/sys/devices/system/cpu",
 ];
+const SUDO: &str = "/usr/bin/sudo";
+/// An agent hears this, though Belljar never sees how the agent's own commands end.
+const NO_SUDO: &str = "#!/bin/sh
+echo 'sudo: this sandbox has no root; the user can give it one with --image IMAGE' >&2
+exit 1
+";
 pub(super) const OWN_USER: Owner = Owner { user: 1000, group: 1000 };
 const RUNTIME_LINKS: [(&str, &str); 3] =
     [("/var/run", "/run"), ("/var/lock", "/run/lock"), ("/var/log", "/run/log")];
@@ -59,6 +65,9 @@ pub(super) fn add(layout: &mut Layout, site: Site<'_>) {
         let (passwd, group) = accounts(site);
         file("/etc/passwd", passwd);
         file("/etc/group", group);
+        if Path::new(SUDO).symlink_metadata().is_ok_and(|it| it.is_file()) {
+            file(SUDO, NO_SUDO.to_owned());
+        }
     }
 
     let own_name = format!("127.0.0.1\t{}\n", site.name);

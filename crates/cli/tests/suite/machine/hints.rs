@@ -8,6 +8,8 @@ use crate::tools::client::Client;
 for_each_user!(
     a_port_that_is_open_only_on_the_host_is_named,
     a_path_that_only_the_host_has_is_named,
+    a_write_outside_the_workspace_points_to_write,
+    a_hidden_file_is_not_called_empty,
     a_sealed_file_is_named,
     sudo_and_apt_point_to_an_image,
     a_failure_of_the_programs_own_gets_no_hint,
@@ -36,6 +38,9 @@ fn a_port_that_is_open_only_on_the_host_is_named(world: World) {
     );
     assert_hinted(&world, &connect, &format!("--allow-host {host}"));
     world.run(&["--allow-host", &host], &connect).ok();
+    world.create(&[]);
+    world.sh(&connect).fails_with(&host);
+    assert!(world.belljar(&["events", "dev", "--denied"]).ok().contains(&host));
     // Only the host can have port 1, and nothing listens there.
     assert_eq!(world.run(&[], "bash -c ': </dev/tcp/localhost/1' 2>/dev/null").stderr, "");
 }
@@ -61,6 +66,27 @@ fn a_path_that_only_the_host_has_is_named(world: World) {
     assert!(refusal.contains(&fix), "{refusal}");
 }
 
+fn a_write_outside_the_workspace_points_to_write(world: World) {
+    let file = world.write(world.home.join("other/a"), "");
+    let folder = file.parent().unwrap().to_str().unwrap();
+    world.run(&[], "echo x >~/other/a").fails_with(&format!("--write {folder}/a"));
+    // Bash has the same words for a read and a write.
+    assert_hinted(&world, "bash -c 'echo x >~/other/a'", "or --write");
+    assert_hinted(&world, "touch ~/other/new", &format!("--write {folder}"));
+    world.run(&["--read", folder], "touch ~/other/new").fails_with(&format!("--write {folder}"));
+    world.run(&["--write", folder], "touch ~/other/new").ok();
+}
+
+fn a_hidden_file_is_not_called_empty(world: World) {
+    world.write(".env", "hush");
+    world.write("empty", "");
+    let mut client = Client::start(&world, &["--hide", ".env"]);
+    for (path, said) in [(".env", "has hidden"), ("empty", "is empty")] {
+        let read = client.call("read_file", json!({ "path": path }));
+        assert!(read.text.contains(said), "{read:?}");
+    }
+}
+
 fn a_sealed_file_is_named(world: World) {
     world.host("git init -q; mkdir web; echo {} >web/.mcp.json").ok();
     assert_hinted(&world, "echo >web/.mcp.json", "--write web/.mcp.json");
@@ -78,6 +104,11 @@ fn a_sealed_file_is_named(world: World) {
 fn sudo_and_apt_point_to_an_image(world: World) {
     for script in ["sudo true", "apt-get install -y make"] {
         assert_hinted(&world, script, "--image");
+    }
+    let piped = world.run(&[], "sudo ls | cat");
+    assert!(piped.status == 0 && piped.stderr.contains("belljar: the sandbox has"), "{piped:?}");
+    if std::path::Path::new("/usr/bin/sudo").exists() {
+        assert_eq!(world.run(&[], "sudo ls 2>&1 | grep -c -e --image").ok(), "1");
     }
 }
 

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::image::hidden_by;
 use crate::tools::builtin::{Job, Kit};
 use crate::tools::shown::{self, Lines, visible};
 use crate::tools::{Hints, Tool, ToolOutput};
@@ -79,9 +80,20 @@ async fn read_file(job: Job, arguments: Arguments) -> Result<ToolOutput> {
         job.seen.lock().await.insert(version.path, version.fingerprint);
     }
     match content {
+        Content::Text(_) if size == 0 && is_hidden(&job, &arguments.path).await? => {
+            let text = "The user has hidden this file from the sandbox, so it reads as empty.";
+            Ok(ToolOutput::new(text.to_owned(), json!(Read::default())))
+        }
         Content::Text(page) => Ok(text(&job, page, start, size)),
         Content::Binary { media_type } => binary(&job, &arguments.path, media_type, size).await,
     }
+}
+
+async fn is_hidden(job: &Job, path: &str) -> Result<bool> {
+    let record = job.sandbox.record();
+    let Some(workspace) = &record.spec.workspace else { return Ok(false) };
+    let real = Files::of(&job.sandbox)?.real_path(path).await?;
+    Ok(hidden_by(&record.spec, workspace)?(&real, false))
 }
 
 fn text(job: &Job, mut page: Page, start: Position, size: u64) -> ToolOutput {

@@ -3,7 +3,7 @@
 /// The state of a listening socket in the kernel's table.
 const LISTENING: &str = "0A";
 
-pub(super) fn hints(refused: &[u16]) -> Vec<String> {
+pub(super) fn open_on_host(refused: &[u16]) -> Vec<u16> {
     if refused.is_empty() {
         return Vec::new();
     }
@@ -17,13 +17,14 @@ pub(super) fn hints(refused: &[u16]) -> Vec<String> {
     ports.retain(|port| refused.contains(port));
     ports.sort_unstable();
     ports.dedup();
-    let hint = |port| {
-        format!(
-            "the sandbox has a loopback of its own, and port {port} is open on the host's; reach \
-             it with --allow-host localhost:{port}"
-        )
-    };
-    ports.into_iter().map(hint).collect()
+    ports
+}
+
+pub(super) fn hint(port: u16) -> String {
+    format!(
+        "the sandbox has a loopback of its own, and port {port} is open on the host's; reach it \
+         with --allow-host localhost:{port}"
+    )
 }
 
 fn listening_port(row: &str) -> Option<u16> {

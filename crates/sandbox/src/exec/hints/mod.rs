@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use belljar_spec::{Provider, SandboxSpec};
+use belljar_storage::events::{DenialReason, What};
 use belljar_wire::{CommandSpec, Error, ErrorCode, Kind, Outcome, State};
 use rustix::process::Signal;
 
@@ -17,7 +18,8 @@ const LAST_WORDS: usize = 8 << 10;
 const MOST_OF_A_KIND: usize = 3;
 
 /// What `sudo` and the system's package managers say when they cannot be root.
-const WANTS_ROOT: [&str; 12] = [
+const WANTS_ROOT: [&str; 13] = [
+    "sudo: this sandbox has no root",
     "sudo: command not found",
     "sudo: not found",
     "command not found: sudo",
@@ -31,6 +33,8 @@ const WANTS_ROOT: [&str; 12] = [
     "superuser privilege",
     "unless you are root",
 ];
+const NO_ROOT: &str = "the sandbox has the host's system, read-only, and no root; to use sudo or \
+    install packages, give it a system of its own with --image IMAGE";
 const WANTS_NAMESPACE: [&str; 3] =
     ["No usable sandbox", "unshare failed: Operation not permitted", "No permissions to creat"];
 
@@ -57,8 +61,21 @@ impl Witness {
     }
 
     pub async fn explain(&self, sandbox: &Sandbox, outcome: &Outcome) -> Vec<String> {
+        let spec = &sandbox.record().spec;
+        let is_native = spec.chosen_provider() == Provider::Native;
+        if is_native && sandbox.host().guard.is_none() {
+            for port in loopback::open_on_host(&outcome.refused_ports) {
+                let (host, reason) = (format!("localhost:{port}"), DenialReason::HostNotAllowed);
+                sandbox.note(What::Denied { host, reason, request: None, quiet: false });
+            }
+        }
         if !has_failed(outcome) {
-            return Vec::new();
+            // A pipeline or a script goes on after its `sudo` has failed.
+            let said = String::from_utf8_lossy(&self.streams[1]);
+            return (is_native && wants_root(spec, &said))
+                .then(|| NO_ROOT.to_owned())
+                .into_iter()
+                .collect();
         }
         let said = self.streams.join(&b'\n');
         let said = String::from_utf8_lossy(&said);
@@ -109,24 +126,23 @@ async fn find(
     if spec.chosen_provider() != Provider::Native {
         return hints;
     }
-    let wants_root = spec.image.is_none() && WANTS_ROOT.iter().any(|sign| said.contains(sign));
-    if wants_root {
-        hints.push(
-            "the sandbox has the host's system, read-only, and no root; to use sudo or install \
-             packages, give it a system of its own with --image IMAGE"
-                .to_owned(),
-        );
-    }
+    let wants_root = wants_root(spec, said);
+    hints.extend(wants_root.then(|| NO_ROOT.to_owned()));
     hints.extend(of_filter(spec, outcome, said).map(str::to_owned));
     // A server's clients must not learn what its host has.
     if sandbox.host().guard.is_none() {
-        hints.extend(loopback::hints(&outcome.refused_ports).into_iter().take(MOST_OF_A_KIND));
+        let ports = loopback::open_on_host(&outcome.refused_ports);
+        hints.extend(ports.into_iter().map(loopback::hint).take(MOST_OF_A_KIND));
         if !wants_root {
             hints
                 .extend(paths::hints(sandbox, said, folder).await.into_iter().take(MOST_OF_A_KIND));
         }
     }
     hints
+}
+
+fn wants_root(spec: &SandboxSpec, said: &str) -> bool {
+    spec.image.is_none() && WANTS_ROOT.iter().any(|sign| said.contains(sign))
 }
 
 fn of_filter(spec: &SandboxSpec, outcome: &Outcome, said: &str) -> Option<&'static str> {

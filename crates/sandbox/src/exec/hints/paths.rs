@@ -21,8 +21,9 @@ const MISSING: [&str; 9] = [
     "nosuchfile",
     "nonexistent",
 ];
+const NOT_WRITTEN: [&str; 3] = ["cannot create", "cannot touch", "for writing"];
 const UNCHANGEABLE: [&str; 4] = ["read-only", "erofs", "resource busy", "ebusy"];
-/// How many paths are looked up, at most, for each of the two.
+/// How many paths are looked up, at most, for each kind.
 const MOST_PATHS: usize = 48;
 
 pub(super) async fn hints(sandbox: &Sandbox, said: &str, folder: &Path) -> Vec<String> {
@@ -34,17 +35,24 @@ pub(super) async fn hints(sandbox: &Sandbox, said: &str, folder: &Path) -> Vec<S
     };
     let mut hints: Vec<_> =
         named(&UNCHANGEABLE).filter_map(|it| unchangeable(&record, &it)).collect();
+    let written: Vec<_> = named(&NOT_WRITTEN).collect();
+    let missing = named(&MISSING).map(|path| match written.contains(&path) {
+        true => (file_or_folder(&path).to_owned(), true),
+        false => (path, false),
+    });
     let missing: Vec<_> =
-        named(&MISSING).filter(|path| could_be_shown(&record, state, path)).collect();
-    for path in missing {
+        missing.filter(|(path, _)| could_be_shown(&record, state, path)).collect();
+    for (path, is_written) in missing {
         let stat = Call::File(FileCall::Stat { path: (&path).into(), follow: true });
         let inside = sandbox.ask::<Metadata>(&stat, Purpose::Running).await;
         if inside.is_err_and(|error| error.code() == ErrorCode::NotFound) {
-            let path = path.display();
+            let (path, word) = (path.display(), quoted(&path.to_string_lossy()));
+            let fix = match is_written {
+                true => format!("open it with --write {word}"),
+                false => format!("show it with --read {word} (or --write, to change it)"),
+            };
             hints.push(format!(
-                "{path} is on the host, but the sandbox does not see it; unless it holds a secret, \
-                 show it with --read {}",
-                quoted(&path.to_string())
+                "{path} is on the host, but the sandbox does not see it; unless it holds a secret, {fix}"
             ));
         }
     }
@@ -87,7 +95,7 @@ fn could_be_shown(record: &Record, state: &Path, path: &Path) -> bool {
 
 fn unchangeable(record: &Record, path: &Path) -> Option<String> {
     let workspace = record.spec.workspace.as_ref()?;
-    let rest = path.strip_prefix(workspace).ok()?;
+    let Ok(rest) = path.strip_prefix(workspace) else { return beside(record, workspace, path) };
     if record.spec.is_read_only() {
         return Some("the workspace is read-only; to change it, leave out --read-only".to_owned());
     }
@@ -106,6 +114,25 @@ fn unchangeable(record: &Record, path: &Path) -> Option<String> {
             quoted(&name)
         )
     })
+}
+
+/// For the rest of the workspace's checkout, and for what `--read` shows.
+fn beside(record: &Record, workspace: &Path, path: &Path) -> Option<String> {
+    let top = workspace.ancestors().find(|it| it.join(".git").exists());
+    let top =
+        top.filter(|it| !record.caller.home.starts_with(it) && !path.starts_with(it.join(".git")));
+    let read = record.spec.read.iter().filter(|it| record.spec.place_of(it) == it.host);
+    let mut shown = read.map(|it| it.host.as_path()).chain(top);
+    let path = file_or_folder(path);
+    (path.exists() && shown.any(|it| path.starts_with(it))).then(|| {
+        let (word, path) = (quoted(&path.to_string_lossy()), path.display());
+        format!("{path} is outside the workspace, and read-only; to change it, add --write {word}")
+    })
+}
+
+/// What must be writable for a file to be written.
+fn file_or_folder(file: &Path) -> &Path {
+    file.parent().filter(|_| !file.exists()).unwrap_or(file)
 }
 
 /// As one word of a shell command, since the user will paste it into one.
