@@ -178,6 +178,9 @@ impl Plan {
         let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
         let goal = if options.all && named.is_whole(all[0]) { Goal::Merge } else { Goal::Flatten };
         let import = Import::plan(&all, sandbox, &scratch, goal, baseline)?;
+        if !options.markers && named.is_whole(all[0]) {
+            import.check_no_open_merge()?;
+        }
         let settle = |(role, comparison)| Settlement::new(role, comparison, named, options);
         let mut settlements: Vec<_> = compared.into_iter().map(settle).collect();
         let Settlement { comparison, wanted, .. } = &mut settlements[0];

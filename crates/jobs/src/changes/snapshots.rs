@@ -16,7 +16,7 @@ use belljar_storage::{
 use belljar_wire::{Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
 
-use super::clutter::Ignored;
+use super::clutter::{Ignored, is_made_by_tool};
 
 /// Gives a new overlay its base, or records a direct workspace for an undo.
 pub(crate) fn before_start(
@@ -108,7 +108,13 @@ pub(super) async fn take_like(
     pin: &Lock,
 ) -> Result<Snapshot> {
     let choice = choice(store, &like.host, spec, hide)?;
-    let choice = Choice { like: Some(like.before.clone()), is_bounded, ..choice };
+    // A sandbox's own rules hide only what a tool installs or builds, which can be very large.
+    let mut then = Ignored::as_in(&like.host, like.before.trees(store.root()));
+    let mut now = Ignored::of(&like.host);
+    let is_ignored = Box::new(move |path: &Path, is_folder| {
+        then.has(path, is_folder) || is_folder && is_made_by_tool(path) && now.has(path, true)
+    });
+    let choice = Choice { like: Some(like.before.clone()), is_ignored, is_bounded, ..choice };
     snapshot::take(store, &like.host, choice, pin).await?.ok_or_else(|| too_large(spec))
 }
 

@@ -39,6 +39,9 @@ fn three_sandboxes_and_the_host_all_end_up_on_its_branch(world: World) {
     let synced = world.belljar(&["sync", "three", "--markers", "--json"]).json();
     assert_eq!(synced["marked"], serde_json::json!(["a"]));
     assert!(world.refused(&["apply", "three", "--all"], "CONFLICT").contains("middle of a merge"));
+    assert!(world.refused(&["apply", "three"], "CONFLICT").contains("middle of a merge"));
+    let look = "git commit -q --no-edit >&2 || true; git status -s a; git show :2:a :3:a | grep -x '[a-z]*'";
+    assert_eq!(world.sh_in("three", look), "UU a\nthree\none\ntwo\nmine\nclash");
     world.sh_in("three", "sed -i '/^[<=>]/d' a; git commit -qa --no-edit; git fsck --strict");
     world.belljar(&["apply", "three", "--all"]).ok();
 
@@ -133,4 +136,20 @@ fn a_conflict_in_an_ignored_file_holds_up_no_sync_and_is_not_forgotten() {
     world.sh_in("dev", "echo again >out/f");
     world.apply(&["--all"]);
     assert_eq!(world.read("out/f"), "again\n");
+}
+
+#[test]
+fn a_commit_that_the_host_has_dropped_does_not_come_back_under_the_sandboxs() {
+    let world = World::new();
+    project(&world);
+    world.host("echo secret >key; git add key; git commit -qm oops").ok();
+    world.create(&["--overlay"]);
+    world.sh_in("dev", "echo agent >>a; git commit -qam agent");
+    world.host("git reset -q --hard HEAD~").ok();
+    world.refused(&["sync", "dev"], "CONFLICT");
+    let refusal = world.refused(&["apply", "dev", "--all"], "CONFLICT");
+    let advice = refusal.split('`').find(|it| it.starts_with("git cherry-pick")).unwrap();
+    world.belljar(&["fetch", "dev"]).ok();
+    world.host(advice).ok();
+    assert_eq!(world.host(&format!("{LOG}; ls")).ok(), "agent,first\na\nb");
 }

@@ -211,10 +211,10 @@ fn what_was_moved_out_of_an_ignored_folder_is_not_deleted() {
     world.host("mkdir modules; echo only >modules/one; echo only >modules/two").ok();
     project(&world);
     world.create(&[]);
-    world.sh_in("dev", "mv modules/one .; mv modules data; touch data/new; mv a z; echo more >>z");
+    world.sh_in("dev", "mv modules/one .; mv modules/m d/b; mv modules data; touch data/new; mv a z; echo more >>z");
     let undone = world.belljar(&["undo", "dev", "--json"]).json();
-    assert_eq!(undone["kept"], serde_json::json!(["data", "one"]));
-    assert_eq!(world.host("git status -suall").ok(), "?? data/m\n?? data/two\n?? one");
+    assert_eq!(undone["kept"], serde_json::json!(["d/b", "data", "one"]));
+    assert_eq!(world.host("git status -suall").ok(), " M d/b\n?? data/two\n?? one");
 }
 
 #[test]
@@ -230,4 +230,37 @@ fn applies_go_back_in_order_while_the_sandbox_holds_them() {
     world.belljar(&["rm", "dev"]).ok();
     world.belljar(&["undo", "dev", "--skip", "1"]).ok();
     assert_eq!(world.host("git status -s").ok(), "?? two");
+}
+
+#[test]
+fn a_folder_that_only_the_sandbox_ignores_is_shown_and_goes() {
+    let world = World::new();
+    project(&world);
+    world.create(&[]);
+    world.sh_in(
+        "dev",
+        "mkdir gen too d/modules node_modules; touch gen/x too/x d/modules/y
+        printf 'gen\\nnode_modules\\n' >.gitignore; echo too >.git/info/exclude",
+    );
+    assert!(world.belljar(&["diff", "dev", "--stat"]).ok().contains("gen"));
+    world.belljar(&["undo", "dev"]).ok();
+    assert_eq!(
+        world.host("git status -s; ls d/modules node_modules -d").ok(),
+        "d/modules\nnode_modules"
+    );
+}
+
+#[test]
+fn from_a_linked_worktree_the_main_checkouts_rebase_goes_on() {
+    let world = World::new();
+    project(&world);
+    world.host("git config core.splitIndex true; git worktree add -q ../linked").ok();
+    let belljar = |words| world.host(&format!("cd ../linked; {} {words}", world.binary.display()));
+    belljar("run --name dev -- git commit -q --allow-empty -m agent").ok();
+    world.host("touch 1 2 3 4 5; git add .; git commit -qm more; echo loose >>a").ok();
+    world.host("git rebase -q --autostash --exec false HEAD~ || true").ok();
+    belljar("undo dev").ok();
+    world.host("git rebase --continue").ok();
+    let look = "git status -s; git log -1 --format=%s; git -C ../linked log -1 --format=%s";
+    assert_eq!(world.host(look).ok(), " M a\nmore\nfirst");
 }

@@ -39,6 +39,12 @@ pub(in crate::changes) fn without_caches(
     })
 }
 
+/// Whether a host folder holds installed packages, or what a build has made.
+pub(in crate::changes) fn is_made_by_tool(folder: &Path) -> bool {
+    ["node_modules", "__pycache__"].iter().any(|name| folder.ends_with(name))
+        || [TAG, "pyvenv.cfg"].iter().any(|name| folder.join(name).exists())
+}
+
 fn is_bytecode(difference: &Difference) -> bool {
     let path = &difference.path;
     let is_compiled = path.extension().is_some_and(|it| it == "pyc");

@@ -19,6 +19,8 @@ pub(super) struct Checkout {
     pub top: PathBuf,
     /// Where its index is.
     pub git_folder: PathBuf,
+    /// A host folder, and the layers whose `.gitignore` files stand for those in it.
+    snapshot: Option<(PathBuf, Vec<PathBuf>)>,
     hash_bytes: usize,
     ignores_case: bool,
     /// The ignore files that are not in the tree, the strongest first.
@@ -47,6 +49,7 @@ impl Checkout {
         Self {
             top: top.to_owned(),
             git_folder,
+            snapshot: None,
             hash_bytes: if is_set("extensions.objectformat", "sha256") { 32 } else { 20 },
             ignores_case,
             excludes: excludes.map(|file| patterns::read(top, &file, ignores_case)),
@@ -54,12 +57,24 @@ impl Checkout {
         }
     }
 
+    /// Takes the ignore files in `host` from these layers of a snapshot of it.
+    pub fn go_back_to(&mut self, host: &Path, layers: Vec<PathBuf>) {
+        if let Ok(inside) = self.git_folder.join("info/exclude").strip_prefix(host) {
+            let mut copies = layers.iter().map(|layer| layer.join(inside));
+            let copy = copies.find(|it| it.symlink_metadata().is_ok()).unwrap_or_default();
+            self.excludes[0] = patterns::read(&self.top, &copy, self.ignores_case);
+        }
+        self.snapshot = Some((host.to_owned(), layers));
+    }
+
     /// Whether a pattern ignores the path itself, whatever the folders above it are.
     pub fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
         for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.top)) {
-            let read = || match folder.join(".gitignore") {
-                file if file.is_symlink() => Gitignore::empty(),
-                file => patterns::read(folder, &file, self.ignores_case),
+            let read = || match ignore_file(folder, self.snapshot.as_ref()) {
+                Some(file) if !file.is_symlink() => {
+                    patterns::read(folder, &file, self.ignores_case)
+                }
+                _ => Gitignore::empty(),
             };
             let patterns = self.by_folder.entry(folder.to_owned()).or_insert_with(read);
             let found = patterns.matched(path, is_folder);
@@ -96,5 +111,18 @@ impl Checkout {
             let _ = list(&in_sandbox);
         }
         Ok(())
+    }
+}
+
+/// A folder that the snapshot lacks has its own, as a new cache or virtual environment does.
+fn ignore_file(folder: &Path, snapshot: Option<&(PathBuf, Vec<PathBuf>)>) -> Option<PathBuf> {
+    let (host, layers) =
+        snapshot.map(|(host, layers)| (&**host, &layers[..])).unwrap_or((folder, &[]));
+    let inside = folder.strip_prefix(host).ok();
+    let copies =
+        || inside.into_iter().flat_map(|it| layers.iter().map(move |layer| layer.join(it)));
+    match copies().any(|copy| copy.is_dir()) {
+        true => copies().map(|it| it.join(".gitignore")).find(|it| it.symlink_metadata().is_ok()),
+        false => Some(folder.join(".gitignore")),
     }
 }

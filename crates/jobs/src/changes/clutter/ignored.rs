@@ -20,6 +20,13 @@ impl Ignored {
         Self { checkouts: vec![(Checkout::read(top), None)], folders: HashMap::new() }
     }
 
+    /// With the ignore files of a snapshot of `host`, whose layers these are.
+    pub fn as_in(host: &Path, layers: Vec<PathBuf>) -> Self {
+        let mut ignored = Self::of(host);
+        ignored.checkouts[0].0.go_back_to(host, layers);
+        ignored
+    }
+
     /// Whether a host path is ignored, with all that it holds.
     pub fn has(&mut self, path: &Path, is_folder: bool) -> bool {
         let above = path.parent().and_then(|parent| self.folders.get(parent));

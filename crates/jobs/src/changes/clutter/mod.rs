@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use belljar_storage::Role;
 use belljar_wire::Result;
 
-pub(super) use self::caches::without_caches;
+pub(super) use self::caches::{is_made_by_tool, without_caches};
 use self::checkout::Checkout;
 pub(super) use self::ignored::Ignored;
 use super::Reason;

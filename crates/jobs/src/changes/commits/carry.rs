@@ -144,6 +144,11 @@ impl Written<'_> {
             belljar_storage::remove_tree(&file)?;
             git().args([&merge.result]).run_blocking()?;
         }
+        if !merge.stages.is_empty() {
+            let unmerge =
+                quarantine.git_on_index(&file).args(["update-index", "-z", "--index-info"]);
+            unmerge.input_bytes(merge.stages.clone()).run_blocking()?;
+        }
         self.files.push((repository.own.join("index"), file));
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Joins a sandbox's checked-out commit to the host's. Git works out the result in quarantine, and
 //! its files reach the host as any others do, with the same guards.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use belljar_storage::history::Move;
@@ -13,7 +15,7 @@ use super::quarantine::Quarantine;
 use super::repository::Repository;
 use super::tips::Tips;
 use super::view::View;
-use super::{Goal, trees};
+use super::{Goal, short, trees};
 use crate::changes::conflict::conflict;
 
 /// Git has stopped halfway while one of these exists.
@@ -29,6 +31,8 @@ pub(super) struct Merge {
     /// A commit or, if there are conflicts, a tree with their markers.
     pub result: String,
     pub conflicts: Vec<PathBuf>,
+    /// The sides of those, for `update-index -z --index-info`.
+    pub stages: Vec<u8>,
     pub top: PathBuf,
     sandbox: String,
     goal: Goal,
@@ -60,14 +64,18 @@ impl Merge {
         }
         let (ours, sandbox, result) =
             (host_refs.get("HEAD").cloned(), sandbox.to_owned(), theirs.clone());
+        let (conflicts, stages) = Default::default();
         let mut merge =
-            Self { target, ours, theirs, result, conflicts: Vec::new(), top, sandbox, goal };
+            Self { target, ours, theirs, result, conflicts, stages, top, sandbox, goal };
         match merge.ours.clone() {
             Some(ours) if quarantine.is_ancestor(&merge.theirs, &ours)? => merge.result = ours,
-            Some(ours) if !quarantine.is_ancestor(&ours, &merge.theirs)? => {
-                merge.commit(quarantine, &ours)?;
+            Some(ours) => {
+                merge.check_start(quarantine, tips, &ours)?;
+                if !quarantine.is_ancestor(&ours, &merge.theirs)? {
+                    merge.commit(quarantine, &ours)?;
+                }
             }
-            _ => {}
+            None => {}
         }
         if merge.moves() {
             merge.check_base(repository, baseline)?;
@@ -92,6 +100,22 @@ impl Merge {
 
     fn moves(&self) -> bool {
         self.ours.as_ref() != Some(&self.result)
+    }
+
+    /// A merge would bring back the commits under the sandbox's that the host has dropped or left.
+    fn check_start(&self, quarantine: &Quarantine, tips: &Tips, ours: &str) -> Result<()> {
+        let Some(start) = &tips.start else { return Ok(()) };
+        // It may be gone from both sides.
+        let shared = quarantine.git().args(["merge-base", start, &self.theirs]).text_blocking();
+        let Ok(shared) = shared else { return Ok(()) };
+        if quarantine.is_ancestor(&shared, ours)? {
+            return Ok(());
+        }
+        let (name, branch, shared) = (&self.sandbox, branch_of(&self.sandbox), short(&shared));
+        let problem = format!("the sandbox's commits stand on {shared}, which your branch lacks");
+        Err(self.goal.refusal(&problem).with_hint(format!(
+            "take only its own with `belljar fetch {name}`, then `git cherry-pick {shared}..{branch}`"
+        )))
     }
 
     /// A sandbox without a snapshot sees the host's branch move under its own index, so its next
@@ -139,11 +163,13 @@ impl Merge {
                 self.goal.refusal(&format!("Git cannot merge the commits: {}", error.message())),
             )
         })?;
-        let listed = String::from_utf8_lossy(&listed);
-        let mut rows = listed.split_terminator('\0');
-        let tree = rows.next().unwrap_or_default();
+        let mut rows = listed.split(|byte| *byte == 0);
+        let tree = &*String::from_utf8_lossy(rows.next().unwrap_or_default());
         if !is_clean {
-            self.conflicts = rows.map(|path| self.top.join(path)).collect();
+            let mut paths: Vec<_> = rows.clone().filter_map(trees::path_in).collect();
+            paths.dedup();
+            self.stages = trees::stages_for_sandbox(&paths, rows, tree.len());
+            self.conflicts = paths.iter().map(|it| self.top.join(OsStr::from_bytes(it))).collect();
             self.result = tree.to_owned();
             if self.goal == (Goal::Sync { writes_markers: true }) && !self.conflicts.is_empty() {
                 return Ok(());

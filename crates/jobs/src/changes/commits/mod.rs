@@ -193,6 +193,19 @@ impl Import {
         own.try_for_each(|step| carry::carry_over(step, wanted, scratch))
     }
 
+    /// Its files may have conflict markers in them.
+    pub fn check_no_open_merge(&self) -> Result<()> {
+        let is_open = |Step { repository, .. }: &Step| {
+            repository.held.text(&repository.own.join("MERGE_HEAD")).is_ok_and(|it| it.is_some())
+        };
+        if !self.0.iter().any(is_open) {
+            return Ok(());
+        }
+        let refusal = Goal::Merge.refusal("the sandbox's Git is in the middle of a merge");
+        Err(refusal
+            .with_hint("finish it or abort it, or take the files as they are with --markers"))
+    }
+
     /// The paths in which the commits conflict.
     pub fn conflicts(&self) -> impl Iterator<Item = PathBuf> {
         self.merges().flat_map(|(_, merge)| merge.conflicts.clone())

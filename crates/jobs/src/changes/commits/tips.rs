@@ -20,6 +20,8 @@ pub(super) struct Tips {
     pub has_repository: bool,
     /// The sandbox's checked-out commit, unless it is where the base has it.
     pub head: Option<String>,
+    /// The commit that is checked out in its base.
+    pub start: Option<String>,
     /// The full name of its checked-out branch.
     pub branch: Option<String>,
     /// The work among the moved refs, without `refs/`, and the stashes that the base lacks.
@@ -94,6 +96,7 @@ impl Tips {
         Ok(Self {
             has_repository: sandbox.text(&own.join("HEAD"))?.is_some(),
             head: now.1.clone().filter(|_| now != then),
+            start: then.1,
             branch: now.0,
             refs,
             moved,

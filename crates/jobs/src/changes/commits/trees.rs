@@ -1,7 +1,5 @@
 //! Has Git merge the trees of two commits, in quarantine.
 
-use std::collections::BTreeSet;
-
 use belljar_wire::{Error, Result};
 
 use super::quarantine::Quarantine;
@@ -9,10 +7,10 @@ use super::quarantine::Quarantine;
 /// Git's exit code for an option that it does not know.
 const USAGE: i32 = 129;
 
-/// Whether it was clean; and the merged tree and the paths that conflict, each ended by a zero.
+/// Whether it was clean; and the merged tree and the index's entries for what conflicts, each ended
+/// by a zero.
 pub(super) fn merge(quarantine: &Quarantine, ours: &str, theirs: &str) -> Result<(bool, Vec<u8>)> {
-    let git =
-        quarantine.git_with_attributes()?.args(["merge-tree", "--write-tree", "-z", "--name-only"]);
+    let git = quarantine.git_with_attributes()?.args(["merge-tree", "--write-tree", "-z"]);
     match git.args(["--no-messages", ours, theirs]).answer_blocking() {
         Err(error) if error.exit_code() == Some(USAGE) => in_a_folder(quarantine, ours, theirs),
         merged => merged,
@@ -36,12 +34,37 @@ fn in_a_folder(quarantine: &Quarantine, ours: &str, theirs: &str) -> Result<(boo
     let (is_clean, _) = merge.answer_blocking()?;
 
     let unmerged = git().args(["ls-files", "-z", "--unmerged"]).run_blocking()?;
-    let rows = unmerged.split_inclusive(|byte| *byte == 0);
-    let paths: BTreeSet<_> =
-        rows.filter_map(|row| row.splitn(2, |it| *it == b'\t').nth(1)).collect();
-    let paths = Vec::from_iter(paths).concat();
+    let mut paths: Vec<_> =
+        unmerged.split_inclusive(|byte| *byte == 0).filter_map(path_in).collect();
+    paths.dedup();
     let mark = git().args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-    mark.input_bytes(paths.clone()).run_blocking()?;
+    mark.input_bytes(paths.concat()).run_blocking()?;
     let tree = git().args(["write-tree"]).text_blocking()?;
-    Ok((is_clean, [tree.as_bytes(), b"\0", &paths].concat()))
+    Ok((is_clean, [tree.as_bytes(), b"\0", &unmerged].concat()))
+}
+
+/// The path in a row of the index.
+pub(super) fn path_in(row: &[u8]) -> Option<&[u8]> {
+    row.splitn(2, |byte| *byte == b'\t').nth(1)
+}
+
+/// What `update-index -z --index-info` needs to leave `paths` unmerged where "ours" is the sandbox.
+pub(super) fn stages_for_sandbox<'a>(
+    paths: &[&[u8]],
+    rows: impl Iterator<Item = &'a [u8]>,
+    hash_length: usize,
+) -> Vec<u8> {
+    // A mode of zero takes the merged entry out.
+    let removal = format!("0 {}\t", "0".repeat(hash_length));
+    let removals = paths.iter().map(|path| [removal.as_bytes(), path, b"\0"].concat());
+    let swapped = rows.filter_map(|row| {
+        let (stage, mut row) = (row.iter().position(|byte| *byte == b'\t')? - 1, row.to_vec());
+        row[stage] = match row[stage] {
+            b'2' => b'3',
+            b'3' => b'2',
+            base => base,
+        };
+        Some([&row[..], b"\0"].concat())
+    });
+    removals.chain(swapped).flatten().collect()
 }

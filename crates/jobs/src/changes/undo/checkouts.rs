@@ -10,12 +10,30 @@ use crate::changes::commits::only_packed;
 use crate::changes::difference::{Comparison, Difference, Version};
 use crate::changes::scratch::Scratch;
 
-/// What a checkout has to itself, where that is the repository's main one.
-const MAIN_CHECKOUTS: [&str; 4] = ["HEAD", "ORIG_HEAD", "index", "logs/HEAD"];
+/// What all checkouts share in a Git folder. The rest is the main checkout's own.
+const SHARED: [&str; 14] = [
+    "branches",
+    "config",
+    "description",
+    "hooks",
+    "info",
+    "lfs",
+    "logs",
+    "objects",
+    "packed-refs",
+    "refs",
+    "reftable",
+    "rr-cache",
+    "shallow",
+    "worktrees",
+];
+const NAMING_A_BRANCH: [&str; 3] = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
+/// Parts of the names of what is there only while a merge, a rebase or the like is under way.
+const PASSING: [&str; 5] = ["_HEAD", "MERGE", "BISECT_", "rebase-", "sequencer"];
 
 pub(super) struct OtherCheckouts {
     pub git_folder: PathBuf,
-    /// What each has to itself in the Git folder.
+    /// The folder of each in the Git folder. The main checkout's is that itself.
     own: Vec<PathBuf>,
     /// Their full names.
     branches: Vec<String>,
@@ -35,24 +53,32 @@ impl OtherCheckouts {
             .partition(|(top, _)| workspace.starts_with(top));
         let others = others.into_iter().filter(|(top, _)| !top.starts_with(workspace));
         let mut own: Vec<_> = others.map(|(_, own)| own).collect();
-        let mut heads: Vec<_> = own.iter().map(|own| own.join("HEAD")).collect();
         let main = git_folder.parent().filter(|_| git_folder.ends_with(".git"));
         let is_apart = |top: &Path| !around.is_empty() || !workspace.starts_with(top);
         if main.is_some_and(|top| !top.starts_with(workspace) && is_apart(top)) {
-            own.extend(MAIN_CHECKOUTS.map(|name| git_folder.join(name)));
-            heads.push(git_folder.join("HEAD"));
+            own.push(git_folder.clone());
         }
-        let branch = |head: &PathBuf| {
-            let name = read_untrusted(head)?.trim_end().strip_prefix("ref: ")?.to_owned();
-            name.starts_with("refs/heads/").then_some(name)
+        let branch = |file: PathBuf| {
+            let text = read_untrusted(&file)?;
+            let name = text.trim_end().trim_start_matches("ref: ");
+            name.starts_with("refs/heads/").then(|| name.to_owned())
         };
-        Self { branches: heads.iter().filter_map(branch).collect(), git_folder, own }
+        let heads = own.iter().flat_map(|own| NAMING_A_BRANCH.map(|name| own.join(name)));
+        Self { branches: heads.filter_map(branch).collect(), git_folder, own }
     }
 
-    /// The files and folders that say where they stand.
-    pub fn paths(&self) -> Vec<PathBuf> {
-        let both = |name| [self.git_folder.join(name), self.git_folder.join("logs").join(name)];
-        self.branches.iter().flat_map(both).chain(self.own.iter().cloned()).collect()
+    /// Whether a host path says where one of them stands, and stays as it is. What has been deleted
+    /// comes back, unless Git itself deletes such a thing.
+    pub fn spares(&self, path: &Path) -> bool {
+        let Ok(inside) = path.strip_prefix(&self.git_folder) else { return false };
+        let named = inside.strip_prefix("logs").unwrap_or(inside);
+        let is_own = |own: &PathBuf| {
+            let first = path.strip_prefix(own).ok().map(|it| it.iter().next().unwrap_or_default());
+            let Some(first) = first.map(|first| first.to_string_lossy()) else { return false };
+            let is_shared = *own == self.git_folder && SHARED.contains(&&*first) && named != "HEAD";
+            !is_shared && (path.exists() || PASSING.iter().any(|part| first.contains(part)))
+        };
+        self.own.iter().any(is_own) || self.branches.iter().any(|it| named == it) && path.exists()
     }
 
     /// Gives each packed branch a file of its own, where `wanted` replaces the packed ones.

@@ -315,7 +315,7 @@ impl Plan {
         let (mut conflicts, mut branches) = (Conflicts::default(), Vec::new());
         let mut kept = Vec::new();
         for ((_, wanted), part) in compared.iter_mut().zip(&step.parts) {
-            if step.is_whole() {
+            if step.is_whole() && part.role == Role::Overlay {
                 kept.extend(spared::keep_moved_in(wanted, (&part.before, step.at_ms), state));
             }
             resolve(wanted, manner, &scratch, &mut conflicts)?;

@@ -26,7 +26,7 @@ pub(super) fn leave_out(
     let (host, is_git_folder) = (comparison.host.clone(), comparison.host != workspace);
     let hidden = belljar_provider::hidden_paths(&host, if is_git_folder { &[] } else { hide })?;
     let checkouts = OtherCheckouts::of(&host, workspace);
-    let (others, belljars_own) = (checkouts.paths(), checkouts.git_folder.join("belljar"));
+    let belljars_own = checkouts.git_folder.join("belljar");
     let is_in_git = |path: &Path| is_git_folder || path.iter().any(is_dot_git);
     // No object goes unless its repository does: a ref that is not put back may need it.
     let is_spare_object = |it: &Difference| {
@@ -47,14 +47,14 @@ pub(super) fn leave_out(
             || hidden
                 .matched_path_or_any_parents(&whole, it.is_folder() || it.was_folder())
                 .is_ignore()
-            || others.iter().any(|it| whole.starts_with(it)) && whole.exists()
+            || checkouts.spares(&whole)
     };
     let is_kept: Vec<_> = comparison.differences.iter().map(|it| !is_spared(it)).collect();
     comparison.keep(is_kept);
     Ok(())
 }
 
-/// Deletes no file that is older than the snapshot and not in it: that was moved here from where no
+/// Removes no file that is older than the snapshot and not in it: that was moved here from where no
 /// snapshot reaches, and may be the only copy. Returns the outermost paths that stay for them.
 pub(super) fn keep_moved_in(
     wanted: &mut Comparison,
@@ -64,10 +64,10 @@ pub(super) fn keep_moved_in(
     let taken = UNIX_EPOCH + Duration::from_millis(at_ms.saturating_sub(LONGEST_TICK_MS));
     let copied = LazyCell::new(|| copied_inodes(snapshot, state));
     let is_moved_in = |it: &Difference| {
-        it.new.is_none()
+        !it.is_folder()
+            && !it.path.iter().any(is_dot_git)
             && wanted.host.join(&it.path).symlink_metadata().is_ok_and(|file| {
                 !file.is_dir()
-                    && file.nlink() == 1
                     && file.created().is_ok_and(|created| created < taken)
                     && copied.as_ref().is_some_and(|copied| !copied.contains(&file.ino()))
             })
