@@ -78,8 +78,7 @@ impl Session {
         Ok(Pushed { pushed, branch: branch.clone(), commit })
     }
 
-    /// The remote's tip, if `commit` may replace it. The sandbox could lie about what it has had,
-    /// so its word counts only on a branch that is meant for sessions.
+    /// The remote's tip, if `commit` may replace it.
     async fn lease(
         &self,
         record: &SessionRecord,
@@ -89,15 +88,30 @@ impl Session {
         let name = refs::branch(push.branch);
         let mut remote = push.mirror.refresh(push.access, std::slice::from_ref(&name)).await?;
         let Some(tip) = remote.refs.remove(&name) else { return Ok(None) };
-        let may_replace = match record.pushes.get(push.branch).filter(|own| own.tip == tip) {
-            Some(Pushes { over: None, .. }) => true,
-            Some(Pushes { over: Some(over), .. }) if push.contains(commit, over).await => true,
-            _ if refs::is_sessions(push.branch) => {
-                self.checkout().text(script!("once-held"), &[push.branch, &tip]).await? == "yes\n"
+        let keeps_others = match record.pushed_over(&tip) {
+            Some(over) => push.contains(commit, over).await,
+            None => false,
+        };
+        Ok(self.may_replace(record, &tip, keeps_others).await?.then_some(tip))
+    }
+
+    /// Whether a push may replace the remote's `tip`. With `keeps_others`, the branch has what the
+    /// session [pushed over](SessionRecord::pushed_over). The sandbox could lie about what it has
+    /// had, so its word counts only on a branch that is meant for sessions.
+    pub(super) async fn may_replace(
+        &self,
+        record: &SessionRecord,
+        tip: &str,
+        keeps_others: bool,
+    ) -> Result<bool> {
+        let branch = &record.branch;
+        Ok(match record.pushes.get(branch).filter(|own| own.tip == tip) {
+            Some(own) if own.over.is_none() || keeps_others => true,
+            _ if refs::is_sessions(branch) => {
+                self.checkout().text(script!("once-held"), &[branch, tip]).await? == "yes\n"
             }
             _ => false,
-        };
-        Ok(may_replace.then_some(tip))
+        })
     }
 }
 

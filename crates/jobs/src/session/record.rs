@@ -95,6 +95,11 @@ impl SessionRecord {
         self.author.clone().unwrap_or_else(|| (own.name.clone(), own.email.clone()))
     }
 
+    /// What the remote's branch had before the session's pushes, if those led to `tip`.
+    pub fn pushed_over(&self, tip: &str) -> Option<&String> {
+        self.pushes.get(&self.branch).filter(|own| own.tip == tip)?.over.as_ref()
+    }
+
     pub fn transfer_limit(&self) -> Size {
         self.transfer_limit.unwrap_or(DEFAULT_TRANSFER_LIMIT)
     }

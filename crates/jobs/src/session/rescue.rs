@@ -7,6 +7,7 @@ use belljar_sandbox::Sandbox;
 use belljar_storage::make_private;
 use belljar_wire::{Error, ErrorCode, Result};
 
+use super::checkout::Checkout;
 use super::record::SessionRecord;
 use super::remote::{Quarantine, bundle};
 use super::unsaved::{self, Work};
@@ -38,32 +39,43 @@ pub(super) async fn save(
 /// answer holds for as long as the handle that is returned does.
 pub async fn refuse_loss(sandbox: &Sandbox) -> Result<Option<Sandbox>> {
     let Some(folder) = sandbox.folder() else { return Ok(None) };
-    if SessionRecord::find(folder).map_err(|error| unsure(sandbox, error))?.is_none() {
-        return Ok(None);
-    }
+    let record = SessionRecord::find(folder).map_err(|error| unsure(sandbox, error))?;
+    let Some(record) = record else { return Ok(None) };
     if sandbox.is_running()? {
         // So that a refusal seldom costs the session its programs.
-        require_saved(sandbox).await?;
+        require_saved(sandbox, &record).await?;
     }
     let reserved = sandbox.reserve().await?;
     reserved.stop().await?;
-    let verdict = require_saved(&reserved).await;
+    let verdict = require_saved(&reserved, &record).await;
     if verdict.is_err() {
         reserved.stop().await?;
     }
     verdict.map(|()| Some(reserved))
 }
 
-async fn require_saved(sandbox: &Sandbox) -> Result<()> {
+async fn require_saved(sandbox: &Sandbox, record: &SessionRecord) -> Result<()> {
     for work in unsaved::find(sandbox).await.map_err(|error| unsure(sandbox, error))? {
         if !work.is_saved().await {
             let name = sandbox.name();
-            let message = format!("the session {name} has uncommitted or unpushed work");
+            let mut message = format!("the session {name} has uncommitted or unpushed work");
+            if let Some(branch) = deleted_branch(sandbox, record).await {
+                message += &format!(
+                    ": the remote has deleted {branch}, so commits that the base lacks count as \
+                     unpushed, even after a squash merge"
+                );
+            }
             let hint = "push it, save it with `belljar session retire`, or lose it with --force";
             return Err(Error::new(ErrorCode::Conflict, message).with_hint(hint));
         }
     }
     Ok(())
+}
+
+/// A branch that the session pushed, and that a fetch has found gone.
+async fn deleted_branch<'a>(sandbox: &Sandbox, record: &'a SessionRecord) -> Option<&'a String> {
+    let known = Checkout::of(sandbox).remote_refs().await.ok()?;
+    record.pushes.keys().find(|branch| !known.contains_key(&refs::tracking(branch)))
 }
 
 fn unsure(sandbox: &Sandbox, error: Error) -> Error {

@@ -32,6 +32,7 @@ impl Session {
 
     /// Merges what is new on the remote's copy of the branch or, until there is one, on what the
     /// branch started from. If that conflicts with a commit or an edit, nothing changes.
+    /// Commits that [`push`](Self::push) would replace, as after an amend, are not merged back.
     pub async fn sync(&self) -> Result<Synced> {
         self.merge_remote(false).await
     }
@@ -51,19 +52,32 @@ impl Session {
         let (checkout, access) = (self.checkout(), self.access(record)?);
         let (mirror, tips) = self.fetch_tips(&access, record).await?;
         let base = record.base.as_deref().or(tips.default_branch()).unwrap_or_default();
+        let replaceable = self.replaceable(record, &tips).await?;
+        // No push of the session's takes a commit out of another branch.
+        let needs_base = with_base && tips.target_branch.as_ref() != Some(&record.branch);
         let sources = [
-            (&tips.own, format!("origin/{}", record.branch)),
-            (&tips.pull_request, format!("pull request {}", record.pull_request.unwrap_or(0))),
-            (&tips.base, format!("origin/{}", base.trim_start_matches("origin/"))),
+            (&tips.own, format!("origin/{}", record.branch), false),
+            (
+                &tips.pull_request,
+                format!("pull request {}", record.pull_request.unwrap_or(0)),
+                false,
+            ),
+            (&tips.base, format!("origin/{}", base.trim_start_matches("origin/")), needs_base),
         ];
         let is_wanted = |commit: &String| {
             Some(commit) == tips.upstream() || with_base && Some(commit) == tips.base.as_ref()
         };
         let (mut commits, mut warnings) = (0, Vec::new());
-        for (commit, name) in sources {
+        for (commit, name, is_needed) in sources {
             let Some(commit) = commit.as_ref().filter(|commit| is_wanted(commit)) else { continue };
-            let command = checkout.command(script!("merge"), &[&record.branch, commit, &name]);
+            let mut arguments = vec![record.branch.as_str(), commit, &name];
+            arguments
+                .extend((replaceable == Some(commit) && !is_needed).then_some("--replaceable"));
+            let command = checkout.command(script!("merge"), &arguments);
             let count = checkout.run_alone(self.as_author(command, record)).await?;
+            if count == b"replaced\n" {
+                continue;
+            }
             commits += u64::from(String::from_utf8_lossy(&count).trim().parse().unwrap_or(0u32));
 
             let allowed = &record.allowed_submodules;
@@ -77,6 +91,22 @@ impl Session {
         }
         let commit = checkout.head(&record.branch).await?.commit;
         Ok(Synced { updated: commits > 0, commits, commit, warnings })
+    }
+
+    /// The tip of the remote's copy of the branch, if a push may replace it.
+    async fn replaceable<'a>(
+        &self,
+        record: &SessionRecord,
+        tips: &'a Tips,
+    ) -> Result<Option<&'a String>> {
+        let Some(tip) = &tips.own else { return Ok(None) };
+        let keeps_others = match record.pushed_over(tip) {
+            Some(over) => {
+                self.checkout().text(script!("holds"), &[&record.branch, over]).await? == "yes\n"
+            }
+            None => false,
+        };
+        Ok(self.may_replace(record, tip, keeps_others).await?.then_some(tip))
     }
 
     async fn fetch_tips(&self, access: &Access, record: &SessionRecord) -> Result<(Mirror, Tips)> {

@@ -103,6 +103,41 @@ fn on_a_shared_branch_a_session_rewrites_only_what_it_pushed() {
 }
 
 #[test]
+fn sync_does_not_bring_back_a_commit_that_was_amended() {
+    for branch in ["belljar/dev", "trunk"] {
+        let world = World::new();
+        let origin = Origin::new(&world);
+        origin.start(&["--branch", branch]).ok();
+        world.commit("touch good bad");
+        world.session("push", &[]).ok();
+        world.sh("git rm -q bad; git commit -q --amend -m amended").ok();
+        for options in [&[][..], &["--with-base"]] {
+            assert_eq!(world.session("sync", options).value()["commits"], 0);
+        }
+        world.session("push", &[]).ok();
+        origin.change(branch, "touch theirs");
+        assert_eq!(world.session("sync", &[]).value()["commits"], 1);
+        assert_eq!(world.sh("ls").ok(), "a.txt\ngood\ntheirs\nyarn.lock");
+    }
+}
+
+#[test]
+fn commits_of_a_deleted_branch_are_unpushed_unless_the_base_has_them() {
+    let world = World::new();
+    let origin = Origin::new(&world);
+    origin.start(&[]).ok();
+    let commit = world.commit("echo mine >b.txt");
+    world.session("push", &[]).ok();
+    origin.git("branch -D belljar/dev");
+    assert_eq!(counts(&world, &["--fetch"]), json!([1, 0, []]));
+    world.belljar(&["rm", "dev", "--json"]).refused("CONFLICT", "has deleted belljar/dev");
+
+    origin.git(&format!("update-ref refs/heads/trunk {commit}"));
+    assert_eq!(counts(&world, &["--fetch"]), json!([0, 0, []]));
+    world.belljar(&["rm", "dev"]).ok();
+}
+
+#[test]
 fn sync_follows_the_base_until_the_branch_is_pushed() {
     let world = World::new();
     let origin = Origin::new(&world);

@@ -17,6 +17,7 @@ const LONGEST_ERROR: usize = 16 << 10;
 
 impl Checkout {
     /// Gives it the commits that matter to a session on `branch`, and the tags in their history.
+    /// It forgets the branches that the remote has deleted, whose commits would pass for pushed.
     pub async fn deliver_tips(
         &self,
         mirror: &Mirror,
@@ -24,6 +25,11 @@ impl Checkout {
         branch: &str,
         known: &Refs,
     ) -> Result<()> {
+        let gone = known.keys().filter(|name| tips.is_gone(name));
+        let deletions: String = gone.map(|name| format!("delete {name}\n")).collect();
+        if !deletions.is_empty() {
+            self.run(self.command(script!("set-refs"), &["0"]).input(deletions)).await?;
+        }
         let mut wanted = tips.for_checkout(branch);
         if !wanted.is_empty() && tips.has_tags_beyond(known) {
             let tags = mirror.tags_in(wanted.values()).await?;

@@ -28,6 +28,8 @@ pub struct Mirror {
 
 /// A mirror's refs, just after it has been compared with its remote.
 pub struct Snapshot {
+    /// What the remote has just listed. The mirror's branches that nobody wanted may be older.
+    pub listed: Refs,
     pub default_branch: Option<String>,
     pub refs: Refs,
 }
@@ -150,7 +152,7 @@ impl Mirror {
                 own = self.refs().await?;
             }
         }
-        Ok(Snapshot { default_branch, refs: own })
+        Ok(Snapshot { default_branch, refs: own, listed: remote })
     }
 
     /// The full id of a commit, which is fetched if the mirror lacks it.

@@ -90,6 +90,12 @@ impl Tips {
         self.snapshot.refs.keys().any(|name| refs::is_tag(name) && !known.contains_key(name))
     }
 
+    /// Whether this ref of a checkout tracks a branch that the remote does not have.
+    pub fn is_gone(&self, name: &str) -> bool {
+        let branch = name.strip_prefix(&refs::tracking("")).filter(|branch| *branch != "HEAD");
+        branch.is_some_and(|branch| !self.snapshot.listed.contains_key(&refs::branch(branch)))
+    }
+
     /// All of them, under the names that they have in a checkout.
     pub fn for_checkout(&self, own_branch: &str) -> Refs {
         let branches = [Some(own_branch), self.target_branch.as_deref(), self.default_branch()];

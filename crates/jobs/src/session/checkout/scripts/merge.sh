@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
-# BRANCH COMMIT NAME
-# Merges COMMIT, or changes nothing. Prints how many commits came in.
+# BRANCH COMMIT NAME [--replaceable]
+# Merges COMMIT, or changes nothing. Prints how many commits came in, or "replaced" if the branch
+# has dropped a COMMIT that a push may replace.
 # The merge is made apart from the files, which then move by a fast-forward. Any other kind
 # overwrites ignored files, and undoing one resets edits that Git was told to overlook.
 need_branch "$1"
@@ -8,6 +9,7 @@ need_branch "$1"
 head=$(id_of HEAD) target=$2
 count=$(git rev-list --count "$2" ${head:+"^$head"})
 [ "$count" != 0 ] || { echo 0 && exit; }
+[ -z "$head" ] || [ $# = 3 ] || { echo replaced && exit; }
 
 # Prints the merged tree and then, with status 1, the files that conflict.
 merge_trees() {
