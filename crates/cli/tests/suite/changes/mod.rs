@@ -12,6 +12,7 @@ mod failures;
 mod forks;
 mod git;
 mod hunks;
+mod lfs;
 mod marks;
 mod meanwhile;
 mod merging;

@@ -77,6 +77,7 @@ fn stays_the_sandboxs(path: &Path, common: &Path, own: &Path) -> bool {
     inside.starts_with("objects")
         && !inside.starts_with("objects/info")
         && !inside.iter().any(is_index)
+        || inside.starts_with("lfs")
         || inside.starts_with("logs")
         || path.starts_with(own.join("logs"))
         || inside.starts_with("worktrees") && (own == common || !path.starts_with(own))

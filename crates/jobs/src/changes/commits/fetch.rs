@@ -7,7 +7,7 @@ use belljar_wire::{Error, ErrorCode, Result};
 use super::quarantine::Quarantine;
 use super::repository::Repository;
 use super::tips::{Tips, is_ref_name};
-use super::{GitRef, short};
+use super::{GitRef, lfs, short};
 
 /// A ref's full name, and its hash.
 pub(super) type Update = (String, String);
@@ -86,9 +86,11 @@ pub(super) fn send(
     Ok(updates.iter().cloned().map(named).collect())
 }
 
-/// Whether the host's refs lead to all that the sandbox's do.
+/// Whether the host's refs lead to all that the sandbox's do, and it has its Git LFS objects.
 pub(super) fn is_done(repository: &Repository, tips: &Tips) -> Result<bool> {
-    if tips.is_empty() {
+    if !lfs::unfetched(repository)?.is_empty() {
+        return Ok(false);
+    } else if tips.is_empty() {
         return Ok(true);
     }
     let git = repository.git()?.args(["rev-list", "--objects", "-1", "--stdin", "--not", "--all"]);

@@ -4,6 +4,7 @@
 mod branch;
 mod carry;
 mod fetch;
+mod lfs;
 mod merge;
 mod quarantine;
 mod reconcile;
@@ -213,6 +214,7 @@ impl Import {
 
     /// Sends the objects, and sets the refs that keep them.
     pub fn fetch(&self) -> Result<Vec<GitRef>> {
+        self.0.iter().try_for_each(|step| lfs::fetch(&step.repository))?;
         let mut refs = Vec::new();
         for Incoming { quarantine, updates, merge } in self.incoming() {
             refs.extend(fetch::send(quarantine, updates, merge.as_ref().map(|it| &it.result))?);

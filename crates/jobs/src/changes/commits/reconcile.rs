@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use belljar_storage::Kind;
 use belljar_wire::{Error, Result, Stamp};
 
+use super::lfs;
 use super::merge::Merge;
 use super::quarantine::Quarantine;
 use super::tree::{Blob, EXECUTABLE, Files, PLAIN, Tree};
@@ -96,6 +97,7 @@ fn stage(
     let git = quarantine.git_with_attributes()?.args(["cat-file", "--filters"]);
     let git = git.args([quarantine.repository.path_option(&difference.path)]);
     git.args([&blob.id]).output_file(file).run_blocking()?;
+    lfs::expand(&quarantine.repository, &path)?;
     let like =
         [difference.new, difference.ours].into_iter().flatten().find(|it| it.kind == Kind::File);
     let mut mode = like.map_or(0o644, |like| like.mode);

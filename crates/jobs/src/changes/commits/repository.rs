@@ -15,12 +15,13 @@ use super::view::View;
 use crate::changes::difference::Comparison;
 
 /// Beside these, Git's own are the files named like `ORIG_HEAD`, locks and shared indexes.
-const STATE: [&str; 20] = [
+const STATE: [&str; 21] = [
     "auto_merge",
     "commit_editmsg",
     "gc.log",
     "gc.pid",
     "index",
+    "lfs",
     "logs",
     "merge_mode",
     "merge_msg",

@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use belljar_git::Git;
 use belljar_storage::{Cursor, Intent, Kind, Node};
 use belljar_wire::{Error, Result};
-use sha1::{Digest, Sha1};
+use sha1::Sha1;
 use sha2::Sha256;
 
+use super::lfs::{self, hash};
 use super::repository::Repository;
 use super::view::unless_vanished;
 use crate::changes::difference::Comparison;
@@ -98,8 +99,13 @@ impl<'a> Files<'a> {
         match node.kind {
             Kind::File if blob.mode == mode => {
                 let as_added = |file| is_when_added(blob, file, path, self.1);
+                let as_pointer = |file| match lfs::pointer(self.1, file)? {
+                    Some(pointer) => blob.is(pointer.len() as u64, pointer.as_bytes()),
+                    None => Ok(false),
+                };
                 Ok(dir.with_file(name, |file| blob.is(node.size(), file))?
-                    || dir.with_file(name, as_added)?)
+                    || dir.with_file(name, as_added)?
+                    || lfs::is_used(self.1) && dir.with_file(name, as_pointer)?)
             }
             Kind::Link if blob.mode == LINK => {
                 let target = dir.link_target(name)?;
@@ -133,15 +139,5 @@ impl Blob {
         let whole = header.as_bytes().chain(contents);
         Ok(self.id
             == if self.id.len() == 40 { hash::<Sha1>(whole) } else { hash::<Sha256>(whole) }?)
-    }
-}
-
-fn hash<D: Digest>(mut contents: impl Read) -> io::Result<String> {
-    let (mut digest, mut buffer) = (D::new(), vec![0; 64 << 10]);
-    loop {
-        match contents.read(&mut buffer)? {
-            0 => return Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
-            length => digest.update(&buffer[..length]),
-        }
     }
 }
