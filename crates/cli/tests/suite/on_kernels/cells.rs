@@ -50,6 +50,31 @@ fn a_plot_is_a_png_and_a_table_is_html_and_data() {
 }
 
 #[test]
+fn a_tables_data_is_whole_or_absent() {
+    let Some(world) = World::new().with_interpreter() else { return };
+    world.cell(&[], "import pandas; sales = pandas.DataFrame({'k': [7, 7, 8], 'v': [1, 2, 4]})");
+    for (table, data) in [
+        ("sales.groupby('k').sum()", json!({ "k": [7, 8], "v": [3, 4] })),
+        ("sales.agg(['max'])", json!({ "index": ["max"], "k": [8], "v": [4] })),
+        ("sales[sales.v > 2]", json!({ "k": [8], "v": [4] })),
+        ("sales.groupby('k').agg({'k': 'count'})", json!(null)),
+        ("sales[['v', 'v']]", json!(null)),
+        ("sales.set_axis([1, '1'], axis=1)", json!(null)),
+    ] {
+        let ran = world.cell(&[], table);
+        has(&ran["results"][0]["html"], "<table");
+        assert_eq!([&ran["results"][0]["data"], &ran["error"]], [&data, &json!(null)], "{table}");
+    }
+}
+
+#[test]
+fn a_lone_surrogate_costs_no_other_output() {
+    let Some(world) = World::new().with_interpreter() else { return };
+    let ran = world.cell(&[], r"print('a'); print('\ud83d'); print('b')");
+    assert_eq!(ran["stdout"], "a\n?\nb\n");
+}
+
+#[test]
 fn a_cells_variables_are_its_own_and_stay_text() {
     let Some(world) = World::new().with_kernels() else { return };
     world.create(&["--env", "OLD=before"]);

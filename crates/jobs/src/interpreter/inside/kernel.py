@@ -22,10 +22,18 @@ PR_SET_PDEATHSIG = 1
 
 TABLES = """
 def table(frame):
-    if frame.size <= 100_000:
-        plain = frame.astype(object).where(frame.notna(), None)
-        text = json.dumps({str(name): list(column) for name, column in plain.items()}, default=str)
-        return json.loads(text, parse_constant=str)
+    if frame.size > 100_000:
+        return None
+    # Any index but the rows' numbers is data too, such as the keys of a groupby.
+    if len(frame) and frame.index.dtype.kind not in "iu" or frame.index.names != [None]:
+        try:
+            frame = frame.reset_index()
+        except (TypeError, ValueError):
+            return None
+    plain = frame.astype(object).where(frame.notna(), None)
+    columns = {str(name): list(column) for name, column in plain.items()}
+    if len(columns) == len(frame.columns):
+        return json.loads(json.dumps(columns, default=str), parse_constant=str)
 
 import json
 from IPython import get_ipython
@@ -38,6 +46,22 @@ for module in "pandas", "pandas.core.frame":
 display.formatters["application/vnd.belljar.table+json"] = tables
 """
 
+# Jupyter drops a whole message for one lone surrogate, which JSON can carry as an escape.
+SURROGATES = """
+def pack(message):
+    try:
+        return usual(message)
+    except UnicodeEncodeError:
+        return json.dumps(message, default=json_default).encode()
+
+import json
+from IPython import get_ipython
+from jupyter_client.jsonutil import json_default
+
+session = get_ipython().kernel.session
+usual, session.pack = session.pack, pack
+"""
+
 
 class Python:
     # Unix sockets, in a folder that no other user can enter.
@@ -46,7 +70,7 @@ class Python:
         argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         + ["--HistoryManager.enabled=False"]
     )
-    setup = f"exec({TABLES!r}, {{}})"
+    setup = f"exec({TABLES + SURROGATES!r}, {{}})"
     fence = None
 
     @staticmethod
