@@ -65,6 +65,13 @@ def test_a_folder_goes_in_and_comes_back_without_what_leads_out(
         sandbox.folders.upload(source, "/usr/new")
 
 
+def test_a_link_with_several_names_is_left_out(sandbox: Sandbox, tmp_path: Path) -> None:
+    script = "mkdir d; cd d; touch file; ln -s file a; ln -P a b; ln -P a c; ln -s / x; ln -P x y"
+    assert sandbox.run(script).stderr == ""
+    assert sorted(sandbox.folders.download("d", tmp_path / "d")) == ["a", "b", "c", "x", "y"]
+    assert os.listdir(tmp_path / "d") == ["file"]
+
+
 def test_a_false_archive_writes_nothing_outside_its_folder(tmp_path: Path) -> None:
     def archive(*entries: tuple[str, bytes, str]) -> io.BytesIO:
         with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as tar:

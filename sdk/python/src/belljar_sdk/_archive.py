@@ -26,7 +26,8 @@ def make_empty(folder: Path) -> None:
 
 def unpack(file: IO[bytes], folder: Path) -> list[str]:
     """Fills an empty folder from an archive that a sandbox made, and returns what it left out."""
-    left_out, links = [], []
+    left_out: list[str] = []
+    links: dict[Path, str] = {}
     file.seek(0)
     with tarfile.open(fileobj=file, mode="r:") as archive:
         for entry in archive:
@@ -36,9 +37,15 @@ def unpack(file: IO[bytes], folder: Path) -> list[str]:
             path = folder / entry.name
             (path if entry.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
             if entry.issym():
-                links.append((path, entry.linkname))
+                links[path] = entry.linkname
             elif entry.islnk():
-                path.hardlink_to(folder / entry.linkname)
+                if (first := folder / entry.linkname).is_file():
+                    path.hardlink_to(first)
+                    continue
+                # It is another name of a symbolic link, or of something that was left out.
+                left_out.append(str(PurePosixPath(entry.name)))
+                if links.pop(first, None):
+                    left_out.append(str(PurePosixPath(entry.linkname)))
             elif content := archive.extractfile(entry):
                 # The sandbox chose the mode, and must not get a set-user-id program here.
                 made = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode & 0o777)
@@ -46,7 +53,7 @@ def unpack(file: IO[bytes], folder: Path) -> list[str]:
                     shutil.copyfileobj(content, copy)
                 os.utime(path, (entry.mtime, entry.mtime))
     # Last, so that nothing is written through one.
-    for path, target in links:
+    for path, target in links.items():
         path.symlink_to(target)
     return left_out
 

@@ -30,7 +30,10 @@ class Folders(Resource):
                 sending.result()
 
     def download(self, source: StrPath, target: StrPath) -> list[str]:
-        """Fills a new or empty folder. Returns what it left out: devices, and links that lead out."""
+        """Fills a new or empty folder. Returns what it left out.
+
+        That is devices, and symbolic links that lead out or have several names.
+        """
         runtime.blocking(_archive.make_empty, Path(target))
         pack = ["tar", "-cf", "-", "-C", source, "."]
         with TemporaryFile() as archive:
