@@ -18,6 +18,8 @@ export abstract class SharedSandbox extends MastraSandbox {
   readonly #timer = new StopTimer(this);
   /** The sandbox as this instance last started it. */
   #started?: SandboxInfo;
+  /** Its options as last seen, once this instance has brought them into line with its own. */
+  protected seenOptions?: SandboxInfo["options"];
   readonly #onStop: MastraSandboxOptions["onStop"];
 
   constructor(options: MastraSandboxOptions & { name: string }) {
@@ -32,6 +34,7 @@ export abstract class SharedSandbox extends MastraSandbox {
   protected noteStart(info: SandboxInfo): boolean {
     const isAnother = info.created_at_ms !== this.#started?.created_at_ms;
     this.#started = info;
+    this.seenOptions = info.options;
     this.#timer.set(info);
     return isAnother;
   }
@@ -44,6 +47,7 @@ export abstract class SharedSandbox extends MastraSandbox {
     if (wasStarting || this._startPromise || started !== this.#started) return info;
     if (this.status !== "running") this.#timer.clear();
     else if (info?.state === "running" && info.created_at_ms === started?.created_at_ms) {
+      this.seenOptions = info.options;
       this.#timer.set(info);
     } else {
       this.#timer.clear();

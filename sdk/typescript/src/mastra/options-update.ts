@@ -17,6 +17,8 @@ const FIXED = [
 const LIVE = ["allow_host", "secret", "label"];
 /** These keep programs from something, so they do not wait for those programs to end. */
 const CONFINING = ["network", "read_only", "read", "hide", "without", "allow_nesting", "user"];
+/** To be given one of these where it had none is no change. */
+const DEFAULTS: Record<string, unknown> = { network: "off", read_only: false };
 /** Tells the hosts that came from options from those that were allowed later. */
 const HOSTS_LABEL = "mastra-allow-host";
 
@@ -55,17 +57,22 @@ async function update(sandbox: Sandbox, { signal: _, ...settings }: Settings): P
   }
   const { options } = await sandbox.update(settings);
   const changed = Object.keys(options).filter(
-    (key) => !LIVE.includes(key) && !isDeepStrictEqual(options[key], before.options[key]),
+    (key) =>
+      !LIVE.includes(key) && !isDeepStrictEqual(options[key], before.options[key] ?? DEFAULTS[key]),
   );
   if (changed.some((key) => CONFINING.includes(key))) await restart(sandbox);
   // The values of variables are hidden, so they may have changed.
   else if (changed.length > 0 || settings.env) await restartIfIdle(sandbox);
 }
 
+export async function isBusy(sandbox: Sandbox): Promise<boolean> {
+  const processes = await sandbox.processes.list().catch(ignoring("FEATURE_NOT_SUPPORTED"));
+  return processes?.some(isRunning) ?? false;
+}
+
 /** Returns false if a process is running. */
 export async function restartIfIdle(sandbox: Sandbox): Promise<boolean> {
-  const processes = await sandbox.processes.list().catch(ignoring("FEATURE_NOT_SUPPORTED"));
-  if (processes?.some(isRunning)) return false;
+  if (await isBusy(sandbox)) return false;
   await restart(sandbox);
   return true;
 }

@@ -227,7 +227,7 @@ export class BelljarSandbox extends SharedSandbox {
   override async getInfo(): Promise<SandboxInfo> {
     const info = await this.refresh();
     const { id, name, provider } = this;
-    const isAtRest = this.status === "pending" || this.status === "stopped";
+    const isAtRest = ["pending", "stopped", "destroyed"].includes(this.status);
     const workingDirectory = info?.workspace ?? this.workingDirectory;
     return {
       id,
@@ -245,11 +245,10 @@ export class BelljarSandbox extends SharedSandbox {
   }
 
   override getInstructions(request?: InstructionsRequest): string {
-    return instruct(
-      this.#given.instructions,
-      describeSandbox(this.workingDirectory, this.#settings),
-      request,
-    );
+    const seen = this.seenOptions as Settings | undefined;
+    const mayHaveMore = !seen && this.#name !== undefined;
+    const usual = describeSandbox(this.workingDirectory, seen ?? this.#settings, mayHaveMore);
+    return instruct(this.#given.instructions, usual, request);
   }
 
   /** @internal Where a path is inside, if it was given as one in the host folder. */

@@ -35,8 +35,8 @@ export function settingsOf({
   if (nativeSandbox.allowSystemBinaries === false) throw unsupported("allowSystemBinaries: false");
   const folder = workingDirectory ?? options.workspace ?? undefined;
   return {
-    network: allowNetwork ? "host" : undefined,
-    read_only: readOnly || undefined,
+    network: allowNetwork === undefined ? undefined : allowNetwork ? "host" : "off",
+    read_only: readOnly,
     ...options,
     workspace: folder === undefined ? undefined : absolute(folder),
     read: [...readOnlyPaths.map(atItsOwnPath), ...(options.read ?? [])],

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import dns from "node:dns";
+import { readlinkSync } from "node:fs";
 import { test } from "node:test";
 
 import { LocalFilesystem, Workspace } from "@mastra/core/workspace";
@@ -121,6 +122,36 @@ test("changed options are taken on, and end processes only if they confine them"
   const moved = { id: "changed", workingDirectory: folder(), options: { ttl: "3h" } };
   await refused(new BelljarSandbox(moved).start(), "CONFLICT", /workspace/);
   assert.equal((await (await fresh({}).handle()).inspect()).options.ttl, "2h");
+});
+
+test("an explicit false takes an option back, and the instructions tell of one left out", async () => {
+  const workingDirectory = folder();
+  const fresh = (nativeSandbox = {}) =>
+    new BelljarSandbox({ id: "false", workingDirectory, nativeSandbox });
+  const probe = "readlink /proc/self/ns/net; touch made && echo written";
+  const ofHost = `${readlinkSync("/proc/self/ns/net")}\n`;
+  await fresh({ allowNetwork: true, readOnly: true }).start();
+
+  const silent = fresh();
+  assert.match(silent.getInstructions(), /no network, unless/);
+  assert.equal(await output(silent, probe), ofHost);
+  assert.match(silent.getInstructions(), /read-only\. The network is open/);
+
+  const closed = fresh({ allowNetwork: false, readOnly: false });
+  const said = await output(closed, probe);
+  assert.deepEqual([said.startsWith(ofHost), said.endsWith("written\n")], [false, true]);
+  assert.match(closed.getInstructions(), /next\. There is no network\.$/);
+});
+
+test("a false for what was never set ends no process, and leaves the allowed hosts", async () => {
+  const options = { allow_host: ["a.example"], secrets: { "K@b.example": "hush" } };
+  await new BelljarSandbox({ id: "unset", options }).processes.spawn("sleep 600");
+  const nativeSandbox = { allowNetwork: false, readOnly: false };
+  const sandbox = new BelljarSandbox({ id: "unset", nativeSandbox, options: { ttl: "1h" } });
+  await sandbox.start();
+  assert.equal((await sandbox.processes.list())[0].running, true);
+  assert.match(sandbox.getInstructions(), /reaches only a\.example, b\.example\.$/);
+  await sandbox.destroy();
 });
 
 test("the same options restart nothing, and a secret's new value is taken on", async () => {

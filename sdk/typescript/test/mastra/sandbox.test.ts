@@ -104,6 +104,7 @@ test("destroying it does not drop held changes", async () => {
   await sandbox.executeCommand("touch work");
   await sandbox.destroy();
   assert.equal(listed().find(({ name }) => name === sandbox.sandboxId)?.state, "stopped");
+  assert.equal((await sandbox.getInfo()).status, "stopped");
 });
 
 test("a cwd may start from the working directory, from here, or from a link to it", async () => {
@@ -212,10 +213,33 @@ test("a workspace's mounts are there for commands, as their filesystems allow", 
   const process = await sandbox.processes.spawn("cat");
   assert.match(
     (await sandbox.mount(new LocalFilesystem({ basePath: vetoed }), "/late")).error!,
-    /next start/,
+    /processes are running/,
   );
   assert.equal(await process.kill(), true);
   await workspace.destroy();
+});
+
+test("a mount that is refused changes nothing, however often it is tried", async () => {
+  const [first, other] = [folder({ d: "d" }), folder()];
+  const sandbox = new BelljarSandbox();
+  const mount = async (path: string, basePath: string, readOnly = false) =>
+    (await sandbox.mount(new LocalFilesystem({ basePath, readOnly }), path)).success;
+  const stored = async () => (await (await sandbox.handle()).inspect()).options;
+  assert.equal(await mount("/data", first), true);
+  const [before, process] = [await stored(), await sandbox.processes.spawn("cat")];
+  await sandbox.executeCommand("mkdir empty");
+  for (let round = 0; round < 2; round++) {
+    assert.equal(await mount("/workspace/empty", first), false);
+    assert.equal(await mount("/data", first, true), false);
+    assert.equal(await mount("/data", other), false);
+    assert.deepEqual(await stored(), before);
+  }
+  assert.equal(await mount("/data", first), true);
+  await process.kill();
+  await process.wait();
+  assert.equal(await mount("/data", first, true), true);
+  assert.equal(await output(sandbox, "touch /data/new; ls /data"), "d\n");
+  await sandbox.destroy();
 });
 
 test("a mount may cover an empty folder or itself, but no files", async () => {
