@@ -79,6 +79,7 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
     (KINDS[kind]?.includes(event.kind) ?? true) &&
     (!filter || describe(event).toLowerCase().includes(filter.toLowerCase()));
   const shown = events.filter(matches).reverse();
+  const isOpened = (event: Event): boolean => event.kind === "command" && opened === event.process;
   const allowed = (sandbox.options.allow_host ?? []) as string[];
 
   return (
@@ -113,7 +114,7 @@ export function Activity({ sandbox }: { sandbox: Sandbox }): ReactNode {
                   {words(event.kind)}
                 </span>
                 <code className="grow">
-                  <Text>{describe(event).slice(0, 600)}</Text>
+                  <Text most={isOpened(event) ? undefined : 600}>{describe(event)}</Text>
                 </code>
                 {event.kind === "denied" &&
                   (allowed.includes(event.host) ? (

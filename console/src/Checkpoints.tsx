@@ -17,11 +17,14 @@ export function Checkpoints({ sandbox: { name } }: { sandbox: Sandbox }): ReactN
 
   const create = async (): Promise<void> => {
     const [title, text] = ["New checkpoint", "It saves the workspace and the home folder."];
+    const taken = new Set(data.map((checkpoint) => checkpoint.name));
+    let number = own.length + 1;
+    while (taken.has(`${name}-${number}`)) number++;
     const reply = await ask({
       title,
       text,
       yes: "Save",
-      field: { label: "Name", value: `${name}-${own.length + 1}` },
+      field: { label: "Name", value: `${name}-${number}` },
     });
     if (reply)
       await api.POST("/v1/sandboxes/{name}/checkpoints", {

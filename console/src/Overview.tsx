@@ -107,7 +107,7 @@ function Card({ sandbox }: { sandbox: Sandbox }): ReactNode {
             )}
             {first && (
               <code className="clip grow">
-                <Text>{commandLine(first.command).slice(0, 200)}</Text>
+                <Text most={200}>{commandLine(first.command)}</Text>
                 {others.length > 0 && ` (+${others.length})`}
               </code>
             )}

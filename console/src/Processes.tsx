@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 
 import { go, href, useAddress } from "./lib/address";
 import { api, body, of, type Sandbox } from "./lib/api";
-import { commandLine, ending, OPEN_SHELL } from "./lib/format";
+import { commandLine, ending } from "./lib/format";
 import { useLive } from "./lib/hooks";
 import { Action } from "./parts/actions";
 import { Log } from "./parts/Log";
@@ -20,8 +20,12 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
     body(api.GET("/v1/sandboxes/{name}/processes", of(name))),
   );
   const openShell = async (): Promise<void> => {
+    // It is run by its name, so that it is listed as what it is.
+    const probe = { ...of(name), body: { command: "command -v bash" } };
+    const { exit_code } = await body(api.POST("/v1/sandboxes/{name}/exec", probe));
+    const command = [exit_code === 0 ? "bash" : "/bin/sh"];
     const terminal = { rows: 24, columns: 80 };
-    const shell = { command: OPEN_SHELL, terminal, stdin: true, env: { TERM: "xterm-256color" } };
+    const shell = { command, terminal, stdin: true, env: { TERM: "xterm-256color" } };
     const { id } = await body(
       api.POST("/v1/sandboxes/{name}/processes", { ...of(name), body: shell }),
     );
@@ -51,7 +55,7 @@ export function Processes({ sandbox: { name } }: { sandbox: Sandbox }): ReactNod
                 href={href({ ...here, process: process.id })}
               >
                 <code className="clip grow">
-                  <Text>{commandLine(process.command).slice(0, 200)}</Text>
+                  <Text most={200}>{commandLine(process.command)}</Text>
                 </code>
                 <span className={process.state === "running" ? "pill good" : "pill"}>
                   {ending(process)}

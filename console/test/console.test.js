@@ -111,6 +111,80 @@ inWorld("hunks and files are applied, discarded and undone, as they were read", 
   assert.equal(world.sh("grep '[a-z]' lines; ls"), "two\nlines");
 });
 
+inWorld("links, modes and a missing last newline are all shown", async (world) => {
+  world.sh(
+    "ln -s lines was-link; ln -s lines moved; for f in was-file end mode; do echo end >$f; done",
+  );
+  const page = await review(
+    world,
+    `rm was-*; echo payload >was-link; ln -s /target was-file; ln -sf elsewhere moved
+     ln -s lines fresh; printf end >end; chmod +x mode; echo secret >private; chmod 600 private`,
+  );
+  for (const [file, shown] of [
+    ["was-link", /link is removed.*lines.*A new file.*payload/],
+    ["was-file", /file is removed.*end.*new symbolic link.*\/target/],
+    ["fresh", /new symbolic link.*lines$/],
+    ["moved", /link leads elsewhere.*lines.*elsewhere$/],
+    ["end", /end.*endAfter: no newline/],
+    ["mode", /old mode 644.*new mode 755/],
+    ["private", /secret.*mode 600/],
+  ]) {
+    await follow(page.locator(".side"), file);
+    await page.locator(".hunks", { hasText: shown }).waitFor();
+  }
+});
+
+inWorld("a file counts as viewed until its contents change", async (world) => {
+  const page = await review(world, "echo first >a; echo steady >b; echo last >c");
+  for (const text of ["first", "steady"]) {
+    await see(page, text);
+    await page.keyboard.press("v");
+    await page.keyboard.press("j");
+  }
+  await see(page, "2 viewed");
+  world.agent("dev", "echo other >a");
+  await press(page, "Show the latest");
+  await see(page, "1 viewed");
+  await page.getByRole("link", { name: "added b viewed" }).waitFor();
+});
+
+inWorld("an undo is refused if another apply has come since its question", async (world) => {
+  const page = await review(world, "touch one two");
+  world.sh("belljar apply dev one");
+  await press(page, "Undo");
+  await see(page.getByRole("dialog"), ": one.");
+  world.sh("belljar apply dev two");
+  await press(page.getByRole("dialog"), "Undo");
+  await see(page, "not what you were shown");
+  assert.equal(world.sh("ls"), "lines\none\ntwo");
+});
+
+inWorld("a file whose name is not UTF-8 is read, and applied or discarded alone", async (world) => {
+  const page = await review(
+    world,
+    String.raw`echo wanted >"$(printf 'a\377')"; echo spurned >"$(printf 'b\377')"; echo rest >c`,
+  );
+  await see(page, "wanted");
+  await press(page, "Apply file");
+  await see(page, "spurned");
+  await confirm(page, "Discard file", "Discard");
+  await see(page.locator(".hunks"), "rest");
+  assert.equal(world.sh("cat a*; ls -b"), "wanted\na\\377\nlines");
+});
+
+inWorld("nothing hides in a name, a long command or its output", async (world) => {
+  const page = await review(
+    world,
+    String.raw`touch "$(printf 'a\nb')"; printf 'x\342\200\256y\nz' # ${"-".repeat(600)} tail`,
+  );
+  await page.getByRole("heading", { name: "a\\nb" }).waitFor();
+  await follow(page, "Activity");
+  await press(page.locator(".event", { hasText: "more characters" }), "Output");
+  await see(page, "- tail");
+  await see(page.locator(".log"), "U+202E");
+  assert.equal(await page.locator(".log").textContent(), "xU+202Ey\nz");
+});
+
 inWorld("a conflict is explained, and can be applied with markers", async (world) => {
   const page = await review(world, "sed -i 's/^2$/theirs/' lines");
   world.sh("sed -i 's/^2$/mine/' lines");
@@ -188,6 +262,7 @@ inWorld("a shell survives a reload and a restart of the server", async (world) =
   await follow(page, "Terminal");
   await press(page, "Open a shell");
   await see(page, "Attached");
+  await page.getByRole("link", { name: "bash running", exact: true }).waitFor();
   await page.keyboard.type("kept=$((6 * 7)); echo first-$kept\n");
   await see(page, "first-42");
   await page.reload();
@@ -216,6 +291,11 @@ inWorld("a checkpoint is made, compared with and restored", async (world) => {
   await confirm(page, "Restore", "Restore");
   await see(page, "dev-1 is restored");
   assert.equal(world.agent("dev", "ls"), "early\nlines");
+
+  world.sh("belljar create other --overlay; belljar checkpoint create other dev-3");
+  await page.reload();
+  await confirm(page, "New checkpoint", "Save");
+  await see(page.getByRole("article"), "dev-4");
 });
 
 inWorld("an app is rolled back, and its preview gets nothing of the console's", async (world) => {

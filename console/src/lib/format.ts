@@ -23,11 +23,7 @@ export function size(bytes: number): string {
 export const count = (number: number, noun: string): string =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** Becomes whichever shell the sandbox runs commands with. */
-export const OPEN_SHELL = 'exec "$0"';
-
-export const commandLine = (command: string[]): string =>
-  (command.slice(1).join(" ") === `-c ${OPEN_SHELL}` ? command.slice(0, 1) : command).join(" ");
+export const commandLine = (command: string[]): string => command.join(" ");
 
 export const words = (name: string): string => name.replaceAll("_", " ");
 

@@ -3,6 +3,7 @@ import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { api, lines, type Schemas } from "../lib/api";
 import { useStream } from "../lib/hooks";
 import { Problem } from "./States";
+import { Text } from "./Text";
 
 const KEPT_CHARACTERS = 200_000;
 const LAST_LINES = 2000;
@@ -51,7 +52,9 @@ export function Log({ name, id }: { name: string; id: string }): ReactNode {
         (isAtEnd.current = it.scrollHeight - it.scrollTop - it.clientHeight < 20)
       }
     >
-      {text.replace(ESCAPES, "") || (hasEnded ? "(no output)" : "(no output yet)")}
+      <Text isBlock>
+        {text.replace(ESCAPES, "") || (hasEnded ? "(no output)" : "(no output yet)")}
+      </Text>
     </pre>
   );
 }

@@ -11,7 +11,7 @@ export function Problem({ error, children }: { error: Error; children?: ReactNod
     <div role="alert" className="banner bad">
       <p>
         <strong>
-          <Text>{isAnswer ? error.message : "The server does not answer."}</Text>
+          <Text isBlock>{isAnswer ? error.message : "The server does not answer."}</Text>
         </strong>{" "}
         {isAnswer && error.hint && <Text>{`(${error.hint})`}</Text>}
       </p>

@@ -1,13 +1,13 @@
 // One changed file.
 
-import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
-import { api, body, type Schemas } from "../lib/api";
+import type { Schemas } from "../lib/api";
 import { count, words } from "../lib/format";
 import { Waiting } from "../parts/States";
 import { Text } from "../parts/Text";
 import type { Comments } from "./comments";
+import { isNameable, pathsOf, useHunks } from "./hunks";
 import { Lines } from "./Lines";
 import { isPicture, Pictures } from "./Pictures";
 import { Settle } from "./settle";
@@ -33,24 +33,21 @@ export function File({
   comments,
   children,
 }: Props): ReactNode {
-  const { path, renamed_from, summarised } = change;
-  const paths = renamed_from ? [renamed_from, path] : [path];
-  const query = { path: paths, from };
-  const { data, error } = useQuery({
-    queryKey: ["read", name, from, path],
-    queryFn: () =>
-      body(api.GET("/v1/sandboxes/{name}/changes/hunks", { params: { path: { name }, query } })),
-    enabled: !summarised,
-  });
+  const { path, summarised } = change;
+  const { data, error } = useHunks(name, from, change);
+  // A file that cannot be named is chosen by its hunks.
+  const isNamed = isNameable(change);
+  const paths = isNamed ? pathsOf(change) : undefined;
+  const hunks = isNamed ? undefined : data?.hunks.map(({ id }) => id);
   return (
     <div className="pane">
       <div className="bar">
         <h2 className="path grow">
-          <Text>{paths.join(" → ")}</Text> <span className="pill">{kindOf(change)}</span>
+          <Text>{pathsOf(change).join(" → ")}</Text> <span className="pill">{kindOf(change)}</span>
         </h2>
         {children}
-        {data && canSettle && (
-          <Settle name={name} what="file" choice={{ expect: data.digest, paths }} />
+        {data && canSettle && hunks?.length !== 0 && (
+          <Settle name={name} what="file" choice={{ expect: data.digest, paths, hunks }} />
         )}
       </div>
       {change.starts_programs && (
@@ -71,15 +68,16 @@ export function File({
         <Waiting error={error} />
       ) : (
         <div className="hunks" role="group" aria-label="The file's changes" tabIndex={0}>
-          {isPicture(path) && (
+          {isPicture(path) && isNamed && (
             <Pictures name={name} from={from} change={change} digest={data.digest} />
           )}
-          {data.hunks.map(({ id, patch }, index) => (
+          {data.hunks.map(({ id, patch, change: part }, index) => (
             <section key={id} className="hunk">
               {data.hunks.length > 1 && (
                 <div className="bar">
                   <span className="muted grow clip">
                     Hunk {index + 1} of {data.hunks.length}
+                    {part.path !== path && <Text>{`, in ${part.path}`}</Text>}
                   </span>
                   {canSettle && (
                     <Settle

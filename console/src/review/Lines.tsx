@@ -8,7 +8,6 @@ import {
   Hunk,
   type HunkData,
   markEdits,
-  parseDiff,
   type RenderGutter,
   tokenize,
   type TokenNode,
@@ -17,8 +16,8 @@ import { refractor } from "refractor";
 
 import { Text } from "../parts/Text";
 import { type Comment, type Comments, Remark } from "./comments";
+import { readPatch } from "./patch";
 
-const PIECE_LINES = 150;
 const LINE_HEIGHT = 20;
 /** Colouring and comparing words are slow on minified code. */
 const LONGEST_COLOURED = 30_000;
@@ -39,29 +38,15 @@ interface Props {
 }
 
 export function Lines({ patch, ...props }: Props & { patch: string }): ReactNode {
-  const pieces = useMemo(() => cut(patch), [patch]);
-  if (pieces.length === 0) {
-    return (
-      <pre className="note">
-        <Text>{patch.trim()}</Text>
+  const pieces = useMemo(() => readPatch(patch), [patch]);
+  return pieces.map((piece, index) =>
+    typeof piece === "string" ? (
+      <pre key={index} className="note">
+        <Text>{piece}</Text>
       </pre>
-    );
-  }
-  return pieces.map((hunk, index) => <Piece key={index} hunk={hunk} {...props} />);
-}
-
-function cut(patch: string): HunkData[] {
-  // Only a line feed ends a line here, which is not so for a pattern's `^`.
-  const start = `\n${patch}`.indexOf("\n@@ ");
-  if (start < 0) return [];
-  const [{ hunks }] = parseDiff(`diff --git a/x b/x\n--- a/x\n+++ b/x\n${patch.slice(start)}`, {
-    nearbySequences: "zip",
-  });
-  return hunks.flatMap((hunk) =>
-    Array.from({ length: Math.ceil(hunk.changes.length / PIECE_LINES) }, (_, index) => ({
-      ...hunk,
-      changes: hunk.changes.slice(index * PIECE_LINES, (index + 1) * PIECE_LINES),
-    })),
+    ) : (
+      <Piece key={index} hunk={piece} {...props} />
+    ),
   );
 }
 
@@ -108,7 +93,7 @@ function draw(token: TokenNode, _usual: unknown, index: number): ReactNode {
   return (
     <span key={index} className={className}>
       {typeof value === "string" ? (
-        <Text>{value}</Text>
+        <Text isBlock>{value}</Text>
       ) : (
         children?.map((child, at) => draw(child, null, at))
       )}

@@ -14,6 +14,7 @@ import { asPrompt, type Comment, type Comments } from "./comments";
 import { File } from "./File";
 import { Settle, Undo } from "./settle";
 import { Tree } from "./Tree";
+import { useViewed } from "./viewed";
 
 type Change = Schemas["Change"];
 
@@ -36,10 +37,6 @@ async function read(name: string, from: string | undefined, isHeld: boolean): Pr
   ]);
   return { digest, changes: changes.filter((change) => !change.renamed_to), commits };
 }
-
-/** A file that has changed in size since it was viewed counts as unread. */
-const stampOf = ({ change, insertions, deletions }: Change): string =>
-  `${change} ${insertions} ${deletions}`;
 
 function useKeys(keys: Record<string, () => void>): void {
   useEffect(() => {
@@ -67,7 +64,6 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
   });
   const newest = useLive(["digest", name, data?.digest], () => digestOf(name)).data;
   const [isSplit, setSplit] = useKept("split", innerWidth > 1100);
-  const [viewed, setViewed] = useKept<[string, string][]>(`viewed ${name} ${created_at_ms}`, []);
   const [all, setComments] = useKept<Comment[]>(`comments ${name} ${created_at_ms}`, []);
   const comments: Comments = {
     all,
@@ -83,12 +79,13 @@ export function Review({ sandbox }: { sandbox: Sandbox }): ReactNode {
     changes.find((it) => !it.summarised) ??
     changes.at(0);
   const here = { sandbox: name, tab: "review", from, file: chosen?.path };
-  const stamps = new Map(viewed);
-  const isViewed = (change: Change): boolean => stamps.get(change.path) === stampOf(change);
-  const toggleViewed = (): void =>
-    chosen && setViewed([...stamps.set(chosen.path, isViewed(chosen) ? "" : stampOf(chosen))]);
-  const step = (by: number): void =>
-    chosen && go({ ...here, file: (changes[changes.indexOf(chosen) + by] ?? chosen).path });
+  const digest = data?.digest;
+  const { isViewed, toggleViewed } = useViewed(sandbox, { from, digest, changes, chosen });
+  const step = (by: number): void => {
+    // Two names that are not UTF-8 can read alike.
+    const paths = [...new Set(changes.map(({ path }) => path))];
+    if (chosen) go({ ...here, file: paths[paths.indexOf(chosen.path) + by] ?? chosen.path });
+  };
   useKeys({ j: () => step(1), k: () => step(-1), v: toggleViewed });
 
   if (!data) return <Waiting error={error} />;

@@ -3,7 +3,7 @@
 import { useQueryClient } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 
-import { api, body, hasCode, of, type Schemas } from "../lib/api";
+import { api, ApiError, body, hasCode, of, type Schemas } from "../lib/api";
 import { count } from "../lib/format";
 import { Action, useActions } from "../parts/actions";
 
@@ -47,7 +47,7 @@ function summarise({ applied, left, marked, merged }: Schemas["Applied"], isAll:
 
 export function Settle({ name, what, choice, hasCommits }: Props): ReactNode {
   const [{ ask }, thenReread] = [useActions(), useThenReread(name)];
-  const isAll = !choice.paths;
+  const isAll = !choice.paths && !choice.hunks;
   let all = false;
   const send = async (markers: boolean): Promise<string> => {
     const request = { ...of(name), body: { ...choice, all, markers } };
@@ -101,18 +101,31 @@ export function Settle({ name, what, choice, hasCommits }: Props): ReactNode {
   );
 }
 
+const list = (paths: string[]): string =>
+  paths.slice(0, 8).join(", ") + (paths.length > 8 ? ` and ${paths.length - 8} more` : "");
+
+const exceptions = ({ kept, missing }: Schemas["Undone"]): string =>
+  (kept.length > 0 ? ` Left, since it came from where no snapshot reaches: ${list(kept)}.` : "") +
+  (missing.length > 0 ? ` Gone, and in no snapshot: ${list(missing)}.` : "");
+
 export function Undo({ name }: { name: string }): ReactNode {
   const [{ ask }, thenReread] = [useActions(), useThenReread(name)];
   const send = (dry_run: boolean): Promise<Schemas["Undone"]> =>
     body(api.POST("/v1/sandboxes/{name}/changes/undo", { ...of(name), body: { dry_run } }));
   const undo = async (): Promise<string | undefined> => {
-    const { restored, at_ms } = await send(true);
-    const paths = restored.slice(0, 8).map(({ path }) => path);
-    const when = new Date(at_ms).toLocaleString();
-    const text = `This puts ${count(restored.length, "path")} in your folder back as before ${when}: ${paths.join(", ")}`;
+    const plan = await send(true);
+    const paths = plan.restored.map(({ path }) => path);
+    const when = new Date(plan.at_ms).toLocaleString();
+    const text = `This puts ${count(paths.length, "path")} in your folder back as before ${when}: ${list(paths)}.${exceptions(plan)}`;
     if (!(await ask({ title: "Undo?", text, yes: "Undo" }))) return;
+    const gist = ({ at_ms, restored }: Schemas["Undone"]): string =>
+      JSON.stringify([at_ms, restored.map(({ path }) => path)]);
+    if (gist(await send(true)) !== gist(plan)) {
+      const message = "nothing was changed, since what there is to undo is not what you were shown";
+      throw new ApiError(409, { code: "CONFLICT", message, hint: "press Undo again" });
+    }
     const undone = await thenReread(send(false));
-    return `Put ${count(undone.restored.length, "path")} back. \`belljar undo ${name} --redo\` reverses this.`;
+    return `Put ${count(undone.restored.length, "path")} back. \`belljar undo ${name} --redo\` reverses this.${exceptions(undone)}`;
   };
   return <Action does={undo}>Undo</Action>;
 }
