@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use belljar_sandbox::Host;
-use belljar_storage::Shelf;
+use belljar_storage::{Layer, Shelf};
 use belljar_wire::Result;
 
 use crate::image::Images;
@@ -41,14 +41,18 @@ pub fn shared_bytes(host: &Host) -> Result<u64> {
             layers.extend(saved.layers().map(|layer| (layer.id.clone(), layer.bytes)));
         }
     }
-    for record in store.names()?.iter().flat_map(|name| store.folder(name)?.load()) {
-        let below = record.volumes.by_role.into_values().flat_map(|volume| volume.base.layers);
-        layers.extend(below.map(|layer| (layer.id, layer.bytes)));
-    }
     let mut bytes = DiskUse::of(crate::session::Mirrors::of(store).path()).bytes;
     for image in Images::of(host).list()?.into_iter().flatten() {
-        image.layers.iter().for_each(|id| _ = layers.remove(id));
+        layers.extend(image.layers.into_iter().map(|id| (id, 0)));
         bytes += image.bytes;
+    }
+    // The sandboxes, which can be thousands, are read only for a layer that nothing else names.
+    if Layer::count(store.root())? > layers.len() {
+        for record in store.names()?.iter().flat_map(|name| store.folder(name)?.load()) {
+            for layer in record.volumes.by_role.into_values().flat_map(|it| it.base.layers) {
+                layers.entry(layer.id).or_insert(layer.bytes);
+            }
+        }
     }
     Ok(bytes + layers.values().sum::<u64>())
 }

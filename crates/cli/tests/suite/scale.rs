@@ -106,10 +106,13 @@ fn a_quota_rereads_only_the_sandboxes_that_have_changed() {
     let opens = multiply(&state);
     let restart = || {
         red.ask("POST stop").ok();
-        red.ask("POST start")
+        red.ask("POST start").ok();
     };
-    eventually("a start reads no other record", || {
-        restart().ok();
+    let create = || red.call("PUT /v1/sandboxes/new", json!({}));
+    eventually("neither a start nor a new sandbox reads another record", || {
+        restart();
+        create().ok();
+        red.ask("DELETE /v1/sandboxes/new");
         opens.take() == 0
     });
 
@@ -117,10 +120,10 @@ fn a_quota_rereads_only_the_sandboxes_that_have_changed() {
         let mut update = world.command(&["update", "s05", "--disk", size]);
         crate::support::Run::of(update.env("BELLJAR_HOME", &state)).ok();
     };
-    set("11G");
-    assert!(restart().error(429, "LIMIT_EXCEEDED").contains("would need 51G"));
     set("10G");
-    restart().ok();
+    assert!(create().error(429, "LIMIT_EXCEEDED").contains("would need 52224M"));
+    set("9G");
+    create().ok();
 }
 
 #[test]

@@ -27,6 +27,11 @@ impl Layer {
         make_private(&files).map(|()| (Self { id, bytes: 0 }, files))
     }
 
+    /// How many the state folder holds.
+    pub fn count(state: &Path) -> Result<usize> {
+        Ok(crate::list(&folder(state))?.len())
+    }
+
     pub fn files(&self, state: &Path) -> PathBuf {
         folder(state).join(&self.id).join(FILES)
     }
