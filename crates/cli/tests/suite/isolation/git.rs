@@ -180,7 +180,8 @@ fn a_planted_commondir_is_set_aside(world: World) {
 
 fn planting_a_commondir_again_and_again_ends_the_sandbox(world: World) {
     repository(&world, ".");
-    let script = "for i in $(seq 5000); do echo ../e >.git/commondir; sleep 0.01; done";
+    // With no pause, it is back before the look that set it aside has ended.
+    let script = "timeout 60 sh -c 'while :; do echo ../e >.git/commondir; done'; true";
     world.run(&[], script).fails_with("was planted 3 times");
     assert!(!world.exists(".git/commondir"));
 }

@@ -84,6 +84,7 @@ impl Seals {
         bell: &Doorbell,
         mut stand_ins: Option<&mut StandIns>,
     ) -> Result<Vec<Cover>> {
+        self.watches.arm_again(bell);
         let (view, started) = (&orders.view, tree.as_ref().and_then(|tree| tree.started));
         let sealed = orders.sealed.iter().filter(|file| !orders.opened.contains(file));
         let masked = orders.masked.iter().filter(|path| !orders.blanked.contains(path));

@@ -48,6 +48,13 @@ impl Watches {
         self.read(bell, path, |_, _| ()).is_ok() && !self.unwatched.contains(path)
     }
 
+    /// Makes those that have rung ring again. What changes before this, only a later look can find.
+    pub fn arm_again(&mut self, bell: &Doorbell) {
+        for watch in self.folders.values_mut().filter(|watch| !watch.is_armed) {
+            watch.is_armed = bell.arm(&watch.folder).is_ok();
+        }
+    }
+
     /// Watches the folder at `path`, and only then lets `look` see it.
     pub fn read<T>(
         &mut self,
