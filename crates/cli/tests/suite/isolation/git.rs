@@ -180,10 +180,12 @@ fn a_planted_commondir_is_set_aside(world: World) {
 
 fn planting_a_commondir_again_and_again_ends_the_sandbox(world: World) {
     repository(&world, ".");
-    // With no pause, it is back before the look that set it aside has ended.
+    // With no pause, it can be back before the look that set it aside has ended.
     let script = "timeout 60 sh -c 'while :; do echo ../e >.git/commondir; done'; true";
-    world.run(&[], script).fails_with("was planted 3 times");
-    assert!(!world.exists(".git/commondir"));
+    for _ in 0..5 {
+        world.run(&[], script).fails_with("was planted 3 times");
+        assert!(!world.exists(".git/commondir"));
+    }
 }
 
 fn pruning_spares_the_hosts_worktrees(world: World) {
