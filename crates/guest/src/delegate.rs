@@ -7,7 +7,7 @@ use belljar_wire::{Call, Connection, Error, Result};
 use rustix::process::Signal;
 
 use crate::guest::Guest;
-use crate::helper::{Job, killed};
+use crate::helper::{Job, Reply, Report, killed};
 
 /// A caller that has its answer may hang up a moment before the helper reports.
 const HANG_UP_GRACE: Duration = Duration::from_millis(200);
@@ -37,7 +37,12 @@ pub async fn delegate(
         tokio::time::sleep(HANG_UP_GRACE).await;
     };
     let is_done = tokio::select! {
-        reply = helper.reply() => reply.is_ok(),
+        reply = helper.reply() => {
+            if let (Ok(Reply::Report(Report::Done(exit))), Some(disk)) = (&reply, &guest.disk) {
+                disk.wrote(exit.written_bytes);
+            }
+            reply.is_ok()
+        }
         () = abandoned => false,
         never = crate::disk::follow(guest.disk()) => match never {},
     };

@@ -26,6 +26,8 @@ const CLOCK_LAG_MS: u64 = 10;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Question {
+    /// By the work that has ended since the last question.
+    pub written: u64,
     /// So much is about to be taken.
     pub coming: u64,
     /// Whether it matters now that room has been freed.
@@ -54,8 +56,10 @@ struct Count {
     bytes: u64,
     shares: HashMap<i32, Share>,
     stale_at: Instant,
-    /// By how much the filesystems have filled since. The sandbox took no more than that.
+    /// By how much the filesystems have filled since.
     taken: u64,
+    /// By work that has ended since. This shows what was taken while others freed as much.
+    written: u64,
     has_changed: bool,
 }
 
@@ -92,7 +96,7 @@ fn serve(limit: &DiskLimit, mut guest: Connection) -> io::Result<()> {
 }
 
 impl Meter {
-    /// Counting takes long, so it is left out while the filesystems show that it cannot matter.
+    /// Counting takes long, so it is left out while nothing suggests that it matters.
     fn read(&mut self, question: Question) -> io::Result<Reading> {
         let memory = fs::fstatvfs(&self.memory)?;
         let in_memory = (memory.f_blocks - memory.f_bfree) * memory.f_frsize
@@ -102,12 +106,13 @@ impl Meter {
         if let Some(count) = &mut self.count {
             let drops = earlier.iter().zip(&self.free).map(|(then, now)| then.saturating_sub(*now));
             count.taken = drops.fold(count.taken, u64::saturating_add);
+            count.written = count.written.saturating_add(question.written);
             count.has_changed |= earlier != self.free;
             let bytes = count.bytes.saturating_add(in_memory);
             let is_over = bytes > self.limit;
             let room = if is_over { SLACK } else { self.limit - bytes };
             let is_due = count.has_changed && Instant::now() > count.stale_at;
-            let may_matter = count.taken.saturating_add(question.coming) > room;
+            let may_matter = count.taken.max(count.written).saturating_add(question.coming) > room;
             if !(is_due || may_matter || is_over && question.is_urgent) {
                 return Ok(Reading { bytes, writers: Vec::new() });
             }
@@ -131,7 +136,8 @@ impl Meter {
         let writers = shares.iter().filter(is_writer).map(|(pid, _)| *pid).collect();
         let stale_at = Instant::now() + LEAST_REST.max(start.elapsed() * REST_FACTOR);
         let bytes = tally.bytes;
-        self.count = Some(Count { bytes, shares, stale_at, taken: 0, has_changed: false });
+        self.count =
+            Some(Count { bytes, shares, stale_at, taken: 0, written: 0, has_changed: false });
         Ok((bytes, writers))
     }
 }

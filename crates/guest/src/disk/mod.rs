@@ -13,6 +13,7 @@ use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use belljar_jail::process::Exit;
 use belljar_wire::{Connection, Result};
 use rustix::process::Signal;
 use tokio::sync::Mutex;
@@ -35,6 +36,8 @@ pub struct Disk {
     /// With whether a question is still to be answered, for a caller that has gone.
     meter: Mutex<(Connection, bool)>,
     bytes: Cell<Option<u64>>,
+    /// What the meter has yet to be told of.
+    written: Cell<u64>,
     looked_at: Cell<Instant>,
     /// Growth beyond this is a new excess.
     mark: Cell<u64>,
@@ -58,6 +61,7 @@ impl Disk {
             limit,
             meter: Mutex::new((Connection::new(meter)?, false)),
             bytes: Cell::new(None),
+            written: Cell::new(0),
             looked_at: Cell::new(Instant::now()),
             mark: Cell::new(limit),
             unexplained: Cell::new(0),
@@ -74,19 +78,23 @@ impl Disk {
         self.bytes() > self.limit
     }
 
+    pub fn wrote(&self, bytes: u64) {
+        self.written.update(|written| written.saturating_add(bytes));
+    }
+
     fn pause(&self) -> Duration {
         let room = self.limit.saturating_sub(self.bytes()) as f64;
         Duration::from_secs_f64(room / FASTEST_BYTES_A_SECOND).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
     /// Safe to cancel.
-    async fn ask(&self, question: Question) -> Result<Reading> {
+    async fn ask(&self, coming: u64, is_urgent: bool) -> Result<Reading> {
         let (meter, unanswered) = &mut *self.meter.lock().await;
         if *unanswered {
             meter.receive::<Reading>().await?;
             *unanswered = false;
         }
-        meter.send(&question).await?;
+        meter.send(&Question { written: self.written.take(), coming, is_urgent }).await?;
         *unanswered = true;
         meter.receive().await.inspect(|_| *unanswered = false)
     }
@@ -101,7 +109,7 @@ pub async fn follow(watch: Option<Watch<'_>>) -> Infallible {
         // Another piece of work may have looked meanwhile.
         if Instant::now() >= due() {
             disk.looked_at.set(Instant::now());
-            watch.read(Question { coming: 0, is_urgent: false }).await;
+            watch.read(0, false).await;
         }
     }
 }
@@ -109,24 +117,27 @@ pub async fn follow(watch: Option<Watch<'_>>) -> Infallible {
 impl Watch<'_> {
     /// Before and after work. Says whether it found an excess that no running command caused.
     pub async fn look(self) -> bool {
-        self.read(Question { coming: 0, is_urgent: true }).await
+        self.read(0, true).await
     }
 
     /// Whether so much more fits.
     pub async fn admits(self, bytes: u64) -> bool {
-        self.read(Question { coming: bytes, is_urgent: true }).await;
+        self.read(bytes, true).await;
         let fits = self.disk.bytes().saturating_add(bytes) <= self.disk.limit;
-        if !fits {
+        if fits {
+            self.disk.wrote(bytes);
+        } else {
             self.disk.last_unexplained.set(Some(Instant::now()));
         }
         fits
     }
 
     /// Whether a command that has just ended took the sandbox past its limit, or tried to.
-    pub async fn overran(self, process: &Process, has_failed: bool) -> bool {
+    pub async fn overran(self, process: &Process, exit: Exit) -> bool {
+        self.disk.wrote(exit.written_bytes);
         let (is_fresh, disk) = (self.look().await, self.disk);
         let during = disk.last_unexplained.get().filter(|then| *then > process.running_since.get());
-        let is_cause = |then: Instant| match has_failed {
+        let is_cause = |then: Instant| match exit.code != Some(0) {
             true => then.elapsed() < AFTERMATH,
             false => disk.is_full() && self.processes.unfinished() == 1,
         };
@@ -135,10 +146,10 @@ impl Watch<'_> {
             || during.is_some_and(is_cause)
     }
 
-    async fn read(self, question: Question) -> bool {
+    async fn read(self, coming: u64, is_urgent: bool) -> bool {
         let disk = self.disk;
         // Without its meter the sandbox would have no limit.
-        let Ok(Reading { bytes, writers }) = disk.ask(question).await else {
+        let Ok(Reading { bytes, writers }) = disk.ask(coming, is_urgent).await else {
             belljar_jail::process::exit_now(1)
         };
         disk.looked_at.set(Instant::now());

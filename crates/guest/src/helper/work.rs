@@ -70,8 +70,9 @@ fn take_jobs(
             Job::Answer(call) => {
                 let [stream] = exactly(carried)?;
                 guest.send(&Report::Accepted)?;
+                let before = process::written_bytes();
                 answer(*call, stream, scope);
-                Exit::default()
+                Exit { written_bytes: process::written_bytes() - before, ..Exit::default() }
             }
             Job::Loosen(folder) => {
                 guest.send(&Report::Accepted)?;

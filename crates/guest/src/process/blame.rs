@@ -112,7 +112,8 @@ fn died_of(exit: Exit, signal: Signal) -> bool {
 mod tests {
     use super::*;
 
-    const KILLED: Exit = Exit { code: None, signal: Some(9), cpu_ms: 0, peak_memory_bytes: 1 };
+    const KILLED: Exit =
+        Exit { code: None, signal: Some(9), cpu_ms: 0, peak_memory_bytes: 1, written_bytes: 0 };
     const SMALL: Suspect = Suspect { exit: KILLED, kills_at_start: 0, ran_alone: false };
     const LARGE: Suspect = Suspect { exit: Exit { peak_memory_bytes: 90, ..KILLED }, ..SMALL };
 

@@ -165,7 +165,7 @@ impl Supervisor {
         let ((forced, exit, duration), ()) = tokio::join!(watch, pump);
 
         let overran_disk = match guest.disk() {
-            Some(disk) => disk.overran(process, exit.code != Some(0)).await,
+            Some(disk) => disk.overran(process, exit).await,
             None => false,
         };
         let limit = if forced.is_none() { self.blame(exit, &cpu, overran_disk) } else { None };

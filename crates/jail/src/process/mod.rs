@@ -22,4 +22,4 @@ pub(crate) use signals::signal_descriptor;
 pub use signals::{block_signals, child_signals, ignore_broken_pipes, reset_signals, send_signal};
 pub use spawn::{Program, spawn};
 pub use time_zone::set_time_zone;
-pub use wait::{Exit, Waited, wait_any};
+pub use wait::{Exit, Waited, wait_any, written_bytes};

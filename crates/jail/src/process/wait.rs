@@ -13,6 +13,8 @@ pub struct Exit {
     pub signal: Option<i32>,
     pub cpu_ms: u64,
     pub peak_memory_bytes: u64,
+    /// To files on a disk.
+    pub written_bytes: u64,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,21 @@ pub fn wait_any(options: rustix::process::WaitOptions) -> Waited {
         signal: status.signal(),
         cpu_ms: (microseconds(usage.ru_utime) + microseconds(usage.ru_stime)) / 1000,
         peak_memory_bytes: usage.ru_maxrss as u64 * 1024,
+        written_bytes: written_in(&usage),
     };
     Waited::Ended(child, exit)
+}
+
+/// All that this process has written to files on a disk.
+pub fn written_bytes() -> u64 {
+    // SAFETY: all zeroes are a valid `rusage`, and the pointer is to a live one.
+    unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        written_in(&usage)
+    }
+}
+
+fn written_in(usage: &libc::rusage) -> u64 {
+    usage.ru_oublock as u64 * 512
 }

@@ -125,6 +125,17 @@ fn what_the_workspace_had_before_does_not_count() {
 }
 
 #[test]
+fn a_write_counts_though_the_filesystem_gets_no_fuller() {
+    let world = World::new();
+    let old: Vec<_> =
+        (0..64).map(|it| world.write(format!("old/{it}"), vec![1; 512 << 10])).collect();
+    let age = || old[63].metadata().unwrap().modified().unwrap().elapsed().unwrap();
+    crate::support::eventually("the files are old", || age().as_millis() > 50);
+    let swap = r#"perl -e 'for (<old/*>) { unlink; syswrite STDOUT, "x" x (128 << 10) }' >new"#;
+    assert_limited(world.run(&["--disk=4M", "--json"], swap));
+}
+
+#[test]
 fn logs_cannot_fill_it() {
     let world = World::new();
     world.create(&["--no-workspace", "--disk=4M"]);
