@@ -1,10 +1,10 @@
 //! Host paths that a workload may have tampered with.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::OFlags;
@@ -14,6 +14,7 @@ const MOST_LINKS: usize = 40;
 const LARGEST_UNTRUSTED_FILE: u64 = 1 << 20;
 /// Read in one call.
 const USUAL_FILE: usize = 4 << 10;
+const USUAL_PATH: usize = 128;
 const MOST_TRIES: usize = 20;
 
 /// Where a path leads, and the links on the way.
@@ -39,27 +40,31 @@ pub fn trace_with(
     path: &Path,
     mut read_link: impl FnMut(&Path) -> Option<PathBuf>,
 ) -> Option<Trace> {
-    let names = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let mut trace = Trace { real: PathBuf::new(), links: Vec::new() };
-    let mut pending = names(path);
-    while let Some(name) = pending.pop() {
-        match name.to_str() {
-            Some(".") => {}
-            Some("..") => drop(trace.real.pop()),
-            _ => {
-                let next = trace.real.join(name);
-                match read_link(&next) {
-                    Some(_) if trace.links.len() == MOST_LINKS => return None,
-                    Some(target) => {
-                        pending.extend(names(&target));
-                        trace.links.push(next);
-                    }
-                    None => trace.real = next,
+    let mut trace = Trace { real: PathBuf::with_capacity(USUAL_PATH), links: Vec::new() };
+    let mut pending = Cow::Borrowed(path);
+    'links: loop {
+        let mut names = pending.components();
+        while let Some(name) = names.next() {
+            match name {
+                Component::CurDir => continue,
+                Component::ParentDir => {
+                    trace.real.pop();
+                    continue;
                 }
+                name => trace.real.push(name),
+            }
+            if let Some(target) = read_link(&trace.real) {
+                if trace.links.len() == MOST_LINKS {
+                    return None;
+                }
+                trace.links.push(trace.real.clone());
+                trace.real.pop();
+                pending = Cow::Owned(target.join(names));
+                continue 'links;
             }
         }
+        return Some(trace);
     }
-    Some(trace)
 }
 
 pub fn is_under_any(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
@@ -83,8 +88,8 @@ pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {
-            std::path::Component::ParentDir => drop(normal.pop()),
-            std::path::Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            Component::CurDir => {}
             other => normal.push(other),
         }
     }
