@@ -59,6 +59,35 @@ fn a_proxy_is_used_as_kubectl_would_and_its_password_is_never_shown() {
     let through = |scheme| json!({ "server": near["server"], "proxy-url": format!("{scheme}://me:sesame@{}", proxy.address) });
     create(&world, through("http"));
     assert_eq!(asked().path, local.address);
-    let said = create(&world, through("ftp"));
-    assert!(said.contains("socks5") && !said.contains("sesame"), "{said}");
+    for scheme in ["ftp", "socks5"] {
+        let said = create(&world, through(scheme));
+        assert!(said.contains("socks5 URL") && !said.contains("sesame"), "{said}");
+    }
+}
+
+#[test]
+fn the_wait_for_a_pod_outlasts_a_passing_error_and_no_other() {
+    let lasting = std::iter::repeat(status(403, "Forbidden", "no watching"));
+    let mut refusals = [status(500, "InternalError", "new leader")].into_iter().chain(lasting);
+    let mut is_there = false;
+    let cluster = Mock::on_port(move |request: &Request| {
+        is_there = request.method == "POST" || is_there && request.method != "DELETE";
+        match request.path.as_str() {
+            _ if request.query.contains("watch=true") => refusals.next().unwrap(),
+            path if is_there && path.contains("/pods") => (200, json!({ "metadata": {} })),
+            _ => status(404, "NotFound", "not found"),
+        }
+    });
+    let said = create(&World::new(), json!({ "server": format!("http://{}", cluster.address) }));
+    assert!(said.contains("no watching"), "{said}");
+}
+
+#[test]
+fn an_empty_current_context_gives_way_to_the_next_files() {
+    let mut world = World::new();
+    let files = [world.write("../first", "current-context: ''"), world.home.join(".kube/config")];
+    world.variables.push(("KUBECONFIG".into(), files.map(|it| it.display().to_string()).join(":")));
+    let cluster = Mock::on_port(|_: &Request| status(403, "Forbidden", "reached"));
+    let said = create(&world, json!({ "server": format!("http://{}", cluster.address) }));
+    assert!(said.contains("reached"), "{said}");
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use belljar_spec::{Caller, SandboxSpec};
 use belljar_wire::{Error, Result};
+use hyper_util::client::proxy::matcher::Matcher;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -32,8 +33,11 @@ pub(in crate::remote::engine) fn with_defaults(mut spec: SandboxSpec) -> Result<
 
 pub(super) fn read_kubeconfig(spec: &SandboxSpec) -> Result<Option<Kubeconfig>> {
     spec.kubeconfig.iter().try_fold(None, |earlier: Option<Kubeconfig>, file| {
-        let merged =
-            Kubeconfig::read_from(file).and_then(|next| earlier.unwrap_or_default().merge(next));
+        let merged = Kubeconfig::read_from(file).and_then(|mut next| {
+            // `kubectl` writes an empty one, and passes over it.
+            next.current_context.take_if(|name| name.is_empty());
+            earlier.unwrap_or_default().merge(next)
+        });
         // The parser's own message quotes the file, which holds credentials.
         let wrong = |error| {
             let cause = root_cause(&error);
@@ -79,6 +83,9 @@ fn choose_proxy(mut config: Config, named: Option<String>) -> Result<Config> {
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
     let inherited = config.proxy_url.take().filter(|_| !is_local).map(|url| url.to_string());
+    // To `kube`, a name in `NO_PROXY` does not stand for the names under it.
+    let exempt = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+    let inherited = inherited.filter(|_| !exempt.is_ok_and(|list| is_among(&config, &list)));
     let Some(proxy) = named.or(inherited) else { return Ok(config) };
     // Its address may hold a password, so no error repeats it.
     let wrong = || Error::invalid("the cluster's proxy must be an http, https or socks5 URL");
@@ -87,6 +94,25 @@ fn choose_proxy(mut config: Config, named: Option<String>) -> Result<Config> {
         Some(("http" | "https" | "socks5" | "socks5h", _)) => proxy,
         Some(_) => return Err(wrong()),
     };
+    if proxy.starts_with("socks") && proxy.contains('@') {
+        return Err(Error::invalid("the cluster's proxy cannot be a socks5 URL with a user"));
+    }
     config.proxy_url = Some(proxy.parse().map_err(|_| wrong())?);
     Ok(config)
+}
+
+fn is_among(cluster: &Config, no_proxy: &str) -> bool {
+    Matcher::builder().all("proxy").no(no_proxy).build().intercept(&cluster.cluster_url).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_in_no_proxy_stands_for_the_names_under_it() {
+        let cluster = Config::new("https://api.corp.example:6443".parse().unwrap());
+        assert!(is_among(&cluster, "other.example,corp.example"));
+        assert!(!is_among(&cluster, "other.example,orp.example"));
+    }
 }

@@ -30,6 +30,8 @@ use crate::remote::unavailable;
 
 /// Long enough to add a node and pull a large image.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// In a row, a second apart. Long enough for a cluster to elect a new leader.
+const MOST_FAILURES: u32 = 30;
 
 pub(super) struct Cluster<'a> {
     client: Client,
@@ -64,6 +66,20 @@ fn failed(operation: &str) -> impl Fn(kube::Error) -> Error {
         }
         other => unavailable(format!("cannot {operation}: {}", root_cause(other))),
     }
+}
+
+/// Nothing, after a pause, if the cluster may answer the next time.
+async fn unless_passing<T>(answer: kube::Result<T>, failures: &mut u32) -> Result<Option<T>> {
+    let may_pass = |error: &kube::Error| match error {
+        kube::Error::Api(status) => status.code >= 500,
+        other => matches!(other, kube::Error::Service(_) | kube::Error::HyperError(_)),
+    };
+    if *failures < MOST_FAILURES && answer.as_ref().is_err_and(may_pass) {
+        *failures += 1;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        return Ok(None);
+    }
+    answer.map(Some).map_err(failed("watch the pod"))
 }
 
 fn phase(pod: &Pod) -> Option<&str> {
@@ -182,15 +198,19 @@ impl<'a> Cluster<'a> {
     async fn watch(&self, is_done: impl Fn(Option<&Pod>) -> Result<bool>) -> Result<()> {
         let own = format!("metadata.name={}", self.engine.id);
         let parameters = WatchParams::default().fields(&own).timeout(30);
+        let mut failures = 0;
         loop {
-            let pod = self.find().await?;
+            let found = self.api::<Pod>().get_opt(&self.engine.id).await;
+            let Some(pod) = unless_passing(found, &mut failures).await? else { continue };
             if is_done(pod.as_ref())? {
                 return Ok(());
             }
             let version =
                 pod.and_then(|pod| pod.metadata.resource_version).unwrap_or_else(|| "0".to_owned());
             let events = self.api::<Pod>().watch(&parameters, &version).await;
-            let mut events = Box::pin(events.map_err(failed("watch the pod"))?);
+            let Some(events) = unless_passing(events, &mut failures).await? else { continue };
+            failures = 0;
+            let mut events = Box::pin(events);
             while let Some(Ok(event)) = events.next().await {
                 match event {
                     WatchEvent::Added(pod) | WatchEvent::Modified(pod) if is_done(Some(&pod))? => {
