@@ -12,7 +12,7 @@ use crate::{Layer, Lock, Role, Snapshot, Store, json, list, make_private, remove
 /// How long a history is kept once its sandbox has gone and nothing has been added to it.
 pub const LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// In each direction.
-const MOST_STEPS: usize = 10;
+pub(crate) const MOST_STEPS: usize = 10;
 /// Of sandboxes that have gone.
 const MOST_HISTORIES: usize = 50;
 const VERSION: u32 = 1;
@@ -35,8 +35,8 @@ pub struct Step {
     /// The patterns of what the sandbox could not touch.
     pub hide: Vec<String>,
     pub moves: Vec<Move>,
-    /// What had been applied before, by the name of each writable folder.
-    pub applied: Vec<(String, Vec<Layer>)>,
+    /// The ids of the layers that stand for its apply in the sandbox's base.
+    pub applied: Vec<String>,
 }
 
 /// What became of one host folder.
@@ -88,6 +88,18 @@ impl History {
         store.flush_name(&path).map(|()| dropped > 0)
     }
 
+    /// An apply that had nothing to write has no step, and relies on what the one before it wrote.
+    pub fn add_to_last_apply(
+        store: &Store,
+        name: &str,
+        layers: impl Iterator<Item = String>,
+    ) -> Result<()> {
+        let mut history = Self::load(store, name)?;
+        let Some(step) = history.back.last_mut().filter(|it| !it.is_whole()) else { return Ok(()) };
+        step.applied.extend(layers);
+        history.save(store, name).map(drop)
+    }
+
     pub fn names(store: &Store) -> Result<Vec<String>> {
         let name = |path: PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".json")?.into());
         Ok(list(&folder(store))?.into_iter().filter_map(name).collect())
@@ -123,7 +135,7 @@ impl History {
     pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
         self.back.iter().chain(&self.forward).flat_map(|step| {
             let sides = step.parts.iter().flat_map(|it| it.after.iter().chain([&it.before]));
-            sides.flat_map(|it| &it.layers).chain(step.applied.iter().flat_map(|it| &it.1))
+            sides.flat_map(|it| &it.layers)
         })
     }
 }

@@ -64,7 +64,7 @@ impl Changes {
                 let Some(volume) = record.volumes.by_role.get_mut(role) else { continue };
                 // Files in a shared layer must not become writable under another name.
                 let means = if volume.base.layers.is_empty() { Means::Link } else { Means::Copy };
-                let layers = volume.base.applied.clone();
+                let layers = volume.base.in_force(&state);
                 *volume = Volume::over(Base { layers, ..volume.base.clone() })?;
                 let (writable, kept) =
                     (volume.prepare(&state, &data)?, marked(comparison, dropped, false));

@@ -13,6 +13,7 @@ mod discard;
 mod guard;
 mod hunks;
 mod lay;
+mod markers;
 mod patch;
 mod programs;
 mod reading;

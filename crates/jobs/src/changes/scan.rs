@@ -60,7 +60,7 @@ pub(super) fn scan_against(
     let mut comparisons = Vec::new();
     for (role, volume, host) in record.volumes.held() {
         let (held, floor) = (volume.trees(state, data)?, volume.floor(state, data)?);
-        let applied = volume.base.applied.iter().map(|layer| layer.files(state));
+        let applied = volume.base.in_force(state).into_iter().map(|layer| layer.files(state));
         let base = applied.chain(floor.clone()).collect();
         let inside = places.iter().filter_map(|place| place.strip_prefix(host).ok());
         let circumstances = Circumstances {

@@ -9,7 +9,7 @@ use belljar_sandbox::Purpose;
 use belljar_storage::events::What;
 use belljar_storage::history::{History, Step};
 use belljar_storage::{
-    Baseline, Layer, Lock, Record, Role, json, pin_layers, publish, remove_tree,
+    Baseline, Layer, Lock, Record, Role, Store, json, pin_layers, publish, remove_tree,
 };
 use belljar_wire::{Call, Connection, Error, FileCall, Metadata, PATCH_JOURNAL, Result};
 use schemars::JsonSchema;
@@ -26,7 +26,7 @@ use super::scratch::Scratch;
 use super::select::{self, Named, marked};
 use super::three_way::{Conflicts, Manner, resolve};
 use super::turn::Turn;
-use super::{Change, Changes, snapshots};
+use super::{Change, Changes, markers, snapshots};
 
 /// How often a patch that is under way is waited for.
 const MOST_MENDS: usize = 5;
@@ -139,13 +139,13 @@ impl Settlement {
     /// Copies what is taken, and what Git carries over, out of the sandbox's reach. A second copy
     /// is made of the first.
     fn copy(&mut self, import: &Import, staging: &Path) -> Result<()> {
-        let (mut taken, earlier) = (self.taken.clone(), self.copy.take().map(|(_, files)| files));
+        let (mut taken, earlier) = (self.taken.clone(), self.copy.take());
         import.release(&self.comparison, &mut taken);
         let Comparison { host, base, held, .. } = &self.comparison;
         if taken.contains(&true) {
             let (mut layer, files) = Layer::stage(staging)?;
             let (source, means) = match &earlier {
-                Some(earlier) => (std::slice::from_ref(earlier), Means::Link),
+                Some((_, earlier)) => (std::slice::from_ref(earlier), Means::Link),
                 None => (&held[..], Means::Copy),
             };
             let laying = Laying { host, under: base, source, means };
@@ -153,7 +153,7 @@ impl Settlement {
             self.wanted.held = vec![files.clone()];
             self.copy = Some((layer, files));
         }
-        earlier.as_deref().and_then(Path::parent).map_or(Ok(()), remove_tree)
+        earlier.map_or(Ok(()), |(layer, _)| remove_tree(&staging.join(layer.id)))
     }
 
     /// What the host would not give up is taken no longer.
@@ -178,13 +178,17 @@ impl Plan {
         let all: Vec<_> = compared.iter().map(|(_, comparison)| comparison).collect();
         let goal = if options.all && named.is_whole(all[0]) { Goal::Merge } else { Goal::Flatten };
         let import = Import::plan(&all, sandbox, &scratch, goal, baseline)?;
-        if !options.markers && named.is_whole(all[0]) {
+        let wants_no_markers = !options.markers && named.is_whole(all[0]);
+        if wants_no_markers {
             import.check_no_open_merge()?;
         }
         let settle = |(role, comparison)| Settlement::new(role, comparison, named, options);
         let mut settlements: Vec<_> = compared.into_iter().map(settle).collect();
         let Settlement { comparison, wanted, .. } = &mut settlements[0];
         import.reconcile(wanted, comparison, &scratch)?;
+        if wants_no_markers {
+            markers::check_none(wanted)?;
+        }
         let manner =
             Manner { label: sandbox, writes_markers: options.markers, is_forced: options.force };
         let mut conflicts = Conflicts::default();
@@ -210,12 +214,7 @@ impl Plan {
     }
 
     /// The step by which it can be undone, if it changes anything. Its layers are put in `journal`.
-    fn prepare(
-        &mut self,
-        record: &Record,
-        is_forced: bool,
-        journal: &Path,
-    ) -> Result<Option<Step>> {
+    fn prepare(&mut self, is_forced: bool, journal: &Path) -> Result<Option<Step>> {
         for Settlement { role, wanted, .. } in &self.settlements {
             self.deliveries.push(Delivery::new(*role, wanted, is_forced, &self.scratch)?);
         }
@@ -224,10 +223,7 @@ impl Plan {
             return Ok(None);
         }
         let parts = self.deliveries.iter().map(|it| it.record(journal)).collect::<Result<_>>()?;
-        let applied =
-            record.volumes.held().map(|(_, it, _)| (it.name().to_owned(), it.base.applied.clone()));
-        let (at_ms, applied) = (json::now_ms(), applied.collect());
-        Ok(Some(Step { at_ms, parts, moves, applied, hide: Vec::new() }))
+        Ok(Some(Step { at_ms: json::now_ms(), parts, moves, ..Step::default() }))
     }
 
     /// Adds what it has applied to `record`. Returns the paths that the host would not give up.
@@ -235,7 +231,7 @@ impl Plan {
         &mut self,
         sandbox: &str,
         record: &mut Record,
-        state: &Path,
+        store: &Store,
     ) -> Result<Vec<String>> {
         let mut refusals = Vec::new();
         self.import.fetch()?;
@@ -248,11 +244,13 @@ impl Plan {
             refusals.extend(refused.into_iter().map(|(_, words)| words));
         }
         self.import.merge(sandbox)?;
+        let copies = self.settlements.iter().flat_map(|it| &it.copy);
+        History::add_to_last_apply(store, sandbox, copies.map(|(layer, _)| layer.id.clone()))?;
         for Settlement { role, comparison, taken, copy, .. } in &mut self.settlements {
             if let Some((volume, (layer, _))) =
                 record.volumes.by_role.get_mut(role).zip(copy.take())
             {
-                volume.base.add_applied(layer, state, &self.staging)?;
+                volume.base.add_applied(layer, store.root(), &self.staging)?;
             }
             let settled = marked(comparison, taken, true).map(|it| comparison.host.join(&it.path));
             record.volumes.baseline.forget(settled);
@@ -306,7 +304,7 @@ impl Changes {
             let circumstances = (&*sandbox, &record.volumes.baseline);
             let mut plan = Plan::new(compared, (&named, &options), circumstances, scratch)?;
             drop(paused);
-            let step = if is_dry { None } else { plan.prepare(&record, options.force, &journal)? };
+            let step = if is_dry { None } else { plan.prepare(options.force, &journal)? };
             Ok((plan, step, journal))
         });
         let (mut plan, step, journal) = planned.await?;
@@ -321,7 +319,7 @@ impl Changes {
             history.back.push(step);
             has_dropped = history.save(store, &name)?;
         }
-        let (mut record, state) = (Record::clone(&self.sandbox.record()), store.root().to_owned());
+        let (mut record, state) = (Record::clone(&self.sandbox.record()), store.clone());
         // The locks go along, since the writing goes on if this future is dropped.
         let written = blocking(move || {
             let refused = plan.carry_out(&name, &mut record, &state)?;

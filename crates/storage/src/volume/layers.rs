@@ -1,16 +1,19 @@
 //! Layers: trees that never change, shared by the sandboxes and checkpoints that name them.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use belljar_base::name;
 use belljar_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Base, FILES};
-use crate::{Dir, Intent, Stack, copy, make_private};
+use crate::history::MOST_STEPS;
+use crate::{Dir, Intent, Stack, Store, copy, make_private};
 
 /// A look-up that misses asks every layer, and the kernel takes no more than 500.
 const MOST_LAYERS: usize = 16;
+const UNDONE: &str = "undone";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
@@ -34,6 +37,23 @@ impl Layer {
 
     pub fn files(&self, state: &Path) -> PathBuf {
         folder(state).join(&self.id).join(FILES)
+    }
+
+    /// For the layer of an apply. The mark is in the layer, where every checkpoint and fork that
+    /// counts it as applied finds it.
+    pub fn set_undone(id: &str, store: &Store, is_undone: bool) -> Result<()> {
+        let mark = folder(store.root()).join(id).join(UNDONE);
+        let set = if is_undone { fs::write(&mark, "") } else { fs::remove_file(&mark) };
+        match set {
+            // Nothing has that layer any longer.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(cause) => Err(Error::io("write", &mark, cause)),
+            Ok(()) => store.flush_name(&mark),
+        }
+    }
+
+    fn is_undone(&self, state: &Path) -> bool {
+        folder(state).join(&self.id).join(UNDONE).exists()
     }
 }
 
@@ -61,16 +81,26 @@ impl Base {
         Ok(Self { layers, ..self.clone() })
     }
 
-    /// Adds to what has been applied a layer that is in `staging`.
+    /// What has been applied and not undone, the latest first.
+    pub fn in_force(&self, state: &Path) -> Vec<Layer> {
+        self.applied.iter().filter(|layer| !layer.is_undone(state)).cloned().collect()
+    }
+
+    /// Adds to what has been applied a layer that is in `staging`. Those that can still be undone
+    /// or redone stay apart.
     pub fn add_applied(&mut self, layer: Layer, state: &Path, staging: &Path) -> Result<()> {
-        if merge_count(&self.applied) == 0 {
-            self.applied.insert(0, layer);
-            return Ok(());
+        let mut redoable = 0..MOST_STEPS;
+        self.applied.retain(|layer| !layer.is_undone(state) || redoable.next().is_some());
+        self.applied.insert(0, layer);
+        let older = self.applied.split_off(self.applied.len().min(2 * MOST_STEPS));
+        let mut older = Self { applied: older, ..self.clone() }.in_force(state);
+        if older.len() > MOST_LAYERS {
+            let (top, host) = (older.remove(0).files(state), self.host.clone().unwrap_or_default());
+            let beneath = Self { layers: older, ..self.clone() };
+            older = beneath.with_copy_of(&top, state, staging, &host)?.layers;
         }
-        let (staged, host) = (staging.join(layer.id), self.host.clone().unwrap_or_default());
-        let applied = Self { layers: self.applied.clone(), ..self.clone() };
-        self.applied = applied.with_copy_of(&staged.join(FILES), state, staging, &host)?.layers;
-        crate::remove_tree(&staged)
+        self.applied.extend(older);
+        Ok(())
     }
 }
 

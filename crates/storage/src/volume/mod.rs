@@ -43,7 +43,7 @@ pub struct Base {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
     /// What has been applied since the snapshot, the latest first. The sandbox is compared with
-    /// these over the snapshot, so an apply need not touch what it has mounted.
+    /// those [in force](Self::in_force) over the snapshot, so an apply need not touch what it has mounted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub applied: Vec<Layer>,
 }

@@ -64,21 +64,6 @@ fn an_apply_leaves_the_sandboxs_programs_running_and_can_be_repeated(world: Worl
 }
 
 #[test]
-fn many_applies_keep_a_short_base() {
-    let world = World::new();
-    world.create(&["--overlay"]);
-    for round in 0..20 {
-        world.sh_in("dev", &format!("rm -f f{}; echo {round} | tee f{round} last", round - 2));
-        world.apply(&[]);
-    }
-    assert_eq!(world.host(TREE).ok(), world.sh_in("dev", TREE));
-    let record: serde_json::Value =
-        serde_json::from_str(&world.read(world.state.join("sandboxes/dev/sandbox.json"))).unwrap();
-    assert!(record["volumes"]["by_role"]["overlay"]["applied"].as_array().unwrap().len() <= 16);
-    world.belljar(&["rm", "dev"]).ok();
-}
-
-#[test]
 fn a_folder_is_no_more_than_what_it_holds() {
     let world = World::new();
     world.host("mkdir emptied gone swapped; touch emptied/a gone/a swapped/a").ok();

@@ -11,8 +11,10 @@ mod diff;
 mod failures;
 mod forks;
 mod git;
+mod history;
 mod hunks;
 mod lfs;
+mod markers;
 mod marks;
 mod meanwhile;
 mod merging;
@@ -25,6 +27,7 @@ mod since;
 mod sync;
 mod tools;
 mod undo;
+mod undone;
 
 use crate::support::World;
 

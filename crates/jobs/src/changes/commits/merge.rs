@@ -1,6 +1,7 @@
 //! Joins a sandbox's checked-out commit to the host's. Git works out the result in quarantine, and
 //! its files reach the host as any others do, with the same guards.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -30,12 +31,22 @@ pub(super) struct Merge {
     pub theirs: String,
     /// A commit or, if there are conflicts, a tree with their markers.
     pub result: String,
+    /// Where the sandbox's base does not stand on the last commit that both sides share.
+    pub shift: Option<Shift>,
     pub conflicts: Vec<PathBuf>,
     /// The sides of those, for `update-index -z --index-info`.
     pub stages: Vec<u8>,
     pub top: PathBuf,
     sandbox: String,
     goal: Goal,
+}
+
+pub(super) struct Shift {
+    /// The commit of the sandbox's base.
+    pub start: String,
+    pub shared: String,
+    /// The sandbox has gone to a commit that lacks `start`.
+    pub is_back: bool,
 }
 
 impl Merge {
@@ -55,6 +66,7 @@ impl Merge {
         if let Some(branch) = &tips.branch
             && *branch != target
             && let Some(hosts) = host_refs.get(branch)
+            && !is_adopted(host_refs, branch, sandbox)
             && let Some(ours) = host_refs.get("HEAD")
             && !quarantine.is_ancestor(hosts, ours)?
         {
@@ -65,8 +77,9 @@ impl Merge {
         let (ours, sandbox, result) =
             (host_refs.get("HEAD").cloned(), sandbox.to_owned(), theirs.clone());
         let (conflicts, stages) = Default::default();
+        let shift = Shift::find(quarantine, tips, &theirs);
         let mut merge =
-            Self { target, ours, theirs, result, conflicts, stages, top, sandbox, goal };
+            Self { target, ours, theirs, result, shift, conflicts, stages, top, sandbox, goal };
         match merge.ours.clone() {
             Some(ours) if quarantine.is_ancestor(&merge.theirs, &ours)? => merge.result = ours,
             Some(ours) => {
@@ -200,6 +213,23 @@ impl Merge {
         let (name, branch) = (&self.sandbox, branch_of(&self.sandbox));
         error.with_hint(format!("run `belljar fetch {name}`, then `git merge {branch}`"))
     }
+}
+
+impl Shift {
+    /// Nothing, too, if the start is gone from the host, or the histories are unrelated.
+    fn find(quarantine: &Quarantine, tips: &Tips, theirs: &str) -> Option<Self> {
+        let (start, ours) = tips.start.clone().zip(quarantine.host_refs.get("HEAD"))?;
+        let shared = quarantine.git().args(["merge-base", ours, theirs]).text_blocking().ok();
+        let shared = shared.filter(|shared| *shared != start)?;
+        let is_back = !quarantine.is_ancestor(&start, theirs).ok()?;
+        Some(Self { start, shared, is_back })
+    }
+}
+
+/// Whether the host has a branch only because an earlier apply gave it the sandbox's.
+fn is_adopted(host_refs: &BTreeMap<String, String>, branch: &str, sandbox: &str) -> bool {
+    let fetched = branch.replacen("refs", &format!("refs/{}", branch_of(sandbox)), 1);
+    host_refs.get(&fetched) == host_refs.get(branch)
 }
 
 pub(super) fn check_at_rest(

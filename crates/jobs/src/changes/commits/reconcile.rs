@@ -12,7 +12,7 @@ use super::lfs;
 use super::merge::Merge;
 use super::quarantine::Quarantine;
 use super::tree::{Blob, EXECUTABLE, Files, PLAIN, Tree};
-use crate::changes::difference::{Comparison, Difference, Standing, Version};
+use crate::changes::difference::{Comparison, Difference, Standing, Version, parents};
 use crate::changes::scratch::Scratch;
 
 /// `wanted` has those differences of `whole` that are taken.
@@ -25,6 +25,11 @@ pub(super) fn reconcile(
     let read = |commit| Tree::read(quarantine.git(), commit, &merge.top).map(|tree| tree.0);
     let (ours, theirs) = (read(merge.ours.as_ref())?, read(Some(&merge.theirs))?);
     let result = read(Some(&merge.result))?;
+    let (start, shared) = match &merge.shift {
+        Some(shift) => (read(Some(&shift.start))?, read(Some(&shift.shared))?),
+        None => Default::default(),
+    };
+    let is_back = merge.shift.as_ref().is_some_and(|shift| shift.is_back);
     let open = |layers: &[PathBuf]| Files::open(layers, &quarantine.repository);
     let (mut view, mut host) = (open(&whole.view())?, open(&whole.ours)?);
     let stage = |blob, it: &mut Difference| stage(quarantine, blob, it, scratch);
@@ -33,20 +38,29 @@ pub(super) fn reconcile(
     for it in &mut wanted.differences {
         let [ours, theirs, result] = [&ours, &theirs, &result].map(|tree| tree.get(&it.path));
         let is_blend = result != ours && result != theirs;
-        let has_folder = [it.ours, it.new].iter().flatten().any(Version::is_folder);
-        if !(it.is_conflict() || is_blend) || ours.or(theirs).is_none() || has_folder {
+        // The difference holds commits of the host's, which the sandbox has left or only followed.
+        let is_shifted = result != theirs && start.get(&it.path) != shared.get(&it.path);
+        if [it.ours, it.new].iter().flatten().any(Version::is_folder) {
+            it.standing = if is_shifted && is_back { Standing::Clash } else { it.standing };
+            continue;
+        }
+        if !(it.is_conflict() || is_blend || is_shifted) || ours.or(theirs).is_none() {
             continue;
         }
         let is_committed = view.has(&it.path, theirs)?;
-        if is_committed && host.has(&it.path, result)? {
+        if is_committed && (is_shifted && result == ours || host.has(&it.path, result)?) {
             it.standing = Standing::Kept;
         } else if is_committed && host.has(&it.path, ours)? {
             it.standing = if result == theirs { Standing::Untouched } else { stage(result, it)? };
+        } else if is_shifted && is_back {
+            it.standing = Standing::Clash;
         } else if is_blend && ![it.old, it.new, it.ours].into_iter().all(is_file) {
             // One side's edit came by a rename, and the file alone does not show it.
             it.standing = Standing::Clash;
         }
     }
+
+    keep_out_empty_folders(&mut wanted.differences);
 
     // Git may change a path that the sandbox has not, such as the host's new name for a file.
     let paths: BTreeSet<_> = ours.keys().chain(result.keys()).collect();
@@ -67,6 +81,20 @@ pub(super) fn reconcile(
     wanted.differences.append(&mut added);
     wanted.differences.sort_by(|one, other| one.path.cmp(&other.path));
     Ok(())
+}
+
+/// A new folder is not made for files that all stay away.
+fn keep_out_empty_folders(differences: &mut [Difference]) {
+    let mut is_unneeded = vec![None; differences.len()];
+    for (index, parent) in parents(differences).into_iter().enumerate().rev() {
+        let it = &mut differences[index];
+        if is_unneeded[index] == Some(true) && it.adds_folder() && it.ours.is_none() {
+            it.standing = Standing::Kept;
+        }
+        if let Some(parent) = parent {
+            *is_unneeded[parent].get_or_insert(true) &= it.standing == Standing::Kept;
+        }
+    }
 }
 
 fn unchanged(path: &Path, host: &mut Files<'_>) -> Difference {

@@ -81,6 +81,9 @@ impl Tips {
         for id in theirs.stashes()?.difference(&ours.stashes()?) {
             refs.insert(format!("stash/{}", short(id)), id.clone());
         }
+        for id in theirs.left_detached()?.difference(&ours.left_detached()?) {
+            refs.insert(format!("detached/{}", short(id)), id.clone());
+        }
         held.each_file(&common.join("worktrees"), &mut |path, dir, name| {
             let whole = common.join("worktrees").join(path);
             if path.split('/').skip(1).eq(["HEAD"]) && whole != own.join("HEAD") {
@@ -126,6 +129,18 @@ impl<'a> Refs<'a> {
             branch = Some(name);
         }
         Ok((branch, value.filter(|value| is_id(value))))
+    }
+
+    /// The commits that were made on a detached head, and then left by a checkout.
+    fn left_detached(&self) -> io::Result<BTreeSet<String>> {
+        let log = self.view.text(&self.repository.own.join("logs/HEAD"))?.unwrap_or_default();
+        let entries: Vec<_> = log.lines().filter_map(|line| line.split_once('\t')).collect();
+        let left = |[(_, before), (ids, message)]: &[(&str, &str); 2]| {
+            let id = message.strip_prefix("checkout: moving from ")?.split(' ').next()?;
+            let is_left = is_id(id) && ids.split(' ').nth(1) != Some(id);
+            (is_left && !before.starts_with("checkout:")).then(|| id.to_owned())
+        };
+        Ok(entries.array_windows().filter_map(left).collect())
     }
 
     fn stashes(&self) -> io::Result<BTreeSet<String>> {

@@ -10,7 +10,7 @@ use belljar_sandbox::{Host, Sandbox};
 use belljar_spec::SandboxSpec;
 use belljar_storage::events::What;
 use belljar_storage::history::{History, Move, Part, Step};
-use belljar_storage::{Lock, Record, Role, Volume, json, pin_layers, publish};
+use belljar_storage::{Layer, Lock, Record, Role, json, pin_layers, publish};
 use belljar_wire::{Error, ErrorCode, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -178,7 +178,7 @@ impl Undo {
         let steps = usable(lists(&mut history, options).0, record.as_deref());
         let at = *steps.get(options.skip).ok_or_else(absent)?;
         let step = lists(&mut history, options).0[at].clone();
-        if options.skip > 0 && record.as_ref().is_some_and(|it| knows_volumes(&step, it)) {
+        if options.skip > 0 && record.as_ref().is_some_and(|it| is_in_base(&step, it)) {
             let message =
                 format!("the applies of {name} go back only in order, while it holds them");
             return Err(Error::new(ErrorCode::Conflict, message).with_hint("leave out --skip"));
@@ -231,9 +231,7 @@ impl Undo {
         if let Some(sandbox) = &sandbox {
             sandbox.note(What::Undone { paths: paths(&undone.restored) });
         }
-        if let Some((sandbox, record)) = sandbox.zip(record).filter(|_| !step.applied.is_empty()) {
-            sandbox.save(with_applied(&record, &step))?;
-        }
+        step.applied.iter().try_for_each(|id| Layer::set_undone(id, store, !options.redo))?;
         let problem = "the rest was put back, but these changed on the host meanwhile";
         conflict(problem, refused.into_iter()).map_err(unfinished)?;
         // A start can be gone back to again and again.
@@ -271,15 +269,8 @@ impl Undo {
             let before = snapshots::take_like(store, part, (&spec, hide), is_bounded, pin).await?;
             parts.push(Part { before, ..part.clone() });
         }
-        let volumes = record.iter().flat_map(|record| record.volumes.held());
-        let applied = volumes.map(|(_, it, _)| (it.name().to_owned(), it.base.applied.clone()));
-        Ok(Step {
-            at_ms: json::now_ms(),
-            parts,
-            hide,
-            moves: Vec::new(),
-            applied: applied.collect(),
-        })
+        let applied = step.applied.clone();
+        Ok(Step { at_ms: json::now_ms(), parts, hide, moves: Vec::new(), applied })
     }
 
     fn sandbox(&self) -> Result<Option<Sandbox>> {
@@ -390,20 +381,8 @@ fn usable(steps: &[Step], record: Option<&Record>) -> Vec<usize> {
 }
 
 /// Whether the step would change what the sandbox counts as applied.
-fn knows_volumes(step: &Step, record: &Record) -> bool {
-    let is_known = |volume: &Volume| step.applied.iter().any(|(name, _)| name == volume.name());
-    record.volumes.by_role.values().any(is_known)
-}
-
-/// Only the very volumes that the step knew get back what had been applied before it.
-fn with_applied(record: &Record, step: &Step) -> Record {
-    let mut record = record.clone();
-    for volume in record.volumes.by_role.values_mut() {
-        if let Some((_, applied)) = step.applied.iter().find(|(name, _)| name == volume.name()) {
-            volume.base.applied = applied.clone();
-        }
-    }
-    record
+fn is_in_base(step: &Step, record: &Record) -> bool {
+    record.volumes.layers().any(|layer| step.applied.contains(&layer.id))
 }
 
 fn missing(step: &Step) -> Vec<String> {

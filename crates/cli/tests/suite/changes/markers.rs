@@ -1,0 +1,20 @@
+//! Conflicts that are still open in the sandbox.
+
+use crate::support::World;
+
+#[test]
+fn they_reach_the_host_only_when_asked_for() {
+    let world = World::new();
+    world.host("echo old >a; printf '<<<<<<< a\\n=======\\n>>>>>>> b\\n' >sample").ok();
+    world.commit_all();
+    world.create(&["--overlay"]);
+    world.sh_in("dev", "echo more >>sample; echo stashed >a; git stash -q -- a; echo agent >a");
+    world.sh_in("dev", "git commit -qam agent; ! git stash pop");
+    for all in [&[][..], &["--all"]] {
+        let said = world.refused(&[&["apply", "dev"], all].concat(), "CONFLICT");
+        assert!(said.contains("markers in: a\""), "{said}");
+    }
+    assert_eq!(world.read("a"), "old\n");
+    world.apply(&["--markers"]);
+    assert!(world.read("a").starts_with("<<<<<<< "));
+}
