@@ -130,7 +130,7 @@ fn start<W: Warden<Error = Error>>(tether: &mut blocking::Connection) -> Result<
 fn fork_unconfined(records: Option<&Path>) -> Result<Side> {
     let open = |path| File::open(path).map_err(|cause| Error::io("open", path, cause));
     let records = records.map(open).transpose()?.map(OwnedFd::from);
-    let forked = adopt_orphans().and_then(|()| process::fork());
+    let forked = adopt_orphans().and_then(|()| fork_dependant());
     Ok(match forked.map_err(|cause| Error::os("start the guest", cause))? {
         Some(guest) => Side::Outside(belljar_jail::Outside {
             guest,
@@ -141,10 +141,20 @@ fn fork_unconfined(records: Option<&Path>) -> Result<Side> {
     })
 }
 
+/// The child dies with this process, which has one thread.
+fn fork_dependant() -> io::Result<Option<Pid>> {
+    let (parent, child) = (rustix::process::getpid(), process::fork()?);
+    if child.is_none() {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if rustix::process::getppid() != Some(parent) {
+            exit_now(1);
+        }
+    }
+    Ok(child)
+}
+
 fn harden() -> io::Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    // The launcher has one thread, so this signal means that the launcher has died.
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
     rustix::process::setsid()?;
     adopt_orphans()
 }

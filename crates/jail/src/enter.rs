@@ -111,6 +111,10 @@ fn furnish(
     let login = plan.system.as_ref().map(|system| system.user).filter(|it| Some(*it) != user);
     let powers = Powers::of(user, is_mapped);
     caller.assume(user.or(plan.user), is_mapped).step("take an identity in the user namespace")?;
+    // After the change of ids, which would undo it, and before the last word with the parent, which
+    // shows that it has not died already. It has one thread, so this signal means that it has.
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
+        .step("tie the sandbox to its launcher")?;
     rustix::system::sethostname(plan.hostname.as_bytes()).step("set the host name")?;
 
     let cgroup = workload.start_namespace().step("create a cgroup namespace")?;
