@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 TRACE_ME, CONTINUE, GET_REGISTERS, SET_REGISTERS, DETACH, SET_OPTIONS = 0, 7, 12, 13, 17, 0x4200
@@ -24,13 +24,13 @@ ptrace = ctypes.CDLL(None).ptrace
 ptrace.argtypes = [ctypes.c_long] * 4
 
 
-def functions(binary: Path) -> dict[int, tuple[str, int]]:
-    """Each Rust function's name without its hash, and its size, by its place in the file."""
+def functions(binary: Path) -> dict[int, str]:
+    """Each Rust function's symbol, by its place in the file."""
     table = subprocess.check_output(["readelf", "-W", "--segments", "--syms", binary], text=True)
     ((offset, address),) = re.findall(r"LOAD +(\w+) (\w+) .* R E ", table)
     shift = int(offset, 16) - int(address, 16)
-    found = re.findall(r": (\w+) +(\w+) FUNC .* (_ZN\S+)17h\w{16}E", table)
-    return {int(place, 16) + shift: (name, int(size, 0)) for place, size, name in found}
+    found = re.findall(r": (\w+) +\w+ FUNC .* (_ZN\S+17h\w{16}E)", table)
+    return {int(place, 16) + shift: symbol for place, symbol in found}
 
 
 def step_over(pid: int, trapped: Path, original: bytes) -> int:
@@ -70,7 +70,9 @@ def called(trapped: Path, original: bytes, *words: str) -> list[int]:
         if is_event:
             ptrace(CONTINUE, pid, 0, 0)
         elif number == signal.SIGTRAP:
-            places.append(step_over(pid, trapped, original))
+            # A helper may be killed meanwhile.
+            with suppress(ProcessLookupError, ValueError):
+                places.append(step_over(pid, trapped, original))
             ptrace(CONTINUE, pid, 0, 0)
         else:
             # One that stops itself must stay stopped for its parent.
@@ -93,13 +95,7 @@ def main() -> None:
             places += called(trapped, original, "run", "true")
         finally:
             subprocess.run([binary, "rm", "live"], check=True, stdout=sys.stderr)
-
-    # A name brings every instance of a generic function. Those that bring most unused code go last.
-    used = Counter(known[place][0] for place in dict.fromkeys(places))
-    unused: Counter[str] = Counter()
-    for place in known.keys() - places:
-        unused[known[place][0]] += known[place][1]
-    print("\n".join(sorted(used, key=lambda name: unused[name] // used[name] // 1024)))
+    print("\n".join(dict.fromkeys(known[place] for place in places)))
 
 
 if __name__ == "__main__":

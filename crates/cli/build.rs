@@ -1,5 +1,6 @@
 //! Links the static binary so that it loads with few page faults.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -39,8 +40,12 @@ fn glibc_version() -> Option<(u32, u32)> {
 
 /// Puts the code of a start side by side, since each process maps code 64 KiB at a time.
 fn gathering_script() -> String {
-    // A symbol ends with a hash, which differs between compilers.
-    let pattern = |name| format!("*(.text.{name}17h* .text.unlikely.{name}17h*)\n");
-    let patterns: String = START_FUNCTIONS.lines().map(pattern).collect();
+    // A symbol's hash tells one instance of a generic function from the many that a start does not
+    // call. Another compiler makes other hashes, and then the names alone match.
+    let names = START_FUNCTIONS.lines().filter_map(|symbol| Some(symbol.rsplit_once("17h")?.0));
+    let names: BTreeSet<_> = names.map(|name| format!("{name}17h")).collect();
+    let starts = START_FUNCTIONS.lines().chain(names.iter().map(String::as_str));
+    let pattern = |start| format!("*(.text.{start}* .text.unlikely.{start}*)\n");
+    let patterns: String = starts.map(pattern).collect();
     format!("SECTIONS {{ .text.start : {{ *libc.a:*(.text)\n{patterns} }} }} INSERT BEFORE .text;")
 }
