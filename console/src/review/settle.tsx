@@ -32,10 +32,12 @@ function useThenReread(name: string): <T>(work: Promise<T>) => Promise<T> {
   };
 }
 
-function summarise({ applied, left, marked, merged }: Schemas["Applied"], isAll: boolean): string {
+function summarise(done: Schemas["Applied"], isAll: boolean): string {
+  const { applied, kept, left, marked, merged } = done;
   return [
     `Applied ${count(applied.length, "change")}.`,
     merged.length > 0 && "Its commits are merged.",
+    kept.length > 0 && `Your commits prevail in ${kept.map((it) => it.path).join(", ")}.`,
     marked.length > 0 && `Resolve the conflict markers in ${marked.join(", ")}.`,
     isAll &&
       left.length > 0 &&

@@ -1574,6 +1574,8 @@ export interface components {
         Applied: {
             /** @description What is on the host now. */
             applied: components["schemas"]["Change"][];
+            /** @description What it passed over, since the host's commits prevail there. The sandbox holds it no longer. */
+            kept: components["schemas"]["Change"][];
             /** @description What the sandbox still holds. */
             left: components["schemas"]["Change"][];
             /** @description The host's refs that keep the sandbox's commits. */

@@ -58,6 +58,8 @@ pub(super) struct Difference {
     pub standing: Standing,
     /// A scratch file with the new side's contents, where a merge has made them.
     pub merged: Option<PathBuf>,
+    /// A scratch file with what both sides began from, where that is not the base's.
+    pub ancestor: Option<PathBuf>,
     /// The sandbox may have been unable to read the host's.
     pub is_private: bool,
     /// It is only counted, and applied only with `--all`.

@@ -65,7 +65,8 @@ impl Changes {
                 // Files in a shared layer must not become writable under another name.
                 let means = if volume.base.layers.is_empty() { Means::Link } else { Means::Copy };
                 let layers = volume.base.in_force(&state);
-                *volume = Volume::over(Base { layers, ..volume.base.clone() })?;
+                *volume =
+                    Volume::over(Base { applied: layers.clone(), layers, ..volume.base.clone() })?;
                 let (writable, kept) =
                     (volume.prepare(&state, &data)?, marked(comparison, dropped, false));
                 let (host, under, source) =

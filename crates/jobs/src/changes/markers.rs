@@ -8,28 +8,38 @@ use belljar_storage::{Cursor, Intent, Kind};
 use belljar_wire::{Error, Result};
 
 use super::conflict::conflict;
-use super::difference::{Comparison, Standing, Version};
+use super::difference::{Comparison, Difference, Standing, Version};
 use super::scan::is_out_of_reach;
 
 /// As much of a file is searched as a patch would show.
 const LONGEST_TEXT: u64 = 16 << 20;
 const MARKERS: [&[u8]; 3] = [b"<<<<<<< ", b"=======", b">>>>>>> "];
 
-/// Refuses files that have more conflicts marked in them than their base has.
+/// Refuses files that have more conflicts marked in them than before, unless those have only moved.
 pub(super) fn check_none(wanted: &Comparison) -> Result<()> {
     let open = |layers: &[PathBuf]| {
         Cursor::open(layers, Intent::Read).map_err(|cause| Error::io("open", &wanted.host, cause))
     };
-    let (mut new, mut old, mut marked) = (open(&wanted.held)?, open(&wanted.base)?, Vec::new());
-    let is_file = |side: Option<Version>| side.is_some_and(|it| it.kind == Kind::File);
-    for it in wanted.differences.iter().filter(|it| it.summary.is_none() && is_file(it.new)) {
-        if it.merged.is_some() || matches!(it.standing, Standing::Agreed | Standing::Kept) {
-            continue;
-        }
-        let now = count(&mut new, &it.path)?;
-        if now > 0 && (!is_file(it.old) || now > count(&mut old, &it.path)?) {
-            marked.push(wanted.prefix.join(&it.path).display().to_string());
-        }
+    let (mut new, mut old, mut ours) =
+        (open(&wanted.held)?, open(&wanted.base)?, open(&wanted.ours)?);
+    let is_written = |it: &&Difference| !matches!(it.standing, Standing::Agreed | Standing::Kept);
+    let written = wanted.differences.iter().filter(|it| it.summary.is_none()).filter(is_written);
+    let (mut marked, mut added) = (Vec::new(), 0);
+    for it in written.clone() {
+        let (now, earlier) = match &it.merged {
+            Some(file) => {
+                let counted = File::open(file).and_then(count_in);
+                (counted.map_err(|cause| Error::io("read", file, cause))?, (&mut ours, it.ours))
+            }
+            None => (count((&mut new, it.new), &it.path)?, (&mut old, it.old)),
+        };
+        let more = if now > 0 { now.saturating_sub(count(earlier, &it.path)?) } else { 0 };
+        marked.extend((more > 0).then(|| wanted.prefix.join(&it.path).display().to_string()));
+        added += more;
+    }
+    let deleted = written.filter(|it| added > 0 && it.new.is_none());
+    if added <= deleted.map(|it| count((&mut old, it.old), &it.path)).sum::<Result<usize>>()? {
+        return Ok(());
     }
     conflict("nothing was applied, since the sandbox has conflict markers in", marked.into_iter())
         .map_err(|error| {
@@ -37,7 +47,10 @@ pub(super) fn check_none(wanted: &Comparison) -> Result<()> {
         })
 }
 
-fn count(side: &mut Cursor, path: &Path) -> Result<usize> {
+fn count((side, version): (&mut Cursor, Option<Version>), path: &Path) -> Result<usize> {
+    if version.is_none_or(|it| it.kind != Kind::File) {
+        return Ok(0);
+    }
     let counted =
         side.parent_of(path).and_then(|(stack, name)| stack.get(name)?.0.with_file(name, count_in));
     match counted {

@@ -19,7 +19,7 @@ use super::clutter::without_caches;
 use super::commits::{GitRef, Goal, Import};
 use super::conflict::conflict;
 use super::delivery::Delivery;
-use super::difference::{Comparison, Difference, Group};
+use super::difference::{Comparison, Difference, Group, Standing};
 use super::hunks::{self, Fate};
 use super::lay::{Laying, Means};
 use super::scratch::Scratch;
@@ -49,6 +49,8 @@ pub struct ApplyOptions {
 pub struct Applied {
     /// What is on the host now.
     pub applied: Vec<Change>,
+    /// What it passed over, since the host's commits prevail there. The sandbox holds it no longer.
+    pub kept: Vec<Change>,
     /// What the sandbox still holds.
     pub left: Vec<Change>,
     /// The host's refs that keep the sandbox's commits.
@@ -75,6 +77,8 @@ struct Plan {
     settlements: Vec<Settlement>,
     deliveries: Vec<Delivery>,
     import: Import,
+    /// The workspace's paths that the merge of commits leaves as the host has them.
+    kept: HashSet<PathBuf>,
     marked: Vec<String>,
     /// The layers that are to join the bases.
     staging: PathBuf,
@@ -186,6 +190,11 @@ impl Plan {
         let mut settlements: Vec<_> = compared.into_iter().map(settle).collect();
         let Settlement { comparison, wanted, .. } = &mut settlements[0];
         import.reconcile(wanted, comparison, &scratch)?;
+        let kept = wanted.differences.iter().filter(|it| {
+            let is_kept = |it: &Difference| it.standing == Standing::Kept;
+            is_kept(it) && !comparison.find(&it.path).is_some_and(is_kept)
+        });
+        let kept = kept.map(|it| it.path.clone()).collect();
         if wants_no_markers {
             markers::check_none(wanted)?;
         }
@@ -210,7 +219,7 @@ impl Plan {
             settlements.iter_mut().try_for_each(|it| it.copy(&import, &staging))?;
         }
         let marked = conflicts.marked.iter().map(|it| it.to_string_lossy().into_owned()).collect();
-        Ok(Self { settlements, deliveries: Vec::new(), import, marked, staging, scratch })
+        Ok(Self { settlements, deliveries: Vec::new(), import, kept, marked, staging, scratch })
     }
 
     /// The step by which it can be undone, if it changes anything. Its layers are put in `journal`.
@@ -260,7 +269,9 @@ impl Plan {
 
     fn outcome(mut self, all: bool) -> Applied {
         let summary = |it: &Difference| it.summary.filter(|_| !all);
-        let mut applied = describe(&self.settlements, true, summary);
+        let applied = describe(&self.settlements, true, summary).into_iter();
+        let (kept, mut applied): (Vec<_>, Vec<_>) =
+            applied.partition(|change| self.kept.contains(&change.path));
         for Settlement { comparison, wanted, .. } in &self.settlements {
             // A merge of commits can change what the sandbox has not.
             let merged = wanted.differences.iter().filter(|it| comparison.find(&it.path).is_none());
@@ -272,7 +283,7 @@ impl Plan {
             .for_each(|it| self.import.release(&it.comparison, &mut it.taken));
         let left = describe(&self.settlements, false, |it| summary(it).or(it.guard));
         let (fetched, merged) = self.import.foreseen();
-        Applied { applied, left, fetched, merged, marked: self.marked }
+        Applied { applied, kept, left, fetched, merged, marked: self.marked }
     }
 }
 

@@ -93,9 +93,12 @@ fn merge(
 ) -> Result<Option<(PathBuf, bool)>> {
     let path = &difference.path;
     let failed = |cause| Error::io("merge", path, cause);
-    let files @ [ours, old, new] = &[(); 3].map(|()| scratch.unused());
+    let files @ [ours, old, new] =
+        &[None, difference.ancestor.clone(), None].map(|it| it.unwrap_or_else(|| scratch.unused()));
     let has_old = difference.old.is_some_and(|old| !old.is_folder());
-    for (side, file) in sides.iter_mut().zip(files) {
+    for (side, file) in
+        sides.iter_mut().zip(files).filter(|it| Some(it.1) != difference.ancestor.as_ref())
+    {
         let copy = File::create(file).map_err(failed)?;
         let mut fill = || {
             let (stack, name) = side.parent_of(path)?;

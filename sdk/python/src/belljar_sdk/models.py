@@ -1740,6 +1740,8 @@ class Applied(Model):
 
     applied: list[Change]
     """What is on the host now."""
+    kept: list[Change]
+    """What it passed over, since the host's commits prevail there. The sandbox holds it no longer."""
     left: list[Change]
     """What the sandbox still holds."""
     fetched: list[GitRef]

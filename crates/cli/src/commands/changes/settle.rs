@@ -107,6 +107,7 @@ impl Apply {
         let sections = || {
             [
                 section(applied, &done.applied),
+                section("Passed over, since your commits prevail", &done.kept),
                 section(fetched, &done.fetched),
                 section(merged, &done.merged),
                 section("With conflict markers", &done.marked),

@@ -49,13 +49,44 @@ fn nor_does_it_after_a_sync() {
 }
 
 #[test]
-fn an_uncommitted_edit_of_an_old_version_is_a_conflict_until_it_is_committed() {
+fn an_uncommitted_edit_of_an_old_version_merges_with_the_new() {
     let world = after_first_task();
     world.sh_in("dev", "sed -i '20c two' a");
-    assert!(world.refused(&["apply", "dev", "--all"], "CONFLICT").contains("too: a"));
-    world.sh_in("dev", "git commit -qam two");
+    let applied = world.belljar(&["apply", "dev", "--all", "--json"]).json();
+    assert_eq!(super::rows(&applied["applied"]), ["modified a"]);
+    assert_eq!(super::rows(&applied["kept"]), ["deleted new/y", "added old/x"]);
+    assert_eq!(world.host(LOOK).ok(), " M a\na\nb\nnew\none\ntwo");
+}
+
+#[test]
+fn what_the_host_committed_after_an_apply_of_files_stays() {
+    for next in ["true", "git checkout -qb two; sed -i '1c two' b; git commit -qam two"] {
+        let world = World::new();
+        world.host("seq 20 | tee a >b").ok();
+        world.commit_all();
+        world.create(&["--overlay"]);
+        let one =
+            "git checkout -qb one; sed -i '1c one' a; touch c; git add c; git commit -qam one";
+        world.sh_in("dev", one);
+        world.apply(&[]);
+        world.host("git add -A; git commit -qm mine").ok();
+        world.sh_in("dev", &format!("git checkout -q main; {next}"));
+        world.apply(&["--all"]);
+        assert_eq!(world.host("git status -s; ls; head -n1 a").ok(), "a\nb\nc\none", "{next}");
+    }
+}
+
+#[test]
+fn so_does_what_it_committed_while_the_sandbox_stashed_it() {
+    let world = World::new();
+    world.host("seq 20 | tee a >b").ok();
+    world.commit_all();
+    world.host("sed -i '1c mine' a; touch c").ok();
+    world.create(&["--overlay"]);
+    world.host("git add -A; git commit -qm mine").ok();
+    world.sh_in("dev", "git stash -qu; sed -i '1c agent' b; git commit -qam agent");
     world.apply(&["--all"]);
-    assert_eq!(world.host(LOOK).ok(), "a\nb\nnew\none\ntwo");
+    assert_eq!(world.host(LOOK).ok(), "a\nb\nc\nmine\nagent");
 }
 
 #[test]

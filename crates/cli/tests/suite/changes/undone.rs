@@ -32,6 +32,16 @@ fn so_does_a_sandbox_that_has_discarded_something_else() {
 }
 
 #[test]
+fn a_redo_of_what_was_discarded_meanwhile_is_the_hosts_own_change() {
+    let world = applied_once();
+    world.belljar(&["undo", "dev"]).ok();
+    world.belljar(&["discard", "dev", "a"]).ok();
+    world.belljar(&["undo", "dev", "--redo"]).ok();
+    world.apply(&[]);
+    assert_eq!(world.host("ls").ok(), "a\nb");
+}
+
+#[test]
 fn a_redo_forgets_no_later_apply() {
     let world = applied_once();
     world.belljar(&["undo", "dev"]).ok();

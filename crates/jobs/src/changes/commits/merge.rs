@@ -31,22 +31,14 @@ pub(super) struct Merge {
     pub theirs: String,
     /// A commit or, if there are conflicts, a tree with their markers.
     pub result: String,
-    /// Where the sandbox's base does not stand on the last commit that both sides share.
-    pub shift: Option<Shift>,
+    /// The sandbox has left a commit whose files its base may have.
+    pub is_back: bool,
     pub conflicts: Vec<PathBuf>,
     /// The sides of those, for `update-index -z --index-info`.
     pub stages: Vec<u8>,
     pub top: PathBuf,
     sandbox: String,
     goal: Goal,
-}
-
-pub(super) struct Shift {
-    /// The commit of the sandbox's base.
-    pub start: String,
-    pub shared: String,
-    /// The sandbox has gone to a commit that lacks `start`.
-    pub is_back: bool,
 }
 
 impl Merge {
@@ -57,7 +49,16 @@ impl Merge {
         baseline: &Baseline,
     ) -> Result<Option<Self>> {
         let Quarantine { repository, host_refs, .. } = quarantine;
-        let Some((theirs, top)) = tips.head.clone().zip(repository.checkout.clone()) else {
+        let fetched = host_refs.get(&format!("refs/heads/{}", branch_of(sandbox)));
+        // A commit that is gone from the host is not under any that the sandbox could bring.
+        let is_under = |older: &str, newer: &str| quarantine.is_ancestor(older, newer) == Ok(true);
+        // After an apply of files alone, a return to its first commit is a move too.
+        let has_returned = |start: &&String| {
+            fetched.is_some_and(|it| !is_under(it, start))
+                && host_refs.get("HEAD").is_some_and(|ours| is_under(start, ours))
+        };
+        let head = tips.head.as_ref().or_else(|| tips.start.as_ref().filter(has_returned));
+        let Some((theirs, top)) = head.cloned().zip(repository.checkout.clone()) else {
             return Ok(None);
         };
         check_at_rest(repository, (&repository.host, "your"), goal)?;
@@ -77,9 +78,9 @@ impl Merge {
         let (ours, sandbox, result) =
             (host_refs.get("HEAD").cloned(), sandbox.to_owned(), theirs.clone());
         let (conflicts, stages) = Default::default();
-        let shift = Shift::find(quarantine, tips, &theirs);
+        let is_back = tips.start.iter().chain(fetched).any(|it| !is_under(it, &theirs));
         let mut merge =
-            Self { target, ours, theirs, result, shift, conflicts, stages, top, sandbox, goal };
+            Self { target, ours, theirs, result, is_back, conflicts, stages, top, sandbox, goal };
         match merge.ours.clone() {
             Some(ours) if quarantine.is_ancestor(&merge.theirs, &ours)? => merge.result = ours,
             Some(ours) => {
@@ -212,17 +213,6 @@ impl Merge {
     fn by_hand(&self, error: Error) -> Error {
         let (name, branch) = (&self.sandbox, branch_of(&self.sandbox));
         error.with_hint(format!("run `belljar fetch {name}`, then `git merge {branch}`"))
-    }
-}
-
-impl Shift {
-    /// Nothing, too, if the start is gone from the host, or the histories are unrelated.
-    fn find(quarantine: &Quarantine, tips: &Tips, theirs: &str) -> Option<Self> {
-        let (start, ours) = tips.start.clone().zip(quarantine.host_refs.get("HEAD"))?;
-        let shared = quarantine.git().args(["merge-base", ours, theirs]).text_blocking().ok();
-        let shared = shared.filter(|shared| *shared != start)?;
-        let is_back = !quarantine.is_ancestor(&start, theirs).ok()?;
-        Some(Self { start, shared, is_back })
     }
 }
 

@@ -11,7 +11,7 @@ use belljar_wire::{Error, Result, Stamp};
 use super::lfs;
 use super::merge::Merge;
 use super::quarantine::Quarantine;
-use super::tree::{Blob, EXECUTABLE, Files, PLAIN, Tree};
+use super::tree::{Blob, EXECUTABLE, Files, Tree};
 use crate::changes::difference::{Comparison, Difference, Standing, Version, parents};
 use crate::changes::scratch::Scratch;
 
@@ -25,11 +25,6 @@ pub(super) fn reconcile(
     let read = |commit| Tree::read(quarantine.git(), commit, &merge.top).map(|tree| tree.0);
     let (ours, theirs) = (read(merge.ours.as_ref())?, read(Some(&merge.theirs))?);
     let result = read(Some(&merge.result))?;
-    let (start, shared) = match &merge.shift {
-        Some(shift) => (read(Some(&shift.start))?, read(Some(&shift.shared))?),
-        None => Default::default(),
-    };
-    let is_back = merge.shift.as_ref().is_some_and(|shift| shift.is_back);
     let open = |layers: &[PathBuf]| Files::open(layers, &quarantine.repository);
     let (mut view, mut host) = (open(&whole.view())?, open(&whole.ours)?);
     let stage = |blob, it: &mut Difference| stage(quarantine, blob, it, scratch);
@@ -38,28 +33,33 @@ pub(super) fn reconcile(
     for it in &mut wanted.differences {
         let [ours, theirs, result] = [&ours, &theirs, &result].map(|tree| tree.get(&it.path));
         let is_blend = result != ours && result != theirs;
-        // The difference holds commits of the host's, which the sandbox has left or only followed.
-        let is_shifted = result != theirs && start.get(&it.path) != shared.get(&it.path);
+        // The difference may hold no work, and only lack what the host has committed.
+        let is_behind = result != theirs;
         if [it.ours, it.new].iter().flatten().any(Version::is_folder) {
-            it.standing = if is_shifted && is_back { Standing::Clash } else { it.standing };
+            it.standing = if is_behind && merge.is_back { Standing::Clash } else { it.standing };
             continue;
         }
-        if !(it.is_conflict() || is_blend || is_shifted) || ours.or(theirs).is_none() {
+        if !(it.is_conflict() || is_behind) || ours.or(theirs).is_none() {
             continue;
         }
         let is_committed = view.has(&it.path, theirs)?;
-        if is_committed && (is_shifted && result == ours || host.has(&it.path, result)?) {
+        if it.standing == Standing::Agreed && !is_blend {
+            continue;
+        } else if is_committed && (is_behind && result == ours || host.has(&it.path, result)?) {
             it.standing = Standing::Kept;
         } else if is_committed && host.has(&it.path, ours)? {
             it.standing = if result == theirs { Standing::Untouched } else { stage(result, it)? };
-        } else if is_shifted && is_back {
-            it.standing = Standing::Clash;
+        } else if is_behind && merge.is_back {
+            let can_merge = !is_blend && is_file(it.new) && is_file(it.ours);
+            let ancestor = theirs.filter(|blob| can_merge && blob.is_file());
+            it.ancestor =
+                ancestor.map(|blob| check_out(quarantine, blob, &it.path, scratch)).transpose()?;
+            it.standing = if it.ancestor.is_some() { Standing::Edited } else { Standing::Clash };
         } else if is_blend && ![it.old, it.new, it.ours].into_iter().all(is_file) {
             // One side's edit came by a rename, and the file alone does not show it.
             it.standing = Standing::Clash;
         }
     }
-
     keep_out_empty_folders(&mut wanted.differences);
 
     // Git may change a path that the sandbox has not, such as the host's new name for a file.
@@ -113,19 +113,14 @@ fn stage(
 ) -> Result<Standing> {
     let blob = match blob {
         _ if difference.ours.is_some_and(|it| it.is_folder()) => return Ok(Standing::Clash),
-        Some(blob @ Blob { mode: PLAIN | EXECUTABLE, .. }) => blob,
+        Some(blob) if blob.is_file() => blob,
         Some(_) => return Ok(Standing::Clash),
         None => {
             difference.new = None;
             return Ok(Standing::Untouched);
         }
     };
-    let path = scratch.unused();
-    let file = File::create(&path).map_err(|cause| Error::io("write", &path, cause))?;
-    let git = quarantine.git_with_attributes()?.args(["cat-file", "--filters"]);
-    let git = git.args([quarantine.repository.path_option(&difference.path)]);
-    git.args([&blob.id]).output_file(file).run_blocking()?;
-    lfs::expand(&quarantine.repository, &path)?;
+    let path = check_out(quarantine, blob, &difference.path, scratch)?;
     let like =
         [difference.new, difference.ours].into_iter().flatten().find(|it| it.kind == Kind::File);
     let mut mode = like.map_or(0o644, |like| like.mode);
@@ -135,4 +130,19 @@ fn stage(
     (difference.new, difference.merged) =
         (Some(Version { kind: Kind::File, mode, size: 0 }), Some(path));
     Ok(Standing::Untouched)
+}
+
+/// A scratch file with what Git would write at `path`.
+fn check_out(
+    quarantine: &Quarantine,
+    blob: &Blob,
+    path: &Path,
+    scratch: &Scratch,
+) -> Result<PathBuf> {
+    let copy = scratch.unused();
+    let file = File::create(&copy).map_err(|cause| Error::io("write", &copy, cause))?;
+    let git = quarantine.git_with_attributes()?.args(["cat-file", "--filters"]);
+    let git = git.args([quarantine.repository.path_option(path)]);
+    git.args([&blob.id]).output_file(file).run_blocking()?;
+    lfs::expand(&quarantine.repository, &copy).map(|()| copy)
 }

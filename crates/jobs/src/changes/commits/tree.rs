@@ -19,7 +19,7 @@ use super::repository::Repository;
 use super::view::unless_vanished;
 use crate::changes::difference::Comparison;
 
-pub(super) const PLAIN: u32 = 0o100_644;
+const PLAIN: u32 = 0o100_644;
 pub(super) const EXECUTABLE: u32 = 0o100_755;
 const LINK: u32 = 0o120_000;
 const LONGEST_FIRST_LINE: usize = 16 << 10;
@@ -134,6 +134,10 @@ fn is_when_added(
 }
 
 impl Blob {
+    pub fn is_file(&self) -> bool {
+        matches!(self.mode, PLAIN | EXECUTABLE)
+    }
+
     fn is(&self, size: u64, contents: impl Read) -> io::Result<bool> {
         let header = format!("blob {size}\0");
         let whole = header.as_bytes().chain(contents);
