@@ -7,12 +7,11 @@ use belljar_base::name;
 use belljar_wire::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::volume::layers::MOST_STEPS;
 use crate::{Layer, Lock, Role, Snapshot, Store, json, list, make_private, remove_tree};
 
 /// How long a history is kept once its sandbox has gone and nothing has been added to it.
 pub const LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-/// In each direction.
-pub(crate) const MOST_STEPS: usize = 10;
 /// Of sandboxes that have gone.
 const MOST_HISTORIES: usize = 50;
 const VERSION: u32 = 1;

@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use belljar_base::name;
-use belljar_wire::{Error, Result};
+use belljar_wire::{Error, Flush, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Base, FILES};
-use crate::history::MOST_STEPS;
-use crate::{Dir, Intent, Stack, Store, copy, make_private};
+use crate::{Dir, Intent, Stack, copy, make_private};
 
 /// A look-up that misses asks every layer, and the kernel takes no more than 500.
 const MOST_LAYERS: usize = 16;
+/// How many starts or applies can be undone, and how many undos redone.
+pub(crate) const MOST_STEPS: usize = 10;
 const UNDONE: &str = "undone";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,14 +42,18 @@ impl Layer {
 
     /// For the layer of an apply. The mark is in the layer, where every checkpoint and fork that
     /// counts it as applied finds it.
-    pub fn set_undone(id: &str, store: &Store, is_undone: bool) -> Result<()> {
-        let mark = folder(store.root()).join(id).join(UNDONE);
+    pub fn set_undone(id: &str, state: &Path, is_undone: bool) -> Result<()> {
+        let mark = folder(state).join(id).join(UNDONE);
         let set = if is_undone { fs::write(&mark, "") } else { fs::remove_file(&mark) };
         match set {
             // Nothing has that layer any longer.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(cause) => Err(Error::io("write", &mark, cause)),
-            Ok(()) => store.flush_name(&mark),
+            Ok(()) => {
+                let mut flush = Flush::new(state);
+                flush.name(&mark);
+                flush.finish()
+            }
         }
     }
 

@@ -90,6 +90,23 @@ fn so_does_what_it_committed_while_the_sandbox_stashed_it() {
 }
 
 #[test]
+fn work_on_applied_files_is_taken_whatever_becomes_of_other_commits() {
+    let world = World::new();
+    world.host("seq 20 | tee a b >c").ok();
+    world.commit_all();
+    world.create(&["--overlay"]);
+    world.sh_in("dev", "echo >>c; git commit -qam own; sed -i '1c one\n9c debug' a b; touch new");
+    world.apply(&[]);
+    world.host("git add a b new; git commit -qm mine").ok();
+    world.sh_in(
+        "dev",
+        "git commit -q --amend -m better; sed -i '1c two\n9c 9' a; git checkout -q b; mv new moved",
+    );
+    world.apply(&["--all"]);
+    assert_eq!(world.host("ls; grep '[a-z]' a b").ok(), "a\nb\nc\nmoved\na:two");
+}
+
+#[test]
 fn commits_that_are_left_on_a_detached_head_are_kept() {
     let world = World::new();
     world.commit_all();

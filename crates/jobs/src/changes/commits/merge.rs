@@ -1,7 +1,7 @@
 //! Joins a sandbox's checked-out commit to the host's. Git works out the result in quarantine, and
 //! its files reach the host as any others do, with the same guards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -31,8 +31,10 @@ pub(super) struct Merge {
     pub theirs: String,
     /// A commit or, if there are conflicts, a tree with their markers.
     pub result: String,
-    /// The sandbox has left a commit whose files its base may have.
-    pub is_back: bool,
+    /// The commit of the sandbox's base.
+    pub start: Option<String>,
+    /// Its other refs, and what was last fetched from it. Some may name no commit.
+    pub other_tips: BTreeSet<String>,
     pub conflicts: Vec<PathBuf>,
     /// The sides of those, for `update-index -z --index-info`.
     pub stages: Vec<u8>,
@@ -50,7 +52,6 @@ impl Merge {
     ) -> Result<Option<Self>> {
         let Quarantine { repository, host_refs, .. } = quarantine;
         let fetched = host_refs.get(&format!("refs/heads/{}", branch_of(sandbox)));
-        // A commit that is gone from the host is not under any that the sandbox could bring.
         let is_under = |older: &str, newer: &str| quarantine.is_ancestor(older, newer) == Ok(true);
         // After an apply of files alone, a return to its first commit is a move too.
         let has_returned = |start: &&String| {
@@ -78,9 +79,23 @@ impl Merge {
         let (ours, sandbox, result) =
             (host_refs.get("HEAD").cloned(), sandbox.to_owned(), theirs.clone());
         let (conflicts, stages) = Default::default();
-        let is_back = tips.start.iter().chain(fetched).any(|it| !is_under(it, &theirs));
-        let mut merge =
-            Self { target, ours, theirs, result, is_back, conflicts, stages, top, sandbox, goal };
+        let stashes = tips.refs.iter().filter(|(name, _)| name.starts_with("stash/"));
+        let untracked = stashes.map(|(_, id)| format!("{id}^3"));
+        let other_tips = tips.refs.values().chain(fetched).cloned().chain(untracked).collect();
+        let start = tips.start.clone();
+        let mut merge = Self {
+            target,
+            ours,
+            theirs,
+            result,
+            start,
+            other_tips,
+            conflicts,
+            stages,
+            top,
+            sandbox,
+            goal,
+        };
         match merge.ours.clone() {
             Some(ours) if quarantine.is_ancestor(&merge.theirs, &ours)? => merge.result = ours,
             Some(ours) => {

@@ -3,6 +3,7 @@
 
 mod branch;
 mod carry;
+mod departures;
 mod fetch;
 mod lfs;
 mod merge;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use belljar_storage::Kind;
 use belljar_wire::{Error, Result, Stamp};
 
+use super::departures::Departures;
 use super::lfs;
 use super::merge::Merge;
 use super::quarantine::Quarantine;
@@ -27,6 +28,7 @@ pub(super) fn reconcile(
     let result = read(Some(&merge.result))?;
     let open = |layers: &[PathBuf]| Files::open(layers, &quarantine.repository);
     let (mut view, mut host) = (open(&whole.view())?, open(&whole.ours)?);
+    let (departures, mut base) = (Departures::find(quarantine, merge)?, open(&whole.base)?);
     let stage = |blob, it: &mut Difference| stage(quarantine, blob, it, scratch);
     let is_file = |side: Option<Version>| side.is_some_and(|it| it.kind == Kind::File);
 
@@ -34,22 +36,21 @@ pub(super) fn reconcile(
         let [ours, theirs, result] = [&ours, &theirs, &result].map(|tree| tree.get(&it.path));
         let is_blend = result != ours && result != theirs;
         // The difference may hold no work, and only lack what the host has committed.
-        let is_behind = result != theirs;
+        let is_behind = result != theirs && departures.have_changed(&it.path, &mut base)?;
         if [it.ours, it.new].iter().flatten().any(Version::is_folder) {
-            it.standing = if is_behind && merge.is_back { Standing::Clash } else { it.standing };
+            it.standing = if is_behind { Standing::Clash } else { it.standing };
             continue;
         }
-        if !(it.is_conflict() || is_behind) || ours.or(theirs).is_none() {
+        let is_open = it.is_conflict() || is_behind && it.standing != Standing::Agreed;
+        if !(is_open || is_blend) || ours.or(theirs).is_none() {
             continue;
         }
         let is_committed = view.has(&it.path, theirs)?;
-        if it.standing == Standing::Agreed && !is_blend {
-            continue;
-        } else if is_committed && (is_behind && result == ours || host.has(&it.path, result)?) {
+        if is_committed && (is_behind && result == ours || host.has(&it.path, result)?) {
             it.standing = Standing::Kept;
         } else if is_committed && host.has(&it.path, ours)? {
             it.standing = if result == theirs { Standing::Untouched } else { stage(result, it)? };
-        } else if is_behind && merge.is_back {
+        } else if is_behind {
             let can_merge = !is_blend && is_file(it.new) && is_file(it.ours);
             let ancestor = theirs.filter(|blob| can_merge && blob.is_file());
             it.ancestor =

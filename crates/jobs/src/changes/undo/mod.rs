@@ -231,7 +231,9 @@ impl Undo {
         if let Some(sandbox) = &sandbox {
             sandbox.note(What::Undone { paths: paths(&undone.restored) });
         }
-        step.applied.iter().try_for_each(|id| Layer::set_undone(id, store, !options.redo))?;
+        step.applied
+            .iter()
+            .try_for_each(|id| Layer::set_undone(id, store.root(), !options.redo))?;
         let problem = "the rest was put back, but these changed on the host meanwhile";
         conflict(problem, refused.into_iter()).map_err(unfinished)?;
         // A start can be gone back to again and again.
