@@ -29,7 +29,7 @@ def functions(binary: Path) -> dict[int, str]:
     table = subprocess.check_output(["readelf", "-W", "--segments", "--syms", binary], text=True)
     ((offset, address),) = re.findall(r"LOAD +(\w+) (\w+) .* R E ", table)
     shift = int(offset, 16) - int(address, 16)
-    found = re.findall(r": (\w+) +\w+ FUNC .* (_ZN\S+17h\w{16}E)", table)
+    found = re.findall(r": (\w+) +\w+ FUNC .* (_ZN\S+17h\w{16}E|_R\w+)", table)
     return {int(place, 16) + shift: symbol for place, symbol in found}
 
 

@@ -42,7 +42,8 @@ fn glibc_version() -> Option<(u32, u32)> {
 fn gathering_script() -> String {
     // A symbol's hash tells one instance of a generic function from the many that a start does not
     // call. Another compiler makes other hashes, and then the names alone match.
-    let names = START_FUNCTIONS.lines().filter_map(|symbol| Some(symbol.rsplit_once("17h")?.0));
+    let own = START_FUNCTIONS.lines().filter(|symbol| symbol.starts_with("_ZN"));
+    let names = own.filter_map(|symbol| Some(symbol.rsplit_once("17h")?.0));
     let names: BTreeSet<_> = names.map(|name| format!("{name}17h")).collect();
     let starts = START_FUNCTIONS.lines().chain(names.iter().map(String::as_str));
     let pattern = |start| format!("*(.text.{start}* .text.unlikely.{start}*)\n");
