@@ -43,13 +43,15 @@ impl LastSnapshot {
 
 /// Forgets those that have not been used for so long, and says whether there were any.
 pub fn forget_unused_snapshots(store: &Store, for_how_long: Duration) -> Result<bool> {
-    let is_unused = |path: &PathBuf| {
-        let used = path.metadata().and_then(|it| it.modified());
+    let is_unused = |lock: &PathBuf| {
+        // A snapshot that was cut short or refused has left only its lock.
+        let used = lock.with_extension("json").metadata().or_else(|_| lock.metadata());
+        let used = used.and_then(|it| it.modified());
         used.is_ok_and(|used| used.elapsed().unwrap_or_default() >= for_how_long)
     };
     let mut has_forgotten = false;
-    for record in records(store)?.filter(is_unused) {
-        let lock = record.with_extension("lock");
+    for lock in files(store, "lock")?.filter(is_unused) {
+        let record = lock.with_extension("json");
         if let Some(_alone) = Lock::try_exclusive(&lock)? {
             remove_tree(&record).and_then(|()| remove_tree(&lock))?;
             has_forgotten = true;
@@ -59,15 +61,16 @@ pub fn forget_unused_snapshots(store: &Store, for_how_long: Duration) -> Result<
 }
 
 pub(crate) fn layers(store: &Store) -> Result<impl Iterator<Item = Layer>> {
-    Ok(records(store)?.filter_map(|record| load(&record)).flat_map(|it| it.layers))
+    Ok(files(store, "json")?.filter_map(|record| load(&record)).flat_map(|it| it.layers))
 }
 
 fn folder(store: &Store) -> PathBuf {
     store.root().join("snapshots")
 }
 
-fn records(store: &Store) -> Result<impl Iterator<Item = PathBuf> + use<>> {
-    Ok(list(&folder(store))?.into_iter().filter(|it| it.extension().is_some_and(|it| it == "json")))
+fn files(store: &Store, ending: &'static str) -> Result<impl Iterator<Item = PathBuf> + use<>> {
+    let all = list(&folder(store))?.into_iter();
+    Ok(all.filter(move |it| it.extension().is_some_and(|it| it == ending)))
 }
 
 fn load(record: &Path) -> Option<Snapshot> {

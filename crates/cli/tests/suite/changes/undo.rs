@@ -218,6 +218,17 @@ fn what_was_moved_out_of_an_ignored_folder_is_not_deleted() {
 }
 
 #[test]
+fn prune_removes_the_lock_of_a_snapshot_that_was_cut_short() {
+    let world = World::new();
+    world.create(&["--overlay"]);
+    world.belljar(&["rm", "dev"]).ok();
+    world.host("rm $BELLJAR_HOME/snapshots/*.json").ok();
+    assert_eq!(world.count_in_state("snapshots"), 1);
+    world.belljar(&["prune"]).ok();
+    assert_eq!(world.count_in_state("snapshots"), 0);
+}
+
+#[test]
 fn applies_go_back_in_order_while_the_sandbox_holds_them() {
     let world = World::new();
     project(&world);
